@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory regions for fast registration.
+
+use crate::{
+    bindings,
+    device::Pd, //
+};
+use core::{
+    marker::PhantomData,
+    mem::ManuallyDrop,
+    ptr::NonNull, //
+};
+use kernel::{
+    error::from_err_ptr,
+    prelude::*, //
+};
+
+/// What an MR can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MrKind {
+    /// It maps data.
+    Plain,
+    /// It maps data and metadata, and the device handles their protection information.
+    Integrity,
+}
+
+impl MrKind {
+    /// The kind that a hook's `integrity` argument names.
+    pub fn new(integrity: bool) -> Self {
+        if integrity {
+            Self::Integrity
+        } else {
+            Self::Plain
+        }
+    }
+
+    /// The kind as a word, for messages.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Integrity => "integrity",
+        }
+    }
+}
+
+/// An owned MR, which cannot outlive its PD. Dropping it destroys it, and may sleep.
+///
+/// # Invariants
+///
+/// `ptr` is a live MR from [`Mr::new`], and nothing else will destroy it.
+pub struct Mr<'pd> {
+    ptr: NonNull<bindings::ib_mr>,
+    _pd: PhantomData<&'pd Pd>,
+}
+
+// SAFETY: An MR may be used and destroyed by any thread.
+unsafe impl Send for Mr<'_> {}
+
+impl<'pd> Mr<'pd> {
+    /// Makes an MR for up to `max_segments` segments of data, and as many of metadata if it is
+    /// an integrity MR. Sleeps for as long as the device takes.
+    pub fn new(pd: &'pd Pd, kind: MrKind, max_segments: u32) -> Result<Self> {
+        let pd = pd.as_raw();
+        // SAFETY: `pd` is allocated, by its invariant. Both verbs check the other arguments.
+        let ptr = from_err_ptr(unsafe {
+            match kind {
+                MrKind::Plain => {
+                    bindings::ib_alloc_mr(pd, bindings::IB_MR_TYPE_MEM_REG, max_segments)
+                }
+                MrKind::Integrity => {
+                    bindings::ib_alloc_mr_integrity(pd, max_segments, max_segments)
+                }
+            }
+        })?;
+        // INVARIANT: The MR was just made, and no one else has it.
+        Ok(Self {
+            ptr: NonNull::new(ptr).ok_or(ENOMEM)?,
+            _pd: PhantomData,
+        })
+    }
+
+    /// The kind that the MR was made as.
+    pub fn kind(&self) -> MrKind {
+        // SAFETY: The MR is live, and its type never changes.
+        MrKind::new(unsafe { (*self.ptr.as_ptr()).type_ } == bindings::IB_MR_TYPE_INTEGRITY)
+    }
+
+    /// Hands the MR to C. It leaks unless it comes back through [`Mr::from_raw`].
+    pub fn into_raw(self) -> *mut bindings::ib_mr {
+        ManuallyDrop::new(self).ptr.as_ptr()
+    }
+
+    /// Takes an MR back from C.
+    ///
+    /// # Safety
+    ///
+    /// `ptr` came from [`Mr::into_raw`] of an `Mr<'pd>`, and is taken back only once.
+    pub unsafe fn from_raw(ptr: *mut bindings::ib_mr) -> Self {
+        // INVARIANT: The caller returns the ownership that `into_raw` gave away.
+        Self {
+            // SAFETY: `into_raw` never returns null.
+            ptr: unsafe { NonNull::new_unchecked(ptr) },
+            _pd: PhantomData,
+        }
+    }
+}
+
+impl Drop for Mr<'_> {
+    fn drop(&mut self) {
+        // SAFETY: The MR is live and ours to destroy. Only a device that has failed refuses, and
+        // its driver reports that.
+        unsafe { bindings::rust_rdma_dereg_mr(self.ptr.as_ptr()) };
+    }
+}

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Module parameters that appear in sysfs, which those of `module!` do not.
+//!
+//! C header: `include/linux/moduleparam.h`.
+
+use core::marker::PhantomData;
+use kernel::{
+    bindings,
+    error::from_result,
+    fmt::{
+        self,
+        Write, //
+    },
+    module_param::KernelParam,
+    page::PAGE_SIZE,
+    prelude::*,
+    str::{
+        as_char_ptr_in_const_context,
+        kstrtobool,
+        Formatter, //
+    },
+    sync::atomic::{
+        Atomic,
+        Relaxed, //
+    }, //
+};
+
+/// The storage of a parameter. It is set before the module's `init` runs.
+pub trait Param: Sync + 'static {
+    /// What the bare name, with no `=`, stands for.
+    const BARE: Option<&'static CStr> = None;
+
+    /// Takes a new value, or refuses it and keeps the old one. A write to sysfs usually ends
+    /// in a newline.
+    fn set(&self, text: &CStr) -> Result;
+
+    /// Writes the value, without a newline.
+    fn show(&self, out: &mut dyn Write) -> fmt::Result;
+}
+
+/// A boolean, in any of the kernel's spellings.
+pub struct Bool(Atomic<bool>);
+
+impl Bool {
+    /// A parameter that is `default` until it is set.
+    pub const fn new(default: bool) -> Self {
+        Self(Atomic::new(default))
+    }
+
+    /// The current value.
+    pub fn get(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    /// Writes `value` as sysfs shows a boolean.
+    pub fn show_value(value: bool, out: &mut dyn Write) -> fmt::Result {
+        out.write_char(if value { 'Y' } else { 'N' })
+    }
+}
+
+impl Param for Bool {
+    const BARE: Option<&'static CStr> = Some(c"Y");
+
+    fn set(&self, text: &CStr) -> Result {
+        self.0.store(kstrtobool(text)?, Relaxed);
+        Ok(())
+    }
+
+    fn show(&self, out: &mut dyn Write) -> fmt::Result {
+        Self::show_value(self.get(), out)
+    }
+}
+
+/// Fills the page that sysfs hands to a `show` callback with one line, and returns its length.
+///
+/// # Safety
+///
+/// `page` is valid for writes of `PAGE_SIZE` initialised bytes.
+pub unsafe fn show_line(
+    page: *mut c_char,
+    show: impl FnOnce(&mut dyn Write) -> fmt::Result,
+) -> Result<usize> {
+    // SAFETY: By the caller's promise. The last byte stays for the NUL that sysfs expects.
+    let mut out = Formatter::new(unsafe { core::slice::from_raw_parts_mut(page, PAGE_SIZE - 1) });
+    show(&mut out)?;
+    out.write_char('\n')?;
+    Ok(out.bytes_written())
+}
+
+struct Ops<T>(PhantomData<T>);
+
+impl<T: Param> Ops<T> {
+    const TABLE: &'static bindings::kernel_param_ops = &bindings::kernel_param_ops {
+        flags: match T::BARE {
+            Some(_) => bindings::KERNEL_PARAM_OPS_FL_NOARG,
+            None => 0,
+        },
+        set: Some(Self::set),
+        get: Some(Self::get),
+        free: None,
+    };
+
+    /// # Safety
+    ///
+    /// `param` was made by [`entry`] for a `T`.
+    unsafe fn storage(param: *const bindings::kernel_param) -> &'static T {
+        // SAFETY: `entry` stored a `&'static T` in `arg`.
+        unsafe { &*(*param).__bindgen_anon_1.arg.cast() }
+    }
+
+    /// # Safety
+    ///
+    /// `text` is null or a C string, and `param` was made by [`entry`] for a `T`.
+    unsafe extern "C" fn set(text: *const c_char, param: *const bindings::kernel_param) -> c_int {
+        // SAFETY: By the caller's promise.
+        let storage = unsafe { Self::storage(param) };
+        // SAFETY: `text` is a C string unless it is null.
+        let text = (!text.is_null()).then(|| unsafe { CStr::from_char_ptr(text) });
+        from_result(|| storage.set(text.or(T::BARE).ok_or(EINVAL)?).map(|()| 0))
+    }
+
+    /// # Safety
+    ///
+    /// `page` is a zeroed page, and `param` was made by [`entry`] for a `T`.
+    unsafe extern "C" fn get(page: *mut c_char, param: *const bindings::kernel_param) -> c_int {
+        // SAFETY: By the caller's promise.
+        let length = unsafe { show_line(page, |out| Self::storage(param).show(out)) };
+        from_result(|| Ok(length?.try_into()?))
+    }
+}
+
+#[doc(hidden)]
+pub const fn entry<T: Param>(
+    module: &ThisModule,
+    name: &'static CStr,
+    mode: u16,
+    storage: &'static T,
+) -> KernelParam {
+    KernelParam::new(bindings::kernel_param {
+        name: as_char_ptr_in_const_context(name),
+        mod_: module.as_ptr(),
+        ops: Ops::<T>::TABLE,
+        perm: mode,
+        level: -1,
+        flags: 0,
+        __bindgen_anon_1: bindings::kernel_param__bindgen_ty_1 {
+            arg: core::ptr::from_ref(storage).cast_mut().cast(),
+        },
+    })
+}
+
+/// Makes the static `$storage`, which implements [`Param`], a parameter of the calling module.
+/// `$kind` and `$description` are what `modinfo` prints.
+#[macro_export]
+#[allow(clippy::crate_in_macro_def)] // `module!` defines `LocalModule` in the caller's crate.
+macro_rules! module_param {
+    ($storage:ident, $name:literal, $kind:literal, $mode:literal, $description:literal) => {
+        const _: () = {
+            #[used(compiler)]
+            #[link_section = "__param"]
+            static ENTRY: ::kernel::module_param::KernelParam = $crate::param::entry(
+                ::kernel::module::this_module::<crate::LocalModule>(),
+                ::kernel::c_str!($name),
+                $mode,
+                &$storage,
+            );
+
+            const TEXT: &[u8] = ::core::concat!(
+                ::core::concat!("parmtype=", $name, ":", $kind, "\0"),
+                ::core::concat!("parm=", $name, ":", $description, "\0"),
+            )
+            .as_bytes();
+
+            #[used(compiler)]
+            #[link_section = ".modinfo"]
+            static MODINFO: [u8; TEXT.len()] = *TEXT.first_chunk().unwrap();
+        };
+    };
+}

@@ -1,0 +1,170 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# A fabric inside one guest: Soft-RoCE links, an NVMe target and a host.
+#
+# Link N is the interface labN, the device rxeN, the address 192.0.2.(N+1) and
+# the target's port N+1. Subsystem NAME has the NQN $NQN_PREFIX:NAME.
+
+set -euo pipefail
+shopt -s inherit_errexit nullglob
+
+NVMET=/sys/kernel/config/nvmet
+NQN_PREFIX=nqn.2026-12.org.example
+HOST=(--hostnqn "$NQN_PREFIX:host" --hostid 6e766d65-7264-4d61-8070-690000000001)
+
+die() {
+	echo "${0##*/}: $*" >&2
+	exit 1
+}
+
+# wait_for COMMAND...: repeats COMMAND until it succeeds, for up to a minute.
+wait_for() {
+	local deadline=$((SECONDS + 60))
+	until "$@"; do
+		((SECONDS < deadline)) || die "timed out waiting for: $*"
+		sleep 0.1
+	done
+}
+
+# holds FILE VALUE
+holds() { [[ -e $1 && $(<"$1") == "$2" ]]; }
+
+link_address() { echo "192.0.2.$(($1 + 1))"; }
+
+# add_link [N]
+add_link() {
+	local n=${1:-0}
+	[[ -d /sys/module/rdma_rxe ]] || modprobe rdma_rxe
+	if [[ ! -e /sys/class/net/lab$n ]]; then
+		ip link add "lab$n" mtu "${MTU:-4200}" up type dummy
+		ip address add "$(link_address "$n")/32" dev "lab$n"
+	fi
+	rdma link add "rxe$n" type rxe netdev "lab$n"
+}
+
+# The MRs that the RDMA core counts, on all links.
+count_mrs() { rdma -j res show | jq 'map(.mr) | add // 0'; }
+
+# find_disk CONTROLLER NSID: prints the block device. Names follow the order of
+# the scan, so nvme0n3 need not be NSID 3.
+find_disk() {
+	local path name
+	for path in /sys/class/nvme/"$1"/nvme*n*; do
+		holds "$path/nsid" "$2" || continue
+		# With multipath, nvmeScXnY is a hidden path to the disk nvmeSnY.
+		name=${path##*/}
+		[[ $name != *c* ]] || name=${name%c*}n${name##*n}
+		[[ -b /dev/$name ]] && echo "/dev/$name" && return
+	done
+	return 1
+}
+
+# disk CONTROLLER NSID: the same, once the namespace has been scanned.
+disk() { wait_for find_disk "$@"; }
+
+# backing_disk NSID: a namespace of QEMU's controller.
+backing_disk() {
+	[[ -d /sys/module/nvme ]] || modprobe nvme
+	disk nvme0 "$1"
+}
+
+# add_subsystem NAME
+add_subsystem() {
+	[[ -d /sys/module/nvmet_rdma ]] || modprobe -a nvme nvmet-rdma
+	mkdir "$NVMET/subsystems/$NQN_PREFIX:$1"
+	echo 1 >"$NVMET/subsystems/$NQN_PREFIX:$1/attr_allow_any_host"
+	echo "${TARGET_PI:-0}" >"$NVMET/subsystems/$NQN_PREFIX:$1/attr_pi_enable"
+}
+
+# add_namespace NAME NSID [DEVICE]: by default QEMU's namespace of that NSID.
+add_namespace() {
+	local dir=$NVMET/subsystems/$NQN_PREFIX:$1/namespaces/$2 device
+	device=${3:-$(backing_disk "$2")}
+	mkdir "$dir"
+	echo "$device" >"$dir/device_path"
+	echo 1 >"$dir/enable"
+}
+
+# publish NAME [LINK]: offers the subsystem on the link's port.
+publish() {
+	local port=$NVMET/ports/$((${2:-0} + 1))
+	if [[ ! -d $port ]]; then
+		mkdir "$port"
+		echo rdma >"$port/addr_trtype"
+		echo ipv4 >"$port/addr_adrfam"
+		link_address "${2:-0}" >"$port/addr_traddr"
+		echo 4420 >"$port/addr_trsvcid"
+		echo "${TARGET_PI:-0}" >"$port/param_pi_enable"
+		echo 256 >"$port/param_max_queue_size"
+	fi
+	ln -s "$NVMET/subsystems/$NQN_PREFIX:$1" "$port/subsystems/"
+}
+
+# withdraw NAME [LINK]: takes it off the port, which drops its connections.
+withdraw() { rm "$NVMET/ports/$((${2:-0} + 1))/subsystems/$NQN_PREFIX:$1"; }
+
+# serve NSID...: link 0, and on it the subsystem `lab` with these namespaces.
+serve() {
+	local nsid
+	add_link
+	add_subsystem lab
+	for nsid; do
+		add_namespace lab "$nsid"
+	done
+	publish lab
+}
+
+# connect [OPTION...]: connects to $SUBSYSTEM (lab) over $LINK (0) with two
+# queues of 128, and prints the controller's name.
+connect() {
+	nvme connect -t rdma -a "$(link_address "${LINK:-0}")" -s 4420 -n "$NQN_PREFIX:${SUBSYSTEM:-lab}" \
+		"${HOST[@]}" --nr-io-queues 2 --queue-size 128 --reconnect-delay 1 --keep-alive-tmo 60 \
+		-o json "$@" | jq -er .device
+}
+
+disconnect() { nvme disconnect -d "$1" >/dev/null; }
+
+# verify DISK [OPTION...]: has fio write blocks of mixed sizes and read them back.
+verify() {
+	local report
+	report=$(fio --name=verify --filename="$1" --direct=1 --ioengine=libaio --iodepth=16 --rw=randwrite \
+		--bsrange=4k-64k --size=4M --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
+		--randseed="$RANDOM" "${@:2}" 2>&1) || {
+		echo "$report" >&2
+		return 1
+	}
+}
+
+# Takes down all that the functions above made, but for the links.
+remove_target() {
+	local path
+	[[ ! -d /sys/module/nvme_rdma ]] || for path in /sys/class/nvme/nvme*; do
+		! holds "$path/transport" rdma || echo 1 >"$path/delete_controller"
+	done
+	rm -f "$NVMET"/ports/*/subsystems/*
+	for path in "$NVMET"/ports/* "$NVMET"/subsystems/*/namespaces/* "$NVMET"/subsystems/*; do
+		rmdir "$path"
+	done
+}
+
+remove_links() {
+	local path
+	for path in /sys/class/infiniband/*; do
+		rdma link delete "${path##*/}"
+	done
+	for path in /sys/class/net/lab*; do
+		[[ ! -e $path ]] || ip link delete "${path##*/}"
+	done
+}
+
+# unload MODULE...: removes those that are loaded, in order.
+unload() {
+	local module
+	for module; do
+		[[ -d /sys/module/$module ]] || continue
+		# A deleted controller lets go of its driver a moment later.
+		wait_for holds "/sys/module/$module/refcnt" 0
+		rmmod "$module"
+	done
+}

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Shared by the scripts that run on the host or in the toolchain root.
+
+set -euo pipefail
+shopt -s inherit_errexit
+
+TOP=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+CACHE=$(realpath -m "${NVME_RDMA_PI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/nvme-rdma-pi}")
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+	exit 1
+}
+
+# Prints a short cache key for standard input.
+digest() { sha256sum | cut -c1-12; }
+
+# Prints the lines of FILE that are neither blank nor comments.
+entries() { sed -E '/^\s*(#|$)/d' "$@"; }
+
+# cached DIR COMMAND...: has COMMAND fill DIR, unless an earlier run finished it.
+#
+# The stamp is written last and what an interrupted run left is removed first,
+# so a half-made DIR is never used. DIR is appended to COMMAND's arguments.
+cached() {
+	local dir=$1
+	shift
+	[[ ! -e $dir/.complete ]] || return 0
+	mkdir -p "${dir%/*}"
+	(
+		flock -n 9 || { say "Waiting for another run to finish ${dir##*/}" && flock 9; }
+		[[ ! -e $dir/.complete ]] || exit 0
+		rm -rf "$dir"
+		mkdir "$dir"
+		"$@" "$dir" >&2
+		touch "$dir/.complete"
+	) 9>"$dir.lock"
+}
+
+# step TITLE LINES COMMAND...: runs a long COMMAND quietly and reports progress.
+#
+# LINES is about how many lines COMMAND prints. A failure shows the last ones.
+step() {
+	local title=$1 expected=$2 log status
+	shift 2
+	log=$(mktemp)
+	say "$title"
+	# Not `|| status=$?`, which would switch errexit off inside COMMAND.
+	set +e
+	(set -e && "$@") 2>&1 </dev/null | tee "$log" | progress "$expected"
+	status=$?
+	set -e
+	if ((status)); then
+		tail -n 40 "$log" >&2
+		rm "$log"
+		die "failed: $title"
+	fi
+	rm "$log"
+}
+
+progress() {
+	local lines=0 start=$SECONDS shown=$SECONDS percent line
+	while read -r line; do
+		lines=$((lines + 1))
+		((SECONDS - shown >= 15)) || continue
+		shown=$SECONDS percent=$((100 * lines / $1))
+		printf '    about %d%% after %d s: %.60s\n' \
+			$((percent > 99 ? 99 : percent)) $((shown - start)) "$line" >&2
+	done
+}
+
+# Starts the calling script again inside the toolchain root, unless it is there.
+enter_root() {
+	[[ -n ${NVME_RDMA_PI_ROOT:-} ]] || exec "$TOP/scripts/in-root" "/src/$(realpath --relative-to="$TOP" "$0")" "$@"
+}

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Sourced by every test. Any command that fails ends the test.
+
+# shellcheck source=scripts/guest/lab.sh
+. /src/scripts/guest/lab.sh
+# shellcheck source=tests/lib/kunit.sh
+. /src/tests/lib/kunit.sh
+
+set -E
+trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+
+# expect WHAT ACTUAL EXPECTED
+expect() { [[ $2 == "$3" ]] || die "$1 is '$2', expected '$3'"; }
+
+# expect_file FILE EXPECTED
+expect_file() { expect "$1" "$(<"$1")" "$2"; }
+
+expect_mrs() { expect "the MR count" "$(count_mrs)" "$1"; }
+
+has_mrs() { [[ $(count_mrs) == "$1" ]]; }
+
+# refuses PATTERN COMMAND...: COMMAND fails, and its output matches PATTERN.
+refuses() {
+	local output
+	! output=$("${@:2}" 2>&1) || die "succeeded, but should have failed: ${*:2}"
+	[[ $output =~ $1 ]] || die "'${*:2}' failed without saying '$1': $output"
+}
+
+# log_lines PATTERN: how often the kernel logged it during this test.
+log_lines() { dmesg | grep -cE -- "$1" || true; }
+
+logged() { (($(log_lines "$1") > 0)); }
+
+expect_log() { logged "$1" || die "the kernel did not log '$1'"; }
+
+# set_param MODULE NAME VALUE
+set_param() { echo "$3" >"/sys/module/$1/parameters/$2"; }
+
+# rxe_counter NAME [LINK]
+rxe_counter() { cat "/sys/kernel/debug/rxe_pi/rxe${2:-0}/$1"; }
+
+# wait_state CONTROLLER STATE
+wait_state() { wait_for holds "/sys/class/nvme/$1/state" "$2"; }
+
+# Both modules show the value of pi_enable that is in force.
+expect_switch() {
+	expect_file /sys/module/nvme_rdma/parameters/pi_enable "$1"
+	expect_file /sys/module/nvme_rdma_pi/parameters/pi_enable "$1"
+}
+
+# With no option to modprobe, PI is off on a link with handover and one without.
+expect_off_as_booted() {
+	modprobe nvme-rdma
+	expect_switch N
+	serve 1
+	set_param rxe_pi handover N
+	add_link 1
+	publish lab 1
+	for link in 0 1; do
+		ctrl=$(LINK=$link connect)
+		expect_mrs 288
+		disconnect "$ctrl"
+	done
+}
+
+# The number of requests that DISK has completed.
+requests_done() { awk '{ print $1 + $5 }' "/sys/block/${1##*/}/stat"; }
+
+has_done() { (($(requests_done "$1") > $2)); }
+
+# start_load DISK [OPTION...]: verifies DISK again and again in the background,
+# and returns once I/O flows.
+start_load() {
+	local before
+	before=$(requests_done "$1")
+	rm -f /tmp/stop-load
+	while [[ ! -e /tmp/stop-load ]]; do
+		verify "$@" --io_size=16M 2>/tmp/load-errors || exit
+	done &
+	LOADS+=($!)
+	wait_for has_done "$1" $((before + 8))
+}
+
+# Waits for the loads to finish their pass. None may have seen an error.
+stop_load() {
+	local load
+	touch /tmp/stop-load
+	for load in "${LOADS[@]}"; do
+		wait "$load" || die "the load failed: $(</tmp/load-errors)"
+	done
+	LOADS=()
+}
+
+# The same for loads whose disk is gone.
+abandon_load() {
+	touch /tmp/stop-load
+	wait "${LOADS[@]}" || true
+	LOADS=()
+}

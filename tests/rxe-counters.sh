@@ -1,0 +1,26 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# rxe_pi's counters agree with the RDMA core's, under the stock host driver.
+# vm: --stock
+
+# shellcheck source=tests/lib/test.sh
+. "$(dirname "$0")/lib/test.sh"
+
+counters() { for name in {plain,integrity}_mrs {create,destroy}_cmds; do rxe_counter "$name"; done | xargs; }
+
+serve 1
+modprobe nvme-rdma
+[[ ! -d /sys/module/nvme_rdma_pi ]]
+
+ctrl=$(connect)
+expect_mrs 544
+expect "the counters" "$(counters)" "288 256 $((288 + 4 * 256)) 0"
+verify "$(disk "$ctrl" 1)"
+disconnect "$ctrl"
+expect "the counters" "$(counters)" "0 0 $((288 + 4 * 256)) $((288 + 5 * 256))"
+
+# The parameter counts when a link is added, not afterwards.
+set_param rxe_pi handover N
+connect >/dev/null
+expect_mrs 544
