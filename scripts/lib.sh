@@ -7,6 +7,7 @@ set -euo pipefail
 shopt -s inherit_errexit
 
 TOP=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+# shellcheck disable=SC2034 # The sourcing scripts use it.
 CACHE=$(realpath -m "${NVME_RDMA_PI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/nvme-rdma-pi}")
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -55,7 +56,7 @@ step() {
 	status=$?
 	set -e
 	if ((status)); then
-		tail -n 40 "$log" >&2
+		tail -n 80 "$log" >&2
 		rm "$log"
 		die "failed: $title"
 	fi

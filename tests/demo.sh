@@ -9,4 +9,4 @@
 
 /src/scripts/guest/demo >/tmp/demo
 grep -q verified /tmp/table
-expect "what the README lacks" "$(grep -vxFf /src/README.md /tmp/table)" ''
+expect "what the README lacks" "$(grep -vxFf /src/README.md /tmp/table || true)" ''
