@@ -14,15 +14,25 @@ rdma := rust/rdma/rdma.o rust/rdma/helpers.o
 $(eval $(call library,rdma))
 $(eval $(call bindings,rdma,bindings.h))
 
+t10pi := rust/t10pi/t10pi.o
+$(eval $(call library,t10pi))
+
 obj-$(CONFIG_NVME_RDMA_PI) += nvme_rdma_pi.o
 nvme_rdma_pi-y := rust/nvme_rdma_pi/nvme_rdma_pi.o rust/nvme_rdma_pi/exports.o $(rdma)
 $(eval $(call uses,nvme_rdma_pi,rdma))
 $(eval $(call bindings,nvme_rdma_pi,nvme_rdma_pi.h))
 
 obj-$(CONFIG_RDMA_RXE_PI) += rxe_pi.o
-rxe_pi-y := rust/rxe_pi/rxe_pi.o rust/rxe_pi/exports.o $(rdma)
-$(eval $(call uses,rxe_pi,rdma))
+rxe_pi-y := rust/rxe_pi/rxe_pi.o rust/rxe_pi/exports.o $(rdma) $(t10pi)
+$(eval $(call uses,rxe_pi,rdma t10pi))
 $(eval $(call bindings,rxe_pi,rxe_pi.h))
+
+ifdef CONFIG_RDMA_PI_KUNIT_TEST
+obj-$(CONFIG_RDMA_RXE_PI) += rxe_pi_test.o
+rxe_pi_test-y := rust/rxe_pi_test/rxe_pi_test.o rust/rxe_pi_test/helpers.o $(rdma)
+$(eval $(call uses,rxe_pi_test,rdma))
+$(eval $(call bindings,rxe_pi_test,bindings.h))
+endif
 
 ccflags-y += -I$(src)/rust/nvme_rdma_pi -I$(src)/rust/rxe_pi
 

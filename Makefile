@@ -4,6 +4,7 @@ define HELP
 make demo                 connect a controller in QEMU, with and without PI
 make test [T="NAME..."]   run the lint and every test, or the named tests
 make kunit                run the KUnit suites alone
+make soak [BATCHES=N]     run the heavy handover patterns, up to 15000 batches
 make lint                 run the linters alone
 make                      build the modules for Debian's kernel
 make KDIR=TREE [KSRC=DIR] build them for a built kernel tree, in MO (default: build/modules)
@@ -11,8 +12,10 @@ make clean                remove build/; the cache outside the checkout stays
 endef
 
 MO ?= build/modules
+BATCHES ?= 100
+SEED ?= 0
 
-.PHONY: modules demo test kunit lint clean help
+.PHONY: modules demo test kunit soak lint clean help
 
 ifdef KDIR
 modules:
@@ -31,6 +34,9 @@ test:
 
 kunit:
 	@scripts/test kunit
+
+soak:
+	@scripts/vm --timeout 0 scripts/guest/soak "$(BATCHES)" "$(SEED)"
 
 lint:
 	@scripts/lint

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # rxe_pi's counters agree with the RDMA core's, under the stock host driver.
-# vm: --stock
+# vm: --kernel debian --stock
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/lib/test.sh"

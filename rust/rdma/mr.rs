@@ -44,6 +44,24 @@ impl MrKind {
     }
 }
 
+/// What a registration lets the device do with an MR's memory, `enum ib_access_flags`.
+#[derive(Clone, Copy)]
+pub struct Access(pub u32);
+
+impl Access {
+    /// Local writes, and remote reads and writes.
+    pub const READ_WRITE: Self = Self(
+        bindings::IB_ACCESS_LOCAL_WRITE
+            | bindings::IB_ACCESS_REMOTE_READ
+            | bindings::IB_ACCESS_REMOTE_WRITE,
+    );
+
+    /// Whether it asks for nothing beyond `allowed` and the flags that a device may ignore.
+    pub fn is_within(self, allowed: Self) -> bool {
+        self.0 & !(allowed.0 | bindings::IB_ACCESS_OPTIONAL) == 0
+    }
+}
+
 /// An owned MR, which cannot outlive its PD. Dropping it destroys it, and may sleep.
 ///
 /// # Invariants
@@ -86,9 +104,14 @@ impl<'pd> Mr<'pd> {
         MrKind::new(unsafe { (*self.ptr.as_ptr()).type_ } == bindings::IB_MR_TYPE_INTEGRITY)
     }
 
+    /// The MR, for a verb that has no wrapper.
+    pub fn as_raw(&self) -> *mut bindings::ib_mr {
+        self.ptr.as_ptr()
+    }
+
     /// Hands the MR to C. It leaks unless it comes back through [`Mr::from_raw`].
     pub fn into_raw(self) -> *mut bindings::ib_mr {
-        ManuallyDrop::new(self).ptr.as_ptr()
+        ManuallyDrop::new(self).as_raw()
     }
 
     /// Takes an MR back from C.

@@ -4,7 +4,10 @@
 //!
 //! C header: `include/linux/moduleparam.h`.
 
-use core::marker::PhantomData;
+use core::{
+    marker::PhantomData,
+    ops::RangeInclusive, //
+};
 use kernel::{
     bindings,
     error::from_result,
@@ -69,6 +72,48 @@ impl Param for Bool {
 
     fn show(&self, out: &mut dyn Write) -> fmt::Result {
         Self::show_value(self.get(), out)
+    }
+}
+
+/// An unsigned number within a range.
+pub struct Uint {
+    value: Atomic<u32>,
+    name: &'static str,
+    range: RangeInclusive<u32>,
+}
+
+impl Uint {
+    /// A parameter that is `default` until it is set. `name` is for the message on a bad value.
+    pub const fn new(name: &'static str, default: u32, range: RangeInclusive<u32>) -> Self {
+        Self {
+            value: Atomic::new(default),
+            name,
+            range,
+        }
+    }
+
+    /// The current value.
+    pub fn get(&self) -> u32 {
+        self.value.load(Relaxed)
+    }
+}
+
+impl Param for Uint {
+    fn set(&self, text: &CStr) -> Result {
+        let mut value = 0;
+        // SAFETY: `text` is a C string, and `value` can be written.
+        let status = unsafe { bindings::kstrtouint(text.as_char_ptr(), 0, &mut value) };
+        if status != 0 || !self.range.contains(&value) {
+            let (min, max) = (*self.range.start(), *self.range.end());
+            pr_err!("{} must be a number from {} to {}\n", self.name, min, max);
+            return Err(EINVAL);
+        }
+        self.value.store(value, Relaxed);
+        Ok(())
+    }
+
+    fn show(&self, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "{}", self.get())
     }
 }
 

@@ -9,6 +9,11 @@ pub mod device;
 pub mod global;
 pub mod mr;
 pub mod param;
+pub mod sg;
+pub mod signature;
+
+/// What `pr_err!` puts in front of a message. Only [`param`] logs.
+const __LOG_PREFIX: &[u8] = b"module parameter\0";
 
 /// The raw verbs, for a module's `ffi` alone.
 #[allow(

@@ -116,6 +116,12 @@ pub(crate) struct Account {
     counters: Arc<Counters>,
 }
 
+impl Account {
+    pub(crate) fn count_sig_error(&self) {
+        self.counters.sig_errors.add(1, Relaxed);
+    }
+}
+
 impl Drop for Account {
     fn drop(&mut self) {
         self.counters

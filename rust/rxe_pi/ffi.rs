@@ -3,10 +3,12 @@
 //! The hooks of `rxe_pi.h`, which states what the caller promises. They only convert arguments
 //! and results.
 
-use crate::device::{
-    Account,
-    Device, //
+use crate::{
+    device::Device,
+    integrity::Packet,
+    mr::Mr, //
 };
+use core::slice;
 use header::{
     rxe_pi_dev,
     rxe_pi_mr, //
@@ -17,9 +19,20 @@ use kernel::{
     types::ForeignOwnable, //
 };
 use rdma::{
-    bindings::ib_device_attr,
+    bindings::{
+        ib_device_attr,
+        ib_mr,
+        ib_mr_status,
+        scatterlist,
+        IB_MR_CHECK_SIG_STATUS, //
+    },
     device::DeviceAttr,
-    mr::MrKind, //
+    mr::{
+        Access,
+        MrKind, //
+    },
+    sg::Scatterlist,
+    signature::SigAttrs, //
 };
 
 #[allow(dead_code, non_camel_case_types, unreachable_pub)]
@@ -78,7 +91,7 @@ unsafe extern "C" fn rxe_pi_mr_create(
 ) -> *mut rxe_pi_mr {
     // SAFETY: By the caller's promise.
     let dev = unsafe { KBox::<Device>::borrow(dev.cast()) };
-    dev.create_mr(MrKind::new(integrity), max_data.max(max_meta))
+    Mr::new(dev, MrKind::new(integrity), max_data, max_meta)
         .and_then(|mr| Ok(KBox::new(mr, GFP_KERNEL)?))
         .map_or_else(Error::to_ptr, |mr| mr.into_foreign().cast())
 }
@@ -89,16 +102,180 @@ unsafe extern "C" fn rxe_pi_mr_create(
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_mr_destroy(mr: *mut rxe_pi_mr) {
     // SAFETY: By the caller's promise.
-    drop(unsafe { KBox::<Account>::try_from_foreign(mr.cast()) });
+    drop(unsafe { KBox::<Mr>::try_from_foreign(mr.cast()) });
+}
+
+/// Runs a hook on an MR, and turns its result into an errno.
+///
+/// # Safety
+///
+/// `mr` is a live MR, or null for one of rxe's that has no companion.
+unsafe fn with_mr(mr: *mut rxe_pi_mr, hook: impl FnOnce(&Mr) -> Result) -> c_int {
+    if mr.is_null() {
+        return EINVAL.to_errno();
+    }
+    // SAFETY: By the caller's promise.
+    let mr = unsafe { KBox::<Mr>::borrow(mr.cast()) };
+    from_result(|| hook(mr).map(|()| 0))
+}
+
+/// Takes one list of `ib_map_mr_sg_pi()`. All of it gets mapped, so no offset remains.
+///
+/// # Safety
+///
+/// The arguments are as the verb defines them. Those of an empty list are not looked at.
+unsafe fn list<'a>(sg: *mut scatterlist, nents: c_int, offset: *mut c_uint) -> Scatterlist<'a> {
+    let count = usize::try_from(nents).unwrap_or(0);
+    let offset = if count == 0 {
+        None
+    } else {
+        // SAFETY: With a list, `offset` is null or the consumer's variable.
+        unsafe { offset.as_mut() }
+    };
+    // SAFETY: rxe is a software device, and the memory is only reached through
+    // `Integrity::active`, between a registration and its invalidation.
+    unsafe { Scatterlist::from_raw(sg, count, offset.map_or(0, core::mem::take)) }
 }
 
 /// # Safety
 ///
-/// None: the MR is not used.
+/// `mr` is the companion of the integrity MR `ibmr`, which only the caller is preparing. The
+/// other arguments are as `ib_map_mr_sg_pi()` defines them.
 #[no_mangle]
-unsafe extern "C" fn rxe_pi_mr_map(_mr: *mut rxe_pi_mr) -> c_int {
-    kernel::pr_err_once!("integrity MRs cannot be mapped: there is no PI data path\n");
-    EOPNOTSUPP.to_errno()
+unsafe extern "C" fn rxe_pi_mr_map(
+    mr: *mut rxe_pi_mr,
+    ibmr: *mut ib_mr,
+    data_sg: *mut scatterlist,
+    data_nents: c_int,
+    data_offset: *mut c_uint,
+    meta_sg: *mut scatterlist,
+    meta_nents: c_int,
+    meta_offset: *mut c_uint,
+) -> c_int {
+    // SAFETY: By the caller's promise.
+    let data = unsafe { list(data_sg, data_nents, data_offset) };
+    // SAFETY: By the caller's promise.
+    let meta = unsafe { list(meta_sg, meta_nents, meta_offset) };
+    let hook = |mr: &Mr| {
+        let (data, meta) = mr.integrity()?.map(&data, &meta)?;
+        // SAFETY: These fields are the mapper's to write, and an integrity MR has `sig_attrs`.
+        unsafe {
+            (*(*ibmr).sig_attrs).meta_length = meta.try_into()?;
+            (*ibmr).length = data.saturating_add(meta) as u64;
+            (*ibmr).iova = 0;
+        }
+        Ok(())
+    };
+    // SAFETY: By the caller's promise.
+    unsafe { with_mr(mr, hook) }
+}
+
+/// # Safety
+///
+/// `mr` is as for [`with_mr`] and belongs to `ibmr`, whose attributes do not change during the
+/// call. `why` can be written.
+#[no_mangle]
+unsafe extern "C" fn rxe_pi_mr_post(
+    mr: *mut rxe_pi_mr,
+    ibmr: *const ib_mr,
+    access: c_int,
+    integrity_qp: bool,
+    why: *mut *const c_char,
+) -> c_int {
+    let mut reason = c"it is not for a T10-DIF integrity MR";
+    let hook = |mr: &Mr| {
+        let mut state = mr.integrity()?;
+        // SAFETY: `ibmr` is an integrity MR, so it has `sig_attrs`.
+        let attrs = SigAttrs::new(unsafe { &*(*ibmr).sig_attrs })?;
+        let posted = state.post(&attrs, Access(access as u32), integrity_qp);
+        posted.inspect_err(|text| reason = text).or(Err(EINVAL))
+    };
+    // SAFETY: By the caller's promise.
+    let status = unsafe { with_mr(mr, hook) };
+    // SAFETY: By the caller's promise.
+    unsafe { why.write(reason.as_char_ptr()) };
+    status
+}
+
+/// # Safety
+///
+/// `mr` is as for [`with_mr`].
+#[no_mangle]
+unsafe extern "C" fn rxe_pi_mr_register(mr: *mut rxe_pi_mr, key: u32) -> c_int {
+    // SAFETY: By the caller's promise.
+    unsafe { with_mr(mr, |mr| mr.integrity()?.register(key)) }
+}
+
+/// # Safety
+///
+/// `mr` is as for [`with_mr`].
+#[no_mangle]
+unsafe extern "C" fn rxe_pi_mr_invalidate(mr: *mut rxe_pi_mr) -> c_int {
+    // SAFETY: By the caller's promise.
+    unsafe { with_mr(mr, |mr| mr.integrity().map(|mut state| state.invalidate())) }
+}
+
+/// # Safety
+///
+/// `mr` is as for [`with_mr`].
+#[no_mangle]
+unsafe extern "C" fn rxe_pi_mr_check_range(mr: *mut rxe_pi_mr, iova: u64, length: usize) -> c_int {
+    let hook = |mr: &Mr| {
+        let inside = mr.integrity()?.contains(iova.try_into()?, length);
+        inside.then_some(()).ok_or(EINVAL)
+    };
+    // SAFETY: By the caller's promise.
+    unsafe { with_mr(mr, hook) }
+}
+
+/// # Safety
+///
+/// `mr` is as for [`with_mr`], and `payload` is `length` bytes that only the caller is using.
+#[no_mangle]
+unsafe extern "C" fn rxe_pi_mr_copy(
+    mr: *mut rxe_pi_mr,
+    iova: u64,
+    payload: *mut c_void,
+    length: u32,
+    to_mr: bool,
+) -> c_int {
+    // SAFETY: By the caller's promise.
+    let packet = unsafe {
+        if to_mr {
+            Packet::Incoming(slice::from_raw_parts(payload.cast(), length as usize))
+        } else {
+            Packet::Outgoing(slice::from_raw_parts_mut(payload.cast(), length as usize))
+        }
+    };
+    // SAFETY: By the caller's promise.
+    unsafe { with_mr(mr, |mr| mr.transfer(iova.try_into()?, packet)) }
+}
+
+/// # Safety
+///
+/// `mr` is as for [`with_mr`], and `status` can be written.
+#[no_mangle]
+unsafe extern "C" fn rxe_pi_mr_check_status(
+    mr: *mut rxe_pi_mr,
+    check_mask: u32,
+    status: *mut ib_mr_status,
+) -> c_int {
+    let hook = |mr: &Mr| {
+        let error = match check_mask {
+            0 => None,
+            IB_MR_CHECK_SIG_STATUS => mr.integrity()?.check_status(),
+            _ => return Err(EINVAL),
+        };
+        let result = ib_mr_status {
+            fail_status: error.map_or(0, |_| IB_MR_CHECK_SIG_STATUS),
+            sig_err: error.unwrap_or_default(),
+        };
+        // SAFETY: By the caller's promise.
+        unsafe { status.write(result) };
+        Ok(())
+    };
+    // SAFETY: By the caller's promise.
+    unsafe { with_mr(mr, hook) }
 }
 
 rdma::check_hooks!(
@@ -108,5 +285,11 @@ rdma::check_hooks!(
     rxe_pi_dev_destroy(_),
     rxe_pi_mr_create(_, _, _, _),
     rxe_pi_mr_destroy(_),
-    rxe_pi_mr_map(_),
+    rxe_pi_mr_map(_, _, _, _, _, _, _, _),
+    rxe_pi_mr_post(_, _, _, _, _),
+    rxe_pi_mr_register(_, _),
+    rxe_pi_mr_invalidate(_),
+    rxe_pi_mr_check_range(_, _, _),
+    rxe_pi_mr_copy(_, _, _, _, _),
+    rxe_pi_mr_check_status(_, _, _),
 );

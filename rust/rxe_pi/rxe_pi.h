@@ -11,8 +11,11 @@
 #include <linux/types.h>
 
 struct ib_device_attr;
+struct ib_mr;
+struct ib_mr_status;
 struct rxe_pi_dev;
 struct rxe_pi_mr;
+struct scatterlist;
 
 /* Adds integrity handover to @attr, if the handover parameter says so. */
 struct rxe_pi_dev *rxe_pi_dev_create(struct ib_device_attr *attr);
@@ -33,7 +36,39 @@ struct rxe_pi_mr *rxe_pi_mr_create(struct rxe_pi_dev *dev, bool integrity,
 /* NULL is ignored. */
 void rxe_pi_mr_destroy(struct rxe_pi_mr *mr);
 
-/* Always fails with -EOPNOTSUPP: integrity MRs carry no data. Any context. */
-int rxe_pi_mr_map(struct rxe_pi_mr *mr);
+/*
+ * The hooks below run in any context. They fail with -EINVAL on a plain MR.
+ * @ibmr is the MR whose companion @mr is.
+ */
+
+/* As ib_map_mr_sg_pi(). The last registration stays as it is. */
+int rxe_pi_mr_map(struct rxe_pi_mr *mr, struct ib_mr *ibmr,
+		  struct scatterlist *data_sg, int data_nents,
+		  unsigned int *data_offset, struct scatterlist *meta_sg,
+		  int meta_nents, unsigned int *meta_offset);
+
+/*
+ * Checks an IB_WR_REG_MR_INTEGRITY as it is posted, and copies @ibmr's
+ * sig_attrs. When it refuses, it sets @why.
+ */
+int rxe_pi_mr_post(struct rxe_pi_mr *mr, const struct ib_mr *ibmr, int access,
+		   bool integrity_qp, const char **why);
+
+/* Carries out the registration that was posted. */
+int rxe_pi_mr_register(struct rxe_pi_mr *mr, u32 key);
+
+/* Once this returns, the memory is no longer touched. */
+int rxe_pi_mr_invalidate(struct rxe_pi_mr *mr);
+
+/* Fails unless @mr is valid and the range, in wire bytes, lies inside it. */
+int rxe_pi_mr_check_range(struct rxe_pi_mr *mr, u64 iova, size_t length);
+
+/* Moves a packet's payload in or out. A range outside @mr gives -EFAULT. */
+int rxe_pi_mr_copy(struct rxe_pi_mr *mr, u64 iova, void *payload, u32 length,
+		   bool to_mr);
+
+/* As ib_check_mr_status(). */
+int rxe_pi_mr_check_status(struct rxe_pi_mr *mr, u32 check_mask,
+			   struct ib_mr_status *status);
 
 #endif /* _RXE_PI_H */

@@ -4,8 +4,11 @@
 //!
 //! rdma_rxe calls in through the hooks of `rxe_pi.h`, which [`ffi`] implements.
 
+mod config;
 mod device;
 mod ffi;
+mod integrity;
+mod mr;
 mod params;
 
 use kernel::{

@@ -118,6 +118,7 @@ serve() {
 # connect [OPTION...]: connects to $SUBSYSTEM (lab) over $LINK (0) with two
 # queues of 128, and prints the controller's name.
 connect() {
+	[[ -d /sys/module/nvme_rdma ]] || modprobe nvme-rdma
 	nvme connect -t rdma -a "$(link_address "${LINK:-0}")" -s 4420 -n "$NQN_PREFIX:${SUBSYSTEM:-lab}" \
 		"${HOST[@]}" --nr-io-queues 2 --queue-size 128 --reconnect-delay 1 --keep-alive-tmo 60 \
 		-o json "$@" | jq -er .device
@@ -128,6 +129,7 @@ disconnect() { nvme disconnect -d "$1" >/dev/null; }
 # verify DISK [OPTION...]: has fio write blocks of mixed sizes and read them back.
 verify() {
 	local report
+	[[ -b $1 ]] || die "'$1' is not a disk"
 	report=$(fio --name=verify --filename="$1" --direct=1 --ioengine=libaio --iodepth=16 --rw=randwrite \
 		--bsrange=4k-64k --size=4M --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
 		--randseed="$RANDOM" "${@:2}" 2>&1) || {
@@ -156,6 +158,9 @@ remove_links() {
 	for path in /sys/class/net/lab*; do
 		[[ ! -e $path ]] || ip link delete "${path##*/}"
 	done
+	while ip rule del pref 9 2>/dev/null; do
+		ip rule del pref 10
+	done
 }
 
 # unload MODULE...: removes those that are loaded, in order.
@@ -166,5 +171,46 @@ unload() {
 		# A deleted controller lets go of its driver a moment later.
 		wait_for holds "/sys/module/$module/refcnt" 0
 		rmmod "$module"
+	done
+}
+
+# blocks read|write DISK LBA COUNT PREFIX [PRINFO [OPTION...]]: moves blocks and
+# their tuples, untouched by the block layer, to or from PREFIX.data and PREFIX.pi.
+# PRINFO is 8 for PRACT, plus 4, 2 and 1 to check the guard, app and ref tags.
+blocks() {
+	local name=${2##*/} opcode=2
+	[[ $1 == read ]] || opcode=1
+	nvme io-passthru "$2" "--$1" --opcode=$opcode --namespace-id="$(<"/sys/block/$name/nsid")" \
+		--cdw10="$3" --cdw14="$3" --cdw12=$(((${6:-0} << 26) | ($4 - 1))) \
+		--data-len=$(($4 * $(<"/sys/block/$name/queue/logical_block_size"))) --input-file="$5.data" \
+		--metadata-len=$(($4 * 8)) --metadata="$5.pi" "${@:7}" 2>&1
+}
+
+# flip FILE OFFSET: changes one bit.
+flip() {
+	local byte
+	byte=$(od -An -tu1 -j"$2" -N1 "$1")
+	# shellcheck disable=SC2059 # The format is the byte.
+	printf "\\$(printf %o $((byte ^ 1)))" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+# Links 0 and 1 as the two ends of a veth pair, for Debian's kernel.
+#
+# Both addresses are local, so packets between them would take the loopback
+# device. The rules send them across, and deliver them once they have arrived.
+add_cable() {
+	local n
+	ip link add lab0 mtu "${MTU:-4200}" type veth peer lab1 mtu "${MTU:-4200}"
+	[[ -z $(ip rule show pref 0) ]] || { ip rule add pref 100 table local && ip rule del pref 0; }
+	for n in 0 1; do
+		ip address add "$(link_address $n)/32" dev lab$n
+		ip link set lab$n up
+		ip rule add pref 9 iif lab$n to "$(link_address $n)" table local
+		sysctl -q net.ipv4.conf.lab$n.accept_local=1
+	done
+	for n in 0 1; do
+		ip route add "$(link_address $((1 - n)))" dev lab$n table 1$n
+		ip neighbour add "$(link_address $((1 - n)))" dev lab$n lladdr "$(<"/sys/class/net/lab$((1 - n))/address")"
+		ip rule add pref 10 from "$(link_address $n)" to "$(link_address $((1 - n)))" table 1$n
 	done
 }

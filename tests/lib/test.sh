@@ -7,6 +7,8 @@
 . /src/scripts/guest/lab.sh
 # shellcheck source=tests/lib/kunit.sh
 . /src/tests/lib/kunit.sh
+# shellcheck source=tests/lib/pi.sh
+. /src/tests/lib/pi.sh
 
 set -E
 trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! CPU access to scatterlists, for a provider that is all software.
+//!
+//! Such a device has no DMA engine, so the core maps a segment to its kernel address
+//! (`ib_uses_virt_dma()`).
+
+use crate::bindings;
+use core::{
+    marker::PhantomData,
+    ops::Range,
+    ptr, //
+};
+use kernel::prelude::*;
+
+/// A scatterlist that a consumer is mapping.
+///
+/// # Invariants
+///
+/// `first` is the first of `count` entries, mapped for a software device. The memory that they
+/// describe is valid whenever a [`Segments`] loaded from them is read or written.
+pub struct Scatterlist<'a> {
+    first: *mut bindings::scatterlist,
+    count: usize,
+    skip: u32,
+    _list: PhantomData<&'a bindings::scatterlist>,
+}
+
+impl Scatterlist<'_> {
+    /// Borrows a list from C, less the first `skip` bytes of its first entry.
+    ///
+    /// # Safety
+    ///
+    /// The arguments meet the type's invariants. For the memory, the caller relies on the verbs:
+    /// a consumer keeps it from the registration of an MR to its invalidation.
+    pub unsafe fn from_raw(first: *mut bindings::scatterlist, count: usize, skip: u32) -> Self {
+        Self {
+            first,
+            count,
+            skip,
+            _list: PhantomData,
+        }
+    }
+}
+
+/// Packed, because an MR holds a thousand of them and a device very many MRs.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Segment {
+    address: usize,
+    /// The length of this segment and all before it.
+    end: u32,
+}
+
+/// Scattered memory as one run of bytes. Only [`Segments::new`] allocates.
+///
+/// Others may use the memory at the same time, as with any DMA, so it is only ever copied.
+///
+/// # Invariants
+///
+/// Each segment came from a [`Scatterlist`], and `end` never falls from one to the next.
+pub struct Segments {
+    list: KVec<Segment>,
+    limit: usize,
+}
+
+impl Segments {
+    /// An empty run with room for `limit` segments.
+    pub fn new(limit: usize) -> Result<Self> {
+        Ok(Self {
+            list: KVec::with_capacity(limit, GFP_KERNEL)?,
+            limit,
+        })
+    }
+
+    /// The number of bytes.
+    pub fn size(&self) -> usize {
+        self.list.last().map_or(0, |last| last.end as usize)
+    }
+
+    /// Forgets the memory.
+    pub fn clear(&mut self) {
+        self.list.clear();
+    }
+
+    /// Becomes the memory of `source`. Like mlx5, fails with `ENOMEM` if there is no room.
+    pub fn load(&mut self, source: &Scatterlist<'_>) -> Result {
+        self.clear();
+        if source.count > self.limit {
+            return Err(ENOMEM);
+        }
+        let (mut entry, mut skip, mut end) = (source.first, source.skip, 0u32);
+        for _ in 0..source.count {
+            if entry.is_null() {
+                return Err(EINVAL);
+            }
+            // SAFETY: `entry` is one of the list's mapped entries.
+            let (address, len, next) = unsafe {
+                (
+                    bindings::rust_rdma_sg_dma_address(entry),
+                    bindings::rust_rdma_sg_dma_len(entry),
+                    bindings::rust_rdma_sg_next(entry),
+                )
+            };
+            let len = len.checked_sub(skip).ok_or(EINVAL)?;
+            end = end.checked_add(len).ok_or(EINVAL)?;
+            // INVARIANT: The segment is the part of the entry after `skip`.
+            self.list.push_within_capacity(Segment {
+                address: (address as usize).wrapping_add(skip as usize),
+                end,
+            })?;
+            (entry, skip) = (next, 0);
+        }
+        Ok(())
+    }
+
+    /// Becomes the same memory as `other`.
+    pub fn copy_from(&mut self, other: &Self) -> Result {
+        self.clear();
+        for segment in other.list.iter() {
+            self.list.push_within_capacity(*segment)?;
+        }
+        Ok(())
+    }
+
+    /// Fills `bytes` from `offset`.
+    pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result {
+        self.for_each(offset, bytes.len(), |memory, part| {
+            // SAFETY: `memory` is valid for the part's length, and the part lies within `bytes`.
+            unsafe { ptr::copy(memory, bytes.as_mut_ptr().add(part.start), part.len()) }
+        })
+    }
+
+    /// Stores `bytes` at `offset`.
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) -> Result {
+        self.for_each(offset, bytes.len(), |memory, part| {
+            // SAFETY: `memory` is valid for the part's length, and the part lies within `bytes`.
+            unsafe { ptr::copy(bytes.as_ptr().add(part.start), memory, part.len()) }
+        })
+    }
+
+    /// Cuts `0..len` where the segments from `offset` end, and visits each part with its memory.
+    fn for_each(
+        &self,
+        offset: usize,
+        len: usize,
+        mut visit: impl FnMut(*mut u8, Range<usize>),
+    ) -> Result {
+        let end = offset.checked_add(len).filter(|&end| end <= self.size());
+        let end = end.ok_or(EFAULT)?;
+        let first = self.list.partition_point(|s| s.end as usize <= offset);
+        let (before, rest) = self.list.split_at_checked(first).ok_or(EFAULT)?;
+
+        // No subtraction wraps: `start <= position` and `offset <= position <= stop`.
+        let mut start = before.last().map_or(0, |s| s.end as usize);
+        let mut position = offset;
+        for segment in rest {
+            if position == end {
+                break;
+            }
+            let stop = end.min(segment.end as usize);
+            let memory = segment.address.wrapping_add(position.wrapping_sub(start));
+            let part = position.wrapping_sub(offset)..stop.wrapping_sub(offset);
+            visit(memory as *mut u8, part);
+            (start, position) = (segment.end as usize, stop);
+        }
+        Ok(())
+    }
+}

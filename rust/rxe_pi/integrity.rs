@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The state of an integrity MR.
+//!
+//! A consumer maps the next transfer's memory while the last registration is still valid, then
+//! posts an invalidation and a registration, which rxe carries out later. So there are three
+//! stages: mapping fills `staged`, posting adds `posted`, and the registration itself turns both
+//! into `active` and `stream`.
+
+use crate::config;
+use kernel::prelude::*;
+use rdma::{
+    mr::Access,
+    sg::{
+        Scatterlist,
+        Segments, //
+    },
+    signature::{
+        crc_t10dif_update,
+        SigAttrs,
+        SigError, //
+    }, //
+};
+use t10pi::{
+    AccessError,
+    Area,
+    Format,
+    Stream, //
+};
+
+struct KernelCrc;
+
+impl t10pi::Crc16 for KernelCrc {
+    fn update(crc: u16, bytes: &[u8]) -> u16 {
+        crc_t10dif_update(crc, bytes)
+    }
+}
+
+struct Mapping {
+    data: Segments,
+    meta: Segments,
+}
+
+impl t10pi::Memory for Mapping {
+    fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError> {
+        let segments = match area {
+            Area::Data => &self.data,
+            Area::Meta => &self.meta,
+        };
+        segments
+            .read(offset, bytes)
+            .or(Err(AccessError::OutOfRange))
+    }
+
+    fn write(&mut self, area: Area, offset: usize, bytes: &[u8]) -> Result<(), AccessError> {
+        let segments = match area {
+            Area::Data => &mut self.data,
+            Area::Meta => &mut self.meta,
+        };
+        segments
+            .write(offset, bytes)
+            .or(Err(AccessError::OutOfRange))
+    }
+}
+
+/// A packet's payload, and which way it goes.
+pub(crate) enum Packet<'a> {
+    Outgoing(&'a mut [u8]),
+    Incoming(&'a [u8]),
+}
+
+/// An integrity MR. Nothing but [`Integrity::new`] sleeps or allocates.
+pub(crate) struct Integrity {
+    staged: Mapping,
+    mapped: bool,
+    posted: Option<Format>,
+    active: Mapping,
+    /// Present from a registration to its invalidation, with the key.
+    stream: Option<(Stream<KernelCrc>, u32)>,
+    /// The first error since the status was checked. It outlasts an invalidation.
+    error: Option<SigError>,
+    /// Whether a registration was posted since the status was checked.
+    unchecked: bool,
+}
+
+impl Integrity {
+    pub(crate) fn new(max_data: usize, max_meta: usize) -> Result<Self> {
+        let mapping = || -> Result<Mapping> {
+            Ok(Mapping {
+                data: Segments::new(max_data)?,
+                meta: Segments::new(max_meta)?,
+            })
+        };
+        Ok(Self {
+            staged: mapping()?,
+            mapped: false,
+            posted: None,
+            active: mapping()?,
+            stream: None,
+            error: None,
+            unchecked: false,
+        })
+    }
+
+    /// Stages the memory for the next registration, and returns the two lists' sizes.
+    pub(crate) fn map(
+        &mut self,
+        data: &Scatterlist<'_>,
+        meta: &Scatterlist<'_>,
+    ) -> Result<(usize, usize)> {
+        (self.mapped, self.posted) = (false, None);
+        self.staged.data.load(data)?;
+        self.staged.meta.load(meta)?;
+        self.mapped = true;
+        Ok((self.staged.data.size(), self.staged.meta.size()))
+    }
+
+    /// Accepts a registration as it is posted, or says why not.
+    pub(crate) fn post(
+        &mut self,
+        attrs: &SigAttrs,
+        access: Access,
+        integrity_qp: bool,
+    ) -> Result<(), &'static CStr> {
+        if !integrity_qp {
+            return Err(c"the QP was created without IB_QP_CREATE_INTEGRITY_EN");
+        }
+        if !access.is_within(Access::READ_WRITE) {
+            return Err(c"it asks for access other than reads and writes");
+        }
+        if self.unchecked {
+            return Err(c"the status of the MR's last use was not checked");
+        }
+        if !self.mapped {
+            return Err(c"the MR is not mapped");
+        }
+        let Mapping { data, meta } = &self.staged;
+        self.posted = Some(config::format(attrs, data.size(), meta.size())?);
+        self.unchecked = true;
+        Ok(())
+    }
+
+    /// Carries out the registration that was posted.
+    pub(crate) fn register(&mut self, key: u32) -> Result {
+        let format = self.posted.take().ok_or(EINVAL)?;
+        self.active.data.copy_from(&self.staged.data)?;
+        self.active.meta.copy_from(&self.staged.meta)?;
+        self.stream = Some((Stream::new(format), key));
+        Ok(())
+    }
+
+    /// Ends all access to the memory.
+    pub(crate) fn invalidate(&mut self) {
+        self.stream = None;
+    }
+
+    /// Whether the MR is valid, and holds `len` wire bytes at `offset`.
+    pub(crate) fn contains(&self, offset: usize, len: usize) -> bool {
+        let stream = self.stream.as_ref();
+        stream.is_some_and(|(stream, _)| stream.format().contains(offset, len))
+    }
+
+    /// Moves a packet at `offset`, and returns whether that latched an error.
+    pub(crate) fn transfer(&mut self, offset: usize, packet: Packet<'_>) -> Result<bool> {
+        let (stream, key) = self.stream.as_mut().ok_or(EFAULT)?;
+        match packet {
+            Packet::Outgoing(bytes) => stream.send(&self.active, offset, bytes),
+            Packet::Incoming(bytes) => stream.receive(&mut self.active, offset, bytes),
+        }
+        .or(Err(EFAULT))?;
+
+        let Some(fault) = stream.take_fault().filter(|_| self.error.is_none()) else {
+            return Ok(false);
+        };
+        self.error = Some(config::sig_error(fault, stream.format(), *key));
+        Ok(true)
+    }
+
+    /// Takes the latched error, and allows the next registration.
+    pub(crate) fn check_status(&mut self) -> Option<SigError> {
+        self.unchecked = false;
+        self.error.take()
+    }
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Two connected endpoints, the memory that they share, and integrity MRs over it.
+
+use super::{
+    raw::*,
+    zeroed,
+    Endpoint, //
+};
+use core::{
+    cell::Cell,
+    ptr, //
+};
+use kernel::{
+    bindings::sg_init_table,
+    error::{
+        from_err_ptr,
+        to_result, //
+    },
+    prelude::*, //
+};
+use rdma::{
+    device::Pd,
+    mr::{
+        Mr,
+        MrKind, //
+    },
+    signature::{
+        DifDomain,
+        SigAttrs,
+        SigError, //
+    }, //
+};
+
+/// Bytes of a rig's arena.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    pub(crate) offset: usize,
+    pub(crate) len: usize,
+}
+
+impl Span {
+    pub(crate) fn part(self, offset: usize, len: usize) -> Self {
+        let offset = self.offset + offset;
+        Self { offset, len }
+    }
+}
+
+/// An address, a length and a key that is both the local and the remote one.
+#[derive(Clone, Copy)]
+pub(crate) struct Place(pub(super) ib_sge);
+
+/// # Invariants
+///
+/// We hold a reference on `device`. `pd` is ours, or null.
+pub(crate) struct Rig {
+    pub(crate) a: Endpoint,
+    pub(crate) b: Endpoint,
+    device: *mut ib_device,
+    pd: *mut ib_pd,
+    arena: KVec<Cell<u8>>,
+    used: Cell<usize>,
+}
+
+impl Rig {
+    /// What the arena holds where nothing was written.
+    pub(crate) const BLANK: u8 = 0xee;
+
+    /// Connects two QPs, with `IB_QP_CREATE_INTEGRITY_EN` if `integrity`.
+    pub(crate) fn new(arena_size: usize, integrity: bool) -> Result<Self> {
+        let arena = KVec::from_elem(Cell::new(Self::BLANK), arena_size, GFP_KERNEL)?;
+        let mut mac = [0; 6];
+        // SAFETY: The name is a C string, and `mac` has room for an address.
+        let device = unsafe { rxe_pi_test_get_device(c"lab0".as_char_ptr(), mac.as_mut_ptr()) };
+        if device.is_null() {
+            return Err(ENODEV);
+        }
+        let mut rig = Self {
+            a: Endpoint::closed(),
+            b: Endpoint::closed(),
+            device,
+            pd: ptr::null_mut(),
+            arena,
+            used: Cell::new(0),
+        };
+        let name = c"rxe_pi_test".as_char_ptr();
+        // SAFETY: We hold the device, and `drop` closes the endpoints before the PD.
+        unsafe {
+            rig.pd = from_err_ptr(__ib_alloc_pd(device, IB_PD_UNSAFE_GLOBAL_RKEY, name))?;
+            rig.a = Endpoint::new(device, rig.pd, integrity)?;
+            rig.b = Endpoint::new(device, rig.pd, integrity)?;
+        }
+
+        let (gid, index) = (0..8).find_map(|index| rig.ipv4_gid(index)).ok_or(ENODEV)?;
+        rig.a.connect(&rig.b, gid, index, mac)?;
+        rig.b.connect(&rig.a, gid, index, mac)?;
+        Ok(rig)
+    }
+
+    fn ipv4_gid(&self, index: u8) -> Option<(ib_gid, u8)> {
+        let mut gid = zeroed!(ib_gid);
+        // SAFETY: We hold the device, and any GID can be read as bytes.
+        let is_ipv4 = unsafe {
+            rdma_query_gid(self.device, 1, index.into(), &mut gid) == 0 && gid.raw[..2] == [0, 0]
+        };
+        is_ipv4.then_some((gid, index))
+    }
+
+    /// The next `len` bytes of the arena, with a gap before them.
+    pub(crate) fn span(&self, len: usize) -> Span {
+        let offset = self.used.get().next_multiple_of(8) + 8;
+        self.used.set(offset + len);
+        Span { offset, len }
+    }
+
+    fn pointer(&self, span: Span) -> Result<*mut u8> {
+        let cells = self.arena.get(span.offset..span.offset + span.len);
+        Ok(cells.ok_or(ERANGE)?.as_ptr().cast_mut().cast())
+    }
+
+    pub(crate) fn write(&self, span: Span, bytes: &[u8]) -> Result {
+        let to = self.pointer(span.part(0, bytes.len()))?;
+        // SAFETY: `to` is that many cells of the arena.
+        unsafe { ptr::copy(bytes.as_ptr(), to, bytes.len()) };
+        Ok(())
+    }
+
+    /// Whether `span` holds exactly `bytes`. No transfer may be under way.
+    pub(crate) fn holds(&self, span: Span, bytes: &[u8]) -> bool {
+        // SAFETY: The pointer is to `span.len` cells of the arena, which nothing is changing.
+        let equal = |at| unsafe { core::slice::from_raw_parts(at, span.len) } == bytes;
+        self.pointer(span).is_ok_and(|at| equal(at.cast_const()))
+    }
+
+    /// Whether nothing has been written to `span`.
+    pub(crate) fn is_blank(&self, span: Span) -> bool {
+        let mut cells = self.arena.iter().skip(span.offset).take(span.len);
+        cells.all(|cell| cell.get() == Self::BLANK)
+    }
+
+    /// `span`, reached with no PI handling.
+    pub(crate) fn plain(&self, span: Span) -> Result<Place> {
+        Ok(Place(ib_sge {
+            addr: self.pointer(span)? as u64,
+            length: span.len.try_into()?,
+            // SAFETY: The PD is live.
+            lkey: unsafe { rxe_pi_test_global_rkey(self.pd) },
+        }))
+    }
+
+    pub(crate) fn sig_mr(&self, max_segments: u32) -> Result<SigMr<'_>> {
+        // SAFETY: The PD lives as long as the rig, which the MR borrows.
+        let pd = unsafe { Pd::from_raw(self.pd) };
+        let mr = Mr::new(pd, MrKind::Integrity, max_segments)?;
+        Ok(SigMr { mr, rig: self })
+    }
+
+    fn scatterlist(&self, spans: &[Span]) -> Result<KVec<scatterlist>> {
+        let mut list = KVec::from_elem(scatterlist::default(), spans.len(), GFP_KERNEL)?;
+        if !list.is_empty() {
+            // SAFETY: The list has that many entries.
+            unsafe { sg_init_table(list.as_mut_ptr(), spans.len().try_into()?) };
+        }
+        for (entry, span) in list.iter_mut().zip(spans) {
+            // SAFETY: The entry is initialised, and the memory is from kmalloc.
+            unsafe { rxe_pi_test_sg_set(entry, self.pointer(*span)?.cast(), span.len.try_into()?) };
+        }
+        Ok(list)
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        (self.a, self.b) = (Endpoint::closed(), Endpoint::closed());
+        // SAFETY: Nothing uses the PD any more, and the reference on the device is ours.
+        unsafe {
+            if !self.pd.is_null() {
+                ib_dealloc_pd_user(self.pd, ptr::null_mut());
+            }
+            ib_device_put(self.device);
+        }
+    }
+}
+
+/// An integrity MR. It must not be dropped while a registration of it is outstanding, which a
+/// test ensures by waiting for all that it posts.
+pub(crate) struct SigMr<'a> {
+    mr: Mr<'a>,
+    rig: &'a Rig,
+}
+
+impl SigMr<'_> {
+    pub(super) fn as_raw(&self) -> *mut ib_mr {
+        self.mr.as_raw()
+    }
+
+    pub(crate) fn key(&self) -> u32 {
+        // SAFETY: The MR is live.
+        unsafe { (*self.as_raw()).rkey }
+    }
+
+    /// `len` wire bytes at `offset`, under the current key.
+    pub(crate) fn at(&self, offset: u64, len: usize) -> Place {
+        Place(ib_sge {
+            addr: offset,
+            length: len as u32,
+            lkey: self.key(),
+        })
+    }
+
+    /// Maps the spans, less `skip` bytes of the first, and moves on to the next key. Returns the
+    /// MR's `length` and `meta_length`.
+    pub(crate) fn map(&self, data: &[Span], mut skip: u32, meta: &[Span]) -> Result<(u64, i32)> {
+        let (mut data, mut meta) = (self.rig.scatterlist(data)?, self.rig.scatterlist(meta)?);
+        let (mr, key) = (self.as_raw(), self.key());
+        let key = (key & !0xff) | (key.wrapping_add(1) & 0xff);
+        // SAFETY: The MR is a live integrity MR, and the lists describe the arena.
+        unsafe {
+            to_result(ib_map_mr_sg_pi(
+                mr,
+                data.as_mut_ptr(),
+                data.len().try_into()?,
+                &mut skip,
+                meta.as_mut_ptr(),
+                meta.len().try_into()?,
+                ptr::null_mut(),
+                4096,
+            ))?;
+            ((*mr).lkey, (*mr).rkey) = (key, key);
+            Ok(((*mr).length, (*(*mr).sig_attrs).meta_length))
+        }
+    }
+
+    pub(crate) fn set_attrs(&self, attrs: SigAttrs) {
+        let domain = |dif: Option<DifDomain>| ib_sig_domain {
+            sig_type: dif.map_or(IB_SIG_TYPE_NONE, |_| IB_SIG_TYPE_T10_DIF),
+            sig: ib_sig_domain__bindgen_ty_1 {
+                dif: dif.unwrap_or_default(),
+            },
+        };
+        // SAFETY: An integrity MR has `sig_attrs`, which are its consumer's to write.
+        let raw = unsafe { &mut *(*self.as_raw()).sig_attrs };
+        (raw.mem, raw.wire) = (domain(attrs.memory), domain(attrs.wire));
+        raw.check_mask = attrs.check_mask;
+    }
+
+    pub(crate) fn check_status(&self) -> Result<Option<SigError>> {
+        let mut status = zeroed!(ib_mr_status);
+        // SAFETY: The MR is live, and `status` can be written.
+        to_result(unsafe {
+            ib_check_mr_status(self.as_raw(), IB_MR_CHECK_SIG_STATUS, &mut status)
+        })?;
+        Ok((status.fail_status != 0).then_some(status.sig_err))
+    }
+}

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Puts together incoming tuples that straddle packets.
+
+use crate::{
+    format::Piece,
+    stream::AccessError,
+    tuple::Tuple, //
+};
+use core::ops::Range;
+
+/// The first `len` bytes of a block's tuple.
+#[derive(Default)]
+struct Prefix {
+    block: usize,
+    bytes: [u8; Tuple::SIZE],
+    len: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Reassembly {
+    /// The furthest tuple that was begun. A packet that is sent again must not disturb it.
+    furthest: Prefix,
+    /// The latest tuple before that one.
+    earlier: Prefix,
+    /// The latest run of blocks whose tuples were completed.
+    completed: Range<usize>,
+}
+
+impl Reassembly {
+    /// Takes a piece of a tuple, and returns the tuple if the piece completes it.
+    pub(crate) fn add(
+        &mut self,
+        piece: &Piece,
+        bytes: &[u8],
+    ) -> Result<Option<Tuple>, AccessError> {
+        let prefix = if piece.block >= self.furthest.block {
+            &mut self.furthest
+        } else {
+            &mut self.earlier
+        };
+        let known = if prefix.block == piece.block {
+            prefix.len
+        } else {
+            0
+        };
+        if piece.start > known {
+            // Its beginning is gone if the tuple was dealt with, and is missing if not.
+            let resent = self.completed.contains(&piece.block);
+            return resent.then_some(None).ok_or(AccessError::PartialTuple);
+        }
+
+        let end = piece.start.saturating_add(bytes.len());
+        let place = prefix.bytes.get_mut(piece.start..end);
+        place.ok_or(AccessError::OutOfRange)?.copy_from_slice(bytes);
+        prefix.block = piece.block;
+        prefix.len = known.max(end);
+        if !piece.is_last {
+            return Ok(None);
+        }
+
+        if !(self.completed.start..=self.completed.end).contains(&piece.block) {
+            self.completed = piece.block..piece.block;
+        }
+        self.completed.end = self.completed.end.max(piece.block.saturating_add(1));
+        Ok(Some(Tuple::from_bytes(prefix.bytes)))
+    }
+}

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! T10 protection information (PI) between memory and a wire.
+//!
+//! A region is a run of blocks. In memory, on the wire or in both, each block has an 8-byte
+//! [`Tuple`]. A [`Format`] says which, and a [`Stream`] moves any range of the wire's bytes in or
+//! out of the memory, while it inserts, strips or passes the tuples and checks those it gets.
+//!
+//! The crate needs only `core`, and neither allocates nor panics.
+
+// Kbuild adds this attribute itself, and a second one is a warning.
+#![cfg_attr(not(target_os = "none"), no_std)]
+#![forbid(unsafe_code)]
+
+mod format;
+mod guard;
+mod reassembly;
+mod stream;
+mod tuple;
+
+pub use format::{
+    Config,
+    Format,
+    FormatError, //
+};
+pub use guard::{
+    Crc16,
+    GuardKind, //
+};
+pub use stream::{
+    AccessError,
+    Area,
+    Fault,
+    Memory,
+    Stream, //
+};
+pub use tuple::{
+    Domain,
+    Escape,
+    Field,
+    Mismatch,
+    Tuple, //
+};

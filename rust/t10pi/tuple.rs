@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One block's tuple, and how a domain makes and checks it.
+
+use crate::guard::GuardKind;
+
+/// The protection information of one block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tuple {
+    /// The checksum of the block's data.
+    pub guard: u16,
+    /// The application tag.
+    pub app_tag: u16,
+    /// The reference tag, usually the low bits of the block's address.
+    pub ref_tag: u32,
+}
+
+impl Tuple {
+    /// The size of a stored tuple.
+    pub const SIZE: usize = 8;
+
+    /// Reads a stored tuple. Its fields are big-endian.
+    pub fn from_bytes([g0, g1, a0, a1, reference @ ..]: [u8; Self::SIZE]) -> Self {
+        Self {
+            guard: u16::from_be_bytes([g0, g1]),
+            app_tag: u16::from_be_bytes([a0, a1]),
+            ref_tag: u32::from_be_bytes(reference),
+        }
+    }
+
+    /// The tuple as it is stored.
+    pub fn to_bytes(self) -> [u8; Self::SIZE] {
+        let [g0, g1] = self.guard.to_be_bytes();
+        let [a0, a1] = self.app_tag.to_be_bytes();
+        let [r0, r1, r2, r3] = self.ref_tag.to_be_bytes();
+        [g0, g1, a0, a1, r0, r1, r2, r3]
+    }
+
+    /// The bits that a mask with one bit for each byte, the first byte highest, selects.
+    pub(crate) fn from_byte_mask(mask: u8) -> Self {
+        let bits = [0x80, 0x40, 0x20, 0x10, 0x08, 0x04, 0x02, 0x01];
+        Self::from_bytes(bits.map(|bit| if mask & bit == 0 { 0 } else { 0xff }))
+    }
+}
+
+/// A field of a tuple.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    /// [`Tuple::guard`].
+    Guard,
+    /// [`Tuple::ref_tag`].
+    RefTag,
+    /// [`Tuple::app_tag`].
+    AppTag,
+}
+
+/// A field that failed its check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mismatch {
+    /// Which field.
+    pub field: Field,
+    /// What the data or the domain calls for.
+    pub expected: u32,
+    /// What the tuple holds.
+    pub actual: u32,
+}
+
+/// Which tuples turn their block's checks off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Escape {
+    /// None does.
+    Never,
+    /// One whose application tag is all ones, as in Types 1 and 2.
+    AppTag,
+    /// One whose two tags are both all ones, as in Type 3.
+    BothTags,
+}
+
+/// The PI of one side, memory or wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Domain {
+    /// The data bytes of a block.
+    pub interval: usize,
+    /// How the guard is computed.
+    pub guard: GuardKind,
+    /// Every block's application tag.
+    pub app_tag: u16,
+    /// The bits of the application tag that are checked.
+    pub app_tag_mask: u16,
+    /// The first block's reference tag.
+    pub ref_tag: u32,
+    /// Whether the reference tag grows by one a block, as in Types 1 and 2. It wraps.
+    pub ref_increment: bool,
+    /// Which tuples are not checked.
+    pub escape: Escape,
+}
+
+impl Domain {
+    pub(crate) fn generate(&self, block: usize, guard: u16) -> Tuple {
+        let step = if self.ref_increment { block as u32 } else { 0 };
+        Tuple {
+            guard,
+            app_tag: self.app_tag,
+            ref_tag: self.ref_tag.wrapping_add(step),
+        }
+    }
+
+    /// Compares the bits of `mask`: the guard first, then the reference tag, then the other.
+    pub(crate) fn check(&self, expected: Tuple, actual: Tuple, mask: Tuple) -> Option<Mismatch> {
+        let escaped = match self.escape {
+            Escape::Never => false,
+            Escape::AppTag => actual.app_tag == u16::MAX,
+            Escape::BothTags => actual.app_tag == u16::MAX && actual.ref_tag == u32::MAX,
+        };
+        if escaped {
+            return None;
+        }
+        let compare = |field, get: fn(Tuple) -> u32, field_mask: u32| {
+            let (expected, actual) = (get(expected), get(actual));
+            ((expected ^ actual) & get(mask) & field_mask != 0).then_some(Mismatch {
+                field,
+                expected,
+                actual,
+            })
+        };
+        compare(Field::Guard, |t| t.guard.into(), u32::MAX)
+            .or(compare(Field::RefTag, |t| t.ref_tag, u32::MAX))
+            .or(compare(
+                Field::AppTag,
+                |t| t.app_tag.into(),
+                self.app_tag_mask.into(),
+            ))
+    }
+
+    /// Keeps of `input` each field that `from` defines as this domain does, and takes the others
+    /// from `fresh`. So damage that is passed on can still be found further along.
+    pub(crate) fn inherit(&self, fresh: Tuple, from: &Self, input: Tuple) -> Tuple {
+        let pick = |agree| if agree { input } else { fresh };
+        let same_ref = (self.ref_tag, self.ref_increment) == (from.ref_tag, from.ref_increment);
+        Tuple {
+            guard: pick(self.guard == from.guard).guard,
+            app_tag: pick(self.app_tag == from.app_tag).app_tag,
+            ref_tag: pick(same_ref).ref_tag,
+        }
+    }
+}

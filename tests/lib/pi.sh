@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Checks of protected I/O that more than one test runs.
+
+# The sizes from one block to the largest transfer, as an option for `verify`.
+all_sizes() {
+	local queue=/sys/block/${1##*/}/queue
+	echo "--bssplit=$(<"$queue/logical_block_size")/25:4k/25:28k/25:$(<"$queue/max_hw_sectors_kb")k/25"
+}
+
+# expect_as_backing DISK NSID: the first blocks and tuples are the same through
+# the fabric as on the target's disk.
+expect_as_backing() {
+	blocks read "$1" 0 32 /tmp/fabric >/dev/null
+	blocks read "$(backing_disk "$2")" 0 32 /tmp/backing >/dev/null
+	cmp /tmp/{fabric,backing}.data
+	cmp /tmp/{fabric,backing}.pi
+}
+
+# expect_good_tuples NSID: the block layer checks the first MiB of the target's
+# disk, and no tuple there is the escape value that would excuse it.
+expect_good_tuples() {
+	dd if="$(backing_disk "$1")" of=/dev/null iflag=direct bs=1M count=1 status=none
+	blocks read "$(backing_disk "$1")" 0 32 /tmp/backing >/dev/null
+	expect "the app tags" "$(od -An -v -w8 -tx2 /tmp/backing.pi | awk '{ print $2 }' | sort -u)" 0000
+}
+
+# set_checks CONTROLLER 0|1: whether the block layer makes and checks tuples.
+# With 0 the core sets PRACT, and the offload inserts and strips them.
+set_checks() {
+	local file
+	for file in /sys/class/nvme/"$1"/nvme*n*/integrity/{write_generate,read_verify}; do
+		echo "$2" >"$file"
+	done
+}
+
+# verify_pi_namespaces CONTROLLER [OPTION...]
+verify_pi_namespaces() {
+	local case nsid disk
+	for case in 2:TYPE1 3:TYPE3 4:TYPE1; do
+		nsid=${case%:*}
+		disk=$(disk "$1" "$nsid")
+		expect_file "/sys/block/${disk##*/}/integrity/format" "T10-DIF-${case#*:}-CRC"
+		verify "$disk" "$(all_sizes "$disk")" --size=2M "${@:2}"
+		expect_as_backing "$disk" "$nsid"
+	done
+}
+
+# expect_caught COUNT STATUS COMMAND...: COMMAND fails with that NVMe status,
+# and so many of the two ends' integrity MRs saw the damage.
+expect_caught() {
+	local before
+	before=$(rxe_counter sig_errors)
+	refuses "$2" "${@:3}"
+	expect "the number of new signature errors" $(($(rxe_counter sig_errors) - before)) "$1"
+}
+
+expect_damage_caught() {
+	local disk backing
+	disk=$(disk "$1" 2)
+	backing=$(backing_disk 2)
+	dd if=/dev/urandom of="$disk" oflag=direct bs=4k count=1 status=none
+	blocks read "$disk" 0 8 /tmp/good >/dev/null
+
+	# damage data|pi OFFSET
+	damage() {
+		cp /tmp/{good,bad}.data && cp /tmp/{good,bad}.pi
+		flip "/tmp/bad.$1" "$2"
+	}
+	next_io_succeeds() {
+		blocks read "$disk" 0 8 /tmp/now 5 >/dev/null
+		cmp /tmp/{good,now}.data
+		cmp /tmp/{good,now}.pi
+	}
+
+	# From the host. Nothing reaches the medium.
+	damage data 2600
+	expect_caught 2 'Guard Check' blocks write "$disk" 0 8 /tmp/bad 5
+	damage pi 31
+	expect_caught 2 'Reference Tag Check' blocks write "$disk" 0 8 /tmp/bad 5
+	# Only the target checks the app tag, under the mask in dword 15.
+	damage pi 43
+	expect_caught 1 'Application Tag Check' blocks write "$disk" 0 8 /tmp/bad 7 --cdw15=0xffff0000
+	next_io_succeeds
+
+	# On the medium.
+	damage pi 56
+	blocks write "$backing" 0 8 /tmp/bad >/dev/null
+	expect_caught 2 'Guard Check' blocks read "$disk" 0 8 /tmp/now 5
+	refuses 'error reading' dd if="$disk" of=/dev/null iflag=direct bs=4k count=1
+	blocks write "$disk" 0 8 /tmp/good 5 >/dev/null
+	next_io_succeeds
+}
