@@ -17,10 +17,13 @@ $(eval $(call bindings,rdma,bindings.h))
 t10pi := rust/t10pi/t10pi.o
 $(eval $(call library,t10pi))
 
+pi_rules := rust/pi_rules/pi_rules.o
+$(eval $(call library,pi_rules))
+
 obj-$(CONFIG_NVME_RDMA_PI) += nvme_rdma_pi.o
-nvme_rdma_pi-y := rust/nvme_rdma_pi/nvme_rdma_pi.o rust/nvme_rdma_pi/exports.o $(rdma)
-$(eval $(call uses,nvme_rdma_pi,rdma))
-$(eval $(call bindings,nvme_rdma_pi,nvme_rdma_pi.h))
+nvme_rdma_pi-y := $(addprefix rust/nvme_rdma_pi/,nvme_rdma_pi.o exports.o trace.o) $(rdma) $(pi_rules)
+$(eval $(call uses,nvme_rdma_pi,rdma pi_rules))
+$(eval $(call bindings,nvme_rdma_pi,bindings.h))
 
 obj-$(CONFIG_RDMA_RXE_PI) += rxe_pi.o
 rxe_pi-y := rust/rxe_pi/rxe_pi.o rust/rxe_pi/exports.o $(rdma) $(t10pi)

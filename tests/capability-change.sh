@@ -20,6 +20,7 @@ relink() {
 
 modprobe rxe_pi handover=N
 serve 1
+modprobe nvme_rdma_pi mr_pools=eager
 modprobe nvme-rdma
 
 # Off stays off.
@@ -33,7 +34,7 @@ disconnect "$ctrl"
 # On does not fall back: it waits for the capability to return.
 ctrl=$(connect)
 relink N
-wait_for logged "$ctrl: reconnect refused: the RDMA device no longer offers PI offload"
+wait_for logged "$ctrl: connect refused: the RDMA device no longer offers PI offload"
 expect_file "/sys/class/nvme/$ctrl/state" connecting
 relink Y
 wait_state "$ctrl" live

@@ -19,3 +19,5 @@ expect "the number of signature errors" "$(rxe_counter sig_errors)" 0
 
 set_checks "$ctrl" 1
 expect_damage_caught "$ctrl"
+# The block layer retries its own read five times.
+expect_pi "$ctrl" guard_errors=8 reftag_errors=1 apptag_errors=1

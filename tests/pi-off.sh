@@ -12,6 +12,15 @@ ctrl=$(connect)
 disk=$(disk "$ctrl" 2)
 expect_file "/sys/block/${disk##*/}/integrity/format" none
 
+# One warning for each namespace, however often it is scanned.
+warning() { echo "$ctrl: ${1##*/} is formatted with PI.*pi_enable is N; protection now ends at the target"; }
+wait_for logged "$(warning "$disk")"
+nvme ns-rescan "/dev/$ctrl"
+add_namespace lab 1
+add_namespace lab 3
+wait_for logged "$(warning "$(disk "$ctrl" 3)")"
+expect "the number of warnings" "$(log_lines 'is formatted with PI')" 2
+
 verify "$disk" "$(all_sizes "$disk")" --size=1M
 expect_good_tuples 2
 

@@ -7,6 +7,7 @@
 . "$(dirname "$0")/lib/test.sh"
 
 serve 1
+modprobe nvme_rdma_pi mr_pools=eager
 
 for case in 1:544 0:288; do
 	modprobe nvme-rdma "pi_enable=${case%:*}"

@@ -11,7 +11,7 @@ add_namespace lab 1
 
 # check OPTIONS_OF_nvme_rdma_pi OPTIONS_OF_nvme-rdma SYSFS INTEGRITY_MRS
 check() {
-	modprobe nvme_rdma_pi ${1:+"$1"}
+	modprobe nvme_rdma_pi mr_pools=eager ${1:+"$1"}
 	modprobe nvme-rdma ${2:+"$2"}
 	expect_switch "$3"
 	ctrl=$(connect)

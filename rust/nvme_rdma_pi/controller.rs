@@ -3,19 +3,39 @@
 //! What the module keeps for one controller, from its creation to its deletion.
 
 use crate::{
+    ffi::trace,
     params,
     policy::{
+        Decision,
         Policy,
         Refusal, //
     },
-    pool::Source,
-    queue::Queue, //
+    pool::Limits,
+    queue::Integrity,
+    source::DeviceSource,
+    status::{
+        PoolId,
+        Status, //
+    }, //
 };
 use kernel::{
+    fmt::{
+        self,
+        Write, //
+    },
     prelude::*,
     sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
         new_mutex,
+        Arc,
         Mutex, //
+    },
+    time::{
+        Delta,
+        Instant, //
     }, //
 };
 use rdma::{
@@ -26,49 +46,167 @@ use rdma::{
     mr::{
         Mr,
         MrKind, //
+    },
+    task::without_io,
+    work::{
+        Job,
+        WorkQueue,
+        Worker, //
     }, //
 };
 
-/// MRs from a real device.
-pub(crate) struct DeviceSource {
-    pd: &'static Pd,
-    kind: MrKind,
-    max_segments: u32,
+/// The longest that a request waits on a pool with no MR.
+const MAX_PATIENCE_MS: u32 = 5000;
+
+/// One queue of one connection.
+pub(crate) struct Queue {
+    pools: crate::queue::Queue<DeviceSource>,
+    is_admin: bool,
+    /// Whether its PD is the admin queue's, and so outlasts it.
+    shares_pd: bool,
 }
 
-impl Source for DeviceSource {
-    type Mr = Mr<'static>;
+impl Queue {
+    pub(crate) fn give(&self, mr: Mr<'static>) {
+        self.pools.give(mr.kind(), mr);
+    }
+}
 
-    fn create(&self) -> Result<Self::Mr> {
-        Mr::new(self.pd, self.kind, self.max_segments)
+/// The I/O queues of the current connection. As a job, it arms them all.
+#[pin_data]
+struct IoQueues {
+    #[pin]
+    list: Mutex<KVec<Arc<Queue>>>,
+}
+
+impl Job for IoQueues {
+    fn run(&self) -> Option<Delta> {
+        self.list.lock().iter().for_each(|queue| queue.pools.arm());
+        None
     }
 }
 
 #[pin_data]
 pub(crate) struct Controller {
-    instance: i32,
+    pub(crate) status: Arc<Status>,
+    eager: bool,
+    /// For an I/O queue, but for the depth.
+    limits: Limits,
+    work_queue: Arc<WorkQueue>,
+    io_queues: Pin<KBox<Worker<IoQueues>>>,
+    admin_pd: Atomic<*const Pd>,
+    /// Whether it has offloaded a request, or seen a namespace that it would offload.
+    active: Atomic<bool>,
     #[pin]
     policy: Mutex<Policy>,
+    /// The disks that have had their warning, in order.
+    #[pin]
+    unprotected: Mutex<KVec<u64>>,
 }
 
 impl Controller {
-    pub(crate) fn new(instance: i32) -> impl PinInit<Self> {
-        pin_init!(Self {
-            instance,
-            policy <- new_mutex!(Policy::new(params::PI_ENABLE.get())),
-        })
+    pub(crate) fn new(
+        work_queue: &Arc<WorkQueue>,
+        instance: i32,
+        nqn: &CStr,
+        io_timeout_ms: u32,
+    ) -> Result<Pin<KBox<Self>>> {
+        let io_queues = try_pin_init!(IoQueues {
+            list <- new_mutex!(KVec::new()),
+        });
+        let controller = try_pin_init!(Self {
+            status: Arc::new(Status::new(instance), GFP_KERNEL)?,
+            eager: params::MR_POOLS.is_eager(),
+            limits: Limits {
+                depth: 0,
+                reserve: params::MR_RESERVE.get() as usize,
+                idle_ms: params::MR_IDLE_MS.get(),
+                patience_ms: MAX_PATIENCE_MS.min(io_timeout_ms / 4),
+            },
+            io_queues: Worker::new(work_queue, io_queues)?,
+            work_queue: work_queue.clone(),
+            admin_pd: Atomic::new(core::ptr::null()),
+            active: Atomic::new(false),
+            policy <- new_mutex!(Policy::new(params::PI_ENABLE.get(), params::PI_RULES.find(nqn))),
+            unprotected <- new_mutex!(KVec::new()),
+        });
+        KBox::try_pin_init(controller, GFP_KERNEL)
     }
 
-    /// Whether to set the controller up with offload on `device`.
-    pub(crate) fn connect(&self, device: &Device) -> Result<bool> {
-        let answer = self.policy.lock().connect(device.has_integrity_handover());
-        answer.map_err(|Refusal::OffloadLost| {
-            pr_err!(
-                "nvme{}: reconnect refused: the RDMA device no longer offers PI offload\n",
-                self.instance
-            );
-            EOPNOTSUPP
-        })
+    fn decision(&self) -> Decision {
+        self.policy.lock().decision()
+    }
+
+    fn state(&self) -> &'static CStr {
+        match (self.decision().offload, self.active.load(Relaxed)) {
+            (false, _) => c"off",
+            (true, false) => c"ready",
+            (true, true) => c"active",
+        }
+    }
+
+    /// Whether to set this connection up with offload.
+    pub(crate) fn connect(&self, device: &Device) -> bool {
+        let offload = self.policy.lock().connect(device.has_integrity_handover());
+        trace::decision(
+            self.status.instance,
+            self.state(),
+            self.decision().reason.name(),
+        );
+        offload
+    }
+
+    /// Lets the connection go on to its I/O queues, or logs why not.
+    pub(crate) fn admit(&self, pd: &Pd) -> Result {
+        let policy = *self.policy.lock();
+        let probe = || without_io(|| Mr::new(pd, MrKind::Integrity, 1).map(drop));
+        let Err(refusal) = policy.admit(probe) else {
+            return Ok(());
+        };
+        let refuse = |why| pr_err!("nvme{}: connect refused: {}\n", self.status.instance, why);
+        let required = "pi_rules requires PI offload, but";
+        match refusal {
+            Refusal::OffloadLost => refuse(fmt!("the RDMA device no longer offers PI offload")),
+            Refusal::Required(reason) => refuse(fmt!("{} {}", required, reason.explain())),
+            Refusal::NoIntegrityMr(error) => refuse(fmt!(
+                "{} the device gives no integrity MR ({:?})",
+                required,
+                error
+            )),
+        }
+        Err(EOPNOTSUPP)
+    }
+
+    /// Arms the integrity pool of every queue, present and future. Any context.
+    fn activate(&self) {
+        if !self.active.load(Relaxed) && !self.active.xchg(true, Relaxed) {
+            self.io_queues.kick();
+        }
+    }
+
+    /// Takes note of a namespace with PI. A standby path learns of it only here, and its first
+    /// I/O may be writeback that cannot wait for memory.
+    pub(crate) fn scanned(&self, disk: &CStr, diskseq: u64) {
+        let Decision { offload, reason } = self.decision();
+        if offload {
+            return self.activate();
+        }
+
+        let mut warned = self.unprotected.lock();
+        let Err(place) = warned.binary_search(&diskseq) else {
+            return;
+        };
+        // With no memory to note it, the next scan warns again.
+        if warned.reserve(1, GFP_KERNEL).is_ok() {
+            let _ = warned.insert_within_capacity(place, diskseq);
+        }
+        pr_warn!(
+            "nvme{}: {} is formatted with PI but is served without offload, because {}; \
+             protection now ends at the target\n",
+            self.status.instance,
+            disk,
+            reason.explain()
+        );
     }
 
     pub(crate) fn create_queue(
@@ -77,13 +215,97 @@ impl Controller {
         qid: u32,
         depth: usize,
         max_segments: u32,
-    ) -> Result<Queue<DeviceSource>> {
+    ) -> Result<Arc<Queue>> {
+        let is_admin = qid == 0;
+        let mut limits = Limits {
+            depth,
+            ..self.limits
+        };
+        // Keep-alives and the commands that recover a controller never wait for an MR.
+        if is_admin || self.eager {
+            limits.reserve = depth;
+        }
+        let integrity = match !is_admin && self.decision().offload {
+            false => Integrity::Absent,
+            true if self.eager => Integrity::Filled,
+            true if self.active.load(Relaxed) => Integrity::BestEffort,
+            true => Integrity::Empty,
+        };
         let source = |kind| DeviceSource {
             pd,
-            kind,
             max_segments,
+            pool: PoolId { qid, kind },
+            status: self.status.clone(),
+            epoch: Instant::now(),
         };
-        let offload = qid != 0 && self.policy.lock().offloads();
-        Queue::new(source, depth, offload)
+        if is_admin {
+            self.admin_pd.store(pd, Relaxed);
+        }
+        let queue = Queue {
+            pools: crate::queue::Queue::new(&self.work_queue, source, limits, integrity)?,
+            is_admin,
+            shares_pd: core::ptr::eq(pd, self.admin_pd.load(Relaxed)),
+        };
+        let queue = Arc::new(queue, GFP_KERNEL)?;
+
+        if !is_admin {
+            let mut list = self.io_queues.list.lock();
+            // Arming takes this lock, and memory reclaim may be waiting for that.
+            without_io(|| list.push(queue.clone(), GFP_KERNEL))?;
+            // Either the arming job finds the queue in the list, or this sees the flag.
+            if self.active.load(Relaxed) {
+                queue.pools.arm();
+            }
+        }
+        Ok(queue)
+    }
+
+    /// Destroys the queue's MRs, but leaves waiting for its workers to the admin queue.
+    ///
+    /// A worker may be stuck behind memory reclaim, which waits for I/O that is parked on this
+    /// controller. Error recovery releases that I/O after the I/O queues go, and before the
+    /// admin queue does.
+    pub(crate) fn destroy_queue(&self, queue: Arc<Queue>) {
+        queue.pools.close();
+        if queue.is_admin {
+            let closed = core::mem::take(&mut *self.io_queues.list.lock());
+            drop(closed);
+        } else if !queue.shares_pd {
+            self.io_queues
+                .list
+                .lock()
+                .retain(|other| !Arc::ptr_eq(other, &queue));
+        }
+    }
+
+    /// See [`crate::pool::Pool::take`].
+    pub(crate) fn take(&self, queue: &Queue, kind: MrKind) -> Result<Mr<'static>> {
+        if kind == MrKind::Integrity {
+            self.activate();
+        }
+        queue.pools.take(kind)
+    }
+
+    /// Writes the value of the sysfs file `pi/NAME`.
+    pub(crate) fn show(&self, name: &CStr, out: &mut dyn Write) -> fmt::Result {
+        let mrs = |kind| {
+            let list = self.io_queues.list.lock();
+            list.iter()
+                .map(|queue| queue.pools.total(kind) as u64)
+                .sum()
+        };
+        let number = match name.to_bytes() {
+            b"state" => return out.write_fmt(fmt!("{}", self.state())),
+            b"reason" => return out.write_fmt(fmt!("{}", self.decision().reason.name())),
+            b"plain_mrs" => mrs(MrKind::Plain),
+            b"integrity_mrs" => mrs(MrKind::Integrity),
+            b"waits" => self.status.waits.load(Relaxed),
+            b"alloc_failures" => self.status.alloc_failures.load(Relaxed),
+            b"guard_errors" => self.status.guard_errors.load(Relaxed),
+            b"reftag_errors" => self.status.reftag_errors.load(Relaxed),
+            b"apptag_errors" => self.status.apptag_errors.load(Relaxed),
+            _ => return Err(fmt::Error),
+        };
+        write!(out, "{number}")
     }
 }

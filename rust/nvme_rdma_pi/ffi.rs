@@ -3,12 +3,15 @@
 //! The hooks of `nvme_rdma_pi.h`, which states what the caller promises. They only convert
 //! arguments and results.
 
+pub(crate) mod trace;
+
 use crate::{
     controller::{
         Controller,
-        DeviceSource, //
+        Queue, //
     },
-    params, //
+    params,
+    WORK_QUEUES, //
 };
 use header::{
     nvme_rdma_pi_ctrl,
@@ -17,6 +20,10 @@ use header::{
 use kernel::{
     error::from_result,
     prelude::*,
+    sync::{
+        atomic::Relaxed,
+        Arc, //
+    },
     types::ForeignOwnable, //
 };
 use rdma::{
@@ -32,17 +39,21 @@ use rdma::{
     mr::{
         Mr,
         MrKind, //
-    }, //
+    },
+    param::show_line, //
 };
 
-#[allow(dead_code, non_camel_case_types, unreachable_pub)]
+#[allow(
+    dead_code,
+    non_camel_case_types,
+    non_upper_case_globals,
+    unreachable_pub
+)]
 mod header {
     use rdma::bindings::*;
 
     include!(env!("RUST_BINDINGS"));
 }
-
-type Queue = crate::queue::Queue<DeviceSource>;
 
 /// # Safety
 ///
@@ -62,9 +73,19 @@ extern "C" fn nvme_rdma_pi_enabled() -> bool {
     params::PI_ENABLE.get()
 }
 
+/// # Safety
+///
+/// `subsysnqn` is a C string.
 #[no_mangle]
-extern "C" fn nvme_rdma_pi_ctrl_create(instance: c_int) -> *mut nvme_rdma_pi_ctrl {
-    KBox::pin_init(Controller::new(instance), GFP_KERNEL)
+unsafe extern "C" fn nvme_rdma_pi_ctrl_create(
+    instance: c_int,
+    subsysnqn: *const c_char,
+    io_timeout_ms: u32,
+) -> *mut nvme_rdma_pi_ctrl {
+    // SAFETY: By the caller's promise. This is a hook, and neither reference leaves it.
+    let (nqn, queues) = unsafe { (CStr::from_char_ptr(subsysnqn), WORK_QUEUES.get()) };
+    queues
+        .and_then(|queues| Controller::new(&queues.pools, instance, nqn, io_timeout_ms))
         .map_or_else(Error::to_ptr, |ctrl| ctrl.into_foreign().cast())
 }
 
@@ -84,10 +105,67 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_destroy(ctrl: *mut nvme_rdma_pi_ctrl) {
 unsafe extern "C" fn nvme_rdma_pi_ctrl_connect(
     ctrl: *mut nvme_rdma_pi_ctrl,
     device: *mut ib_device,
-) -> c_int {
+) -> bool {
     // SAFETY: By the caller's promise.
     let (ctrl, device) = unsafe { (controller(ctrl), Device::from_raw(device)) };
-    from_result(|| ctrl.connect(device).map(c_int::from))
+    ctrl.connect(device)
+}
+
+/// # Safety
+///
+/// `ctrl` is a live controller, and `pd` stays allocated during the call.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_ctrl_admit(
+    ctrl: *mut nvme_rdma_pi_ctrl,
+    pd: *mut ib_pd,
+) -> c_int {
+    // SAFETY: By the caller's promise.
+    let (ctrl, pd) = unsafe { (controller(ctrl), Pd::from_raw(pd)) };
+    from_result(|| ctrl.admit(pd).map(|()| 0))
+}
+
+/// # Safety
+///
+/// `ctrl` is a live controller, and `disk` is a C string.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_ctrl_scanned(
+    ctrl: *mut nvme_rdma_pi_ctrl,
+    disk: *const c_char,
+    diskseq: u64,
+) {
+    // SAFETY: By the caller's promise.
+    let (ctrl, disk) = unsafe { (controller(ctrl), CStr::from_char_ptr(disk)) };
+    ctrl.scanned(disk, diskseq);
+}
+
+/// # Safety
+///
+/// `ctrl` is a live controller.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_ctrl_failed(ctrl: *mut nvme_rdma_pi_ctrl, status: u16) {
+    // SAFETY: By the caller's promise.
+    let counters = &unsafe { controller(ctrl) }.status;
+    match status.into() {
+        header::NVME_SC_GUARD_CHECK => counters.guard_errors.add(1, Relaxed),
+        header::NVME_SC_REFTAG_CHECK => counters.reftag_errors.add(1, Relaxed),
+        header::NVME_SC_APPTAG_CHECK => counters.apptag_errors.add(1, Relaxed),
+        _ => {}
+    }
+}
+
+/// # Safety
+///
+/// `ctrl` is a live controller, `name` is a C string, and `page` is the zeroed page of a sysfs read.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_ctrl_show(
+    ctrl: *mut nvme_rdma_pi_ctrl,
+    name: *const c_char,
+    page: *mut c_char,
+) -> c_int {
+    // SAFETY: By the caller's promise.
+    let (ctrl, name) = unsafe { (controller(ctrl), CStr::from_char_ptr(name)) };
+    // SAFETY: By the caller's promise.
+    unsafe { show_line(page, |out| ctrl.show(name, out)) }
 }
 
 /// # Safety
@@ -101,36 +179,39 @@ unsafe extern "C" fn nvme_rdma_pi_queue_create(
     depth: u32,
     max_segments: u32,
 ) -> *mut nvme_rdma_pi_queue {
-    // SAFETY: By the caller's promise. Only the queue keeps `pd` and the MRs made from it.
+    // SAFETY: By the caller's promise. Only the queue keeps `pd` and the MRs made from it, and
+    // `destroy_queue` drops the queue before the PD can go: with the admin queue if that holds
+    // the same PD, and at once if not.
     let (ctrl, pd) = unsafe { (controller(ctrl), Pd::from_raw(pd)) };
     ctrl.create_queue(pd, qid, depth as usize, max_segments)
-        .and_then(|queue| Ok(KBox::new(queue, GFP_KERNEL)?))
         .map_or_else(Error::to_ptr, |queue| queue.into_foreign().cast())
 }
 
 /// # Safety
 ///
-/// `queue` is a live queue, which is not used again.
+/// `queue` is a live queue of the controller `ctrl`, and is not used again.
 #[no_mangle]
-unsafe extern "C" fn nvme_rdma_pi_queue_destroy(queue: *mut nvme_rdma_pi_queue) {
+unsafe extern "C" fn nvme_rdma_pi_queue_destroy(
+    ctrl: *mut nvme_rdma_pi_ctrl,
+    queue: *mut nvme_rdma_pi_queue,
+) {
     // SAFETY: By the caller's promise.
-    drop(unsafe { KBox::<Queue>::from_foreign(queue.cast()) });
+    let (ctrl, queue) = unsafe { (controller(ctrl), Arc::from_foreign(queue.cast())) };
+    ctrl.destroy_queue(queue);
 }
 
 /// # Safety
 ///
-/// `queue` is a live queue.
+/// `queue` is a live queue of the controller `ctrl`.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_mr_get(
+    ctrl: *mut nvme_rdma_pi_ctrl,
     queue: *mut nvme_rdma_pi_queue,
     integrity: bool,
 ) -> *mut ib_mr {
     // SAFETY: By the caller's promise.
-    let queue = unsafe { KBox::<Queue>::borrow(queue.cast()) };
-    queue
-        .pool(MrKind::new(integrity))
-        .ok_or(EINVAL)
-        .and_then(|pool| pool.take().ok_or(EAGAIN))
+    let (ctrl, queue) = unsafe { (controller(ctrl), Arc::<Queue>::borrow(queue.cast())) };
+    ctrl.take(&queue, MrKind::new(integrity))
         .map_or_else(Error::to_ptr, Mr::into_raw)
 }
 
@@ -140,9 +221,30 @@ unsafe extern "C" fn nvme_rdma_pi_mr_get(
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_mr_put(queue: *mut nvme_rdma_pi_queue, mr: *mut ib_mr) {
     // SAFETY: By the caller's promise.
-    let (queue, mr) = unsafe { (KBox::<Queue>::borrow(queue.cast()), Mr::from_raw(mr)) };
-    if let Some(pool) = queue.pool(mr.kind()) {
-        pool.give(mr);
+    let (queue, mr) = unsafe { (Arc::<Queue>::borrow(queue.cast()), Mr::from_raw(mr)) };
+    queue.give(mr);
+}
+
+/// # Safety
+///
+/// Until this returns, `function` may be called with `data` and any index below `count`, from
+/// many threads at once.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_for_each(
+    count: u32,
+    function: Option<unsafe extern "C" fn(*mut c_void, u32)>,
+    data: *mut c_void,
+) {
+    let Some(function) = function else { return };
+    let data = data.expose_provenance();
+    let task = move |index| {
+        // SAFETY: By the caller's promise, since both ways of running it wait for every call.
+        unsafe { function(core::ptr::with_exposed_provenance_mut(data), index) }
+    };
+    // SAFETY: This is a hook, and the reference does not leave it.
+    match unsafe { WORK_QUEUES.get() } {
+        Ok(queues) => queues.teardown.for_each(count, task),
+        Err(_) => (0..count).for_each(task),
     }
 }
 
@@ -150,11 +252,16 @@ rdma::check_hooks!(
     header,
     nvme_rdma_pi_set_driver_switch(_),
     nvme_rdma_pi_enabled(),
-    nvme_rdma_pi_ctrl_create(_),
+    nvme_rdma_pi_ctrl_create(_, _, _),
     nvme_rdma_pi_ctrl_destroy(_),
     nvme_rdma_pi_ctrl_connect(_, _),
+    nvme_rdma_pi_ctrl_admit(_, _),
+    nvme_rdma_pi_ctrl_scanned(_, _, _),
+    nvme_rdma_pi_ctrl_failed(_, _),
+    nvme_rdma_pi_ctrl_show(_, _, _),
     nvme_rdma_pi_queue_create(_, _, _, _, _),
-    nvme_rdma_pi_queue_destroy(_),
-    nvme_rdma_pi_mr_get(_, _),
+    nvme_rdma_pi_queue_destroy(_, _),
+    nvme_rdma_pi_mr_get(_, _, _),
     nvme_rdma_pi_mr_put(_, _),
+    nvme_rdma_pi_for_each(_, _, _),
 );

@@ -13,11 +13,20 @@ use kernel::{
         Relaxed, //
     }, //
 };
+use pi_rules::{
+    Mode,
+    Rules, //
+};
 use rdma::{
     module_param,
     param::{
         Bool,
-        Param, //
+        Param,
+        Uint, //
+    },
+    text::{
+        self,
+        Text, //
     }, //
 };
 
@@ -33,13 +42,43 @@ module_param!(
     "Offload T10 protection information where the device can (default: Y)"
 );
 
-static MR_POOLS: PoolMode = PoolMode;
+pub(crate) static PI_RULES: RuleList = RuleList(Text::empty());
+module_param!(
+    PI_RULES,
+    "pi_rules",
+    "string",
+    0o644,
+    "GLOB=off|auto|require[,...] on the subsystem NQN; the first match wins (default: none)"
+);
+
+pub(crate) static MR_POOLS: PoolMode = PoolMode {
+    eager: Atomic::new(false),
+};
 module_param!(
     MR_POOLS,
     "mr_pools",
     "string",
     0o644,
-    "When MRs are made: eager (default: eager)"
+    "When MRs are made: on_demand, or eager for all at connect (default: on_demand)"
+);
+
+/// Never 0: only a reserve lets writeback make progress when memory is short.
+pub(crate) static MR_RESERVE: Uint = Uint::new("mr_reserve", 2, 1..=u32::MAX);
+module_param!(
+    MR_RESERVE,
+    "mr_reserve",
+    "uint",
+    0o644,
+    "MRs that each queue holds at all times, per pool in use (default: 2)"
+);
+
+pub(crate) static MR_IDLE_MS: Uint = Uint::new("mr_idle_ms", 0, 0..=u32::MAX);
+module_param!(
+    MR_IDLE_MS,
+    "mr_idle_ms",
+    "uint",
+    0o644,
+    "Give back MRs above the reserve after this long unused (default: 0, never)"
 );
 
 /// `pi_enable`, which both this module and nvme-rdma take. It shows the value in force.
@@ -70,19 +109,71 @@ impl Param for Switch {
     }
 }
 
+/// `pi_rules`, kept in canonical form.
+pub(crate) struct RuleList(Text<{ pi_rules::MAX_TEXT }>);
+
+static_assert!(pi_rules::MAX_GLOB <= text::MAX_GLOB);
+
+impl RuleList {
+    /// The mode of the first rule that matches `nqn`.
+    pub(crate) fn find(&self, nqn: &CStr) -> Option<Mode> {
+        self.0.read(|list| {
+            Rules::parse(list)
+                .ok()?
+                .find(|glob| text::glob_match(glob, nqn))
+        })
+    }
+}
+
+impl Param for RuleList {
+    fn set(&self, list: &CStr) -> Result {
+        let rules = Rules::parse(list.to_bytes()).map_err(|error| {
+            pr_err!("pi_rules not changed: {}\n", format_args!("{error}"));
+            EINVAL
+        })?;
+        self.0.store(rules.canonical())
+    }
+
+    fn show(&self, out: &mut dyn Write) -> fmt::Result {
+        self.0.read(|list| {
+            list.iter()
+                .try_for_each(|&byte| out.write_char(byte.into()))
+        })
+    }
+}
+
 /// `mr_pools`.
-struct PoolMode;
+pub(crate) struct PoolMode {
+    eager: Atomic<bool>,
+}
+
+impl PoolMode {
+    pub(crate) fn is_eager(&self) -> bool {
+        self.eager.load(Relaxed)
+    }
+
+    fn name(eager: bool) -> &'static str {
+        if eager {
+            "eager"
+        } else {
+            "on_demand"
+        }
+    }
+}
 
 impl Param for PoolMode {
-    fn set(&self, text: &CStr) -> Result {
-        if text.to_bytes().trim_ascii() != b"eager" {
-            pr_err!("mr_pools must be eager\n");
+    fn set(&self, word: &CStr) -> Result {
+        let word = word.to_bytes().trim_ascii();
+        let is_named = |eager: &bool| word.eq_ignore_ascii_case(Self::name(*eager).as_bytes());
+        let Some(eager) = [false, true].into_iter().find(is_named) else {
+            pr_err!("mr_pools must be on_demand or eager\n");
             return Err(EINVAL);
-        }
+        };
+        self.eager.store(eager, Relaxed);
         Ok(())
     }
 
     fn show(&self, out: &mut dyn Write) -> fmt::Result {
-        out.write_str("eager")
+        out.write_str(Self::name(self.is_eager()))
     }
 }

@@ -1,56 +1,284 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A pool of MRs of one kind.
+//! A pool of MRs of one kind, which grows with demand.
 //!
-//! Making or destroying an MR sleeps, so neither happens under the pool's lock.
+//! The I/O path only takes MRs, gives them back and raises the pool's target. Making or
+//! destroying an MR sleeps, so a worker does that, one MR at a time and outside the lock.
 
 use kernel::{
     prelude::*,
     sync::{
         new_spinlock_irq,
         SpinLockIrq, //
-    }, //
+    },
+    time::Delta, //
 };
+use rdma::work::Job;
 
-/// Where a pool's MRs come from. Dropping an MR destroys it.
-pub(crate) trait Source {
+/// The first and the longest pause after an allocation fails, in milliseconds.
+const BACKOFF_MS: (i64, i64) = (10, 1000);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    Grew,
+    Shrank,
+    /// A request found no MR free, and will try again.
+    Waited,
+    AllocFailed(Error),
+    /// A request found no MR at all, and has failed.
+    GaveUp,
+}
+
+/// A pool's surroundings. Dropping an MR destroys it.
+pub(crate) trait Source: Send + Sync + 'static {
     type Mr: Send + Unpin;
 
     fn create(&self) -> Result<Self::Mr>;
+
+    /// A clock that never goes back. Any context.
+    fn now_ms(&self) -> i64;
+
+    /// Hears of an event that left the pool with `total` MRs. Any context.
+    fn report(&self, event: Event, total: usize);
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The most MRs that the queue can use.
+    pub(crate) depth: usize,
+    /// The fewest that the pool keeps once it is armed.
+    pub(crate) reserve: usize,
+    /// How long a surplus goes unused before it is given back, or 0 for ever.
+    pub(crate) idle_ms: u32,
+    /// How long requests wait on a pool that has no MR at all.
+    pub(crate) patience_ms: u32,
+}
+
+struct State<M> {
+    /// It has room for `depth` MRs, so that giving one back never allocates.
+    free: KVec<M>,
+    /// The MRs that are free or lent.
+    total: usize,
+    /// What the worker brings `total` to.
+    target: usize,
+    /// The least that `target` falls to: the reserve once the pool is armed.
+    floor: usize,
+    /// Whether the worker is sure to look at `target` again soon.
+    busy: bool,
+    closed: bool,
+    backoff_ms: i64,
+    /// The most MRs lent at once in the period that ends at `period_end`.
+    peak: usize,
+    period_end: i64,
+    /// When a request first found the pool with no MR at all.
+    starved_since: Option<i64>,
+}
+
+impl<M> State<M> {
+    fn lent(&self) -> usize {
+        self.total.saturating_sub(self.free.len())
+    }
+
+    /// Raises the target, and returns whether the worker needs a kick.
+    fn want(&mut self, count: usize, limits: &Limits) -> bool {
+        self.target = self.target.max(count.min(limits.depth));
+        self.target > self.total && !core::mem::replace(&mut self.busy, true)
+    }
+
+    /// Ends the period if it is over, keeping what its peak called for. Returns the time left.
+    fn review(&mut self, now: i64, limits: &Limits) -> i64 {
+        if now >= self.period_end {
+            self.target = headroom(self.peak).min(self.total).max(self.floor);
+            self.peak = self.lent();
+            self.period_end = now.saturating_add(limits.idle_ms.into());
+        }
+        self.period_end.saturating_sub(now)
+    }
+}
+
+/// The MRs to hold while `lent` are in use. One request at a time needs no second MR.
+fn headroom(lent: usize) -> usize {
+    lent.saturating_mul(2).saturating_sub(1)
+}
+
+/// What the worker does next.
+enum Step<M> {
+    Create,
+    Destroy(M, usize),
+    Rest(Option<Delta>),
 }
 
 #[pin_data]
 pub(crate) struct Pool<S: Source> {
-    /// It has room for every MR of the pool, so that giving one back never allocates.
+    source: S,
+    limits: Limits,
     #[pin]
-    free: SpinLockIrq<KVec<S::Mr>>,
+    state: SpinLockIrq<State<S::Mr>>,
 }
 
 impl<S: Source> Pool<S> {
-    /// Makes a pool of `depth` MRs. On failure, those already made are destroyed.
-    pub(crate) fn new(source: S, depth: usize) -> Result<Pin<KBox<Self>>> {
-        let mut free = KVec::with_capacity(depth, GFP_KERNEL)?;
-        for _ in 0..depth {
-            free.push_within_capacity(source.create()?)?;
-        }
-        KBox::pin_init(
-            pin_init!(Self {
-                free <- new_spinlock_irq!(free),
+    /// An empty pool that is not armed.
+    pub(crate) fn new(source: S, limits: Limits) -> impl PinInit<Self, Error> {
+        try_pin_init!(Self {
+            source,
+            limits,
+            state <- new_spinlock_irq!(State {
+                free: KVec::with_capacity(limits.depth, GFP_KERNEL)?,
+                total: 0,
+                target: 0,
+                floor: 0,
+                busy: false,
+                closed: false,
+                backoff_ms: 0,
+                peak: 0,
+                period_end: 0,
+                starved_since: None,
             }),
-            GFP_KERNEL,
-        )
+        })
     }
 
-    /// Lends an MR, if one is free. Any context.
-    pub(crate) fn take(&self) -> Option<S::Mr> {
-        self.free.lock().pop()
+    pub(crate) fn total(&self) -> usize {
+        self.state.lock().total
+    }
+
+    /// Makes the reserve now. Only for a pool whose worker has never been kicked.
+    pub(crate) fn fill(&self) -> Result {
+        let reserve = self.limits.reserve.min(self.limits.depth);
+        let mut state = self.state.lock();
+        (state.floor, state.target) = (reserve, reserve);
+        drop(state);
+        (0..reserve).try_for_each(|_| self.create())
+    }
+
+    /// Has the pool keep its reserve from now on. Returns whether the worker needs a kick.
+    #[must_use]
+    pub(crate) fn arm(&self) -> bool {
+        let mut state = self.state.lock();
+        state.floor = self.limits.reserve.min(self.limits.depth);
+        state.want(self.limits.reserve, &self.limits)
+    }
+
+    /// Lends an MR, and says whether the worker needs a kick. Any context.
+    ///
+    /// Fails with `EAGAIN` if none is free, or `ENOLINK` if there has been none for too long. The
+    /// deadline is checked here because the worker may be stuck.
+    pub(crate) fn take(&self) -> (Result<S::Mr>, bool) {
+        let mut state = self.state.lock();
+        if let Some(mr) = state.free.pop() {
+            let lent = state.lent();
+            state.peak = state.peak.max(lent);
+            return (Ok(mr), state.want(headroom(lent), &self.limits));
+        }
+
+        // The next try is milliseconds away, so aim further than twice the demand.
+        let total = state.total;
+        let kick = state.want(total.saturating_mul(4).max(1), &self.limits);
+        let out_of_time = total == 0 && {
+            let now = self.source.now_ms();
+            let since = *state.starved_since.get_or_insert(now);
+            now.saturating_sub(since) >= self.limits.patience_ms.into()
+        };
+        drop(state);
+
+        let (event, error) = match out_of_time {
+            true => (Event::GaveUp, ENOLINK),
+            false => (Event::Waited, EAGAIN),
+        };
+        self.source.report(event, total);
+        (Err(error), kick)
     }
 
     /// Takes back an MR that this pool lent. Any context.
     pub(crate) fn give(&self, mr: S::Mr) {
-        let overflow = self.free.lock().push_within_capacity(mr);
+        let overflow = self.state.lock().free.push_within_capacity(mr);
         // Only a stranger's MR finds no room, and it cannot be destroyed in this context.
         kernel::warn_on!(overflow.is_err());
         core::mem::forget(overflow);
+    }
+
+    /// Destroys every MR, without waiting for the worker: it destroys what it is making.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        let lent = state.lent();
+        let free = core::mem::take(&mut state.free);
+        (state.closed, state.total) = (true, 0);
+        drop(state);
+        kernel::warn_on!(lent != 0);
+        drop(free);
+    }
+
+    /// Makes one MR, and offers it at once.
+    fn create(&self) -> Result {
+        let mr = self.source.create().inspect_err(|&error| {
+            self.source.report(Event::AllocFailed(error), self.total());
+        })?;
+        let now = self.source.now_ms();
+
+        let mut state = self.state.lock();
+        // A closed pool has no room.
+        if let Err(unwanted) = state.free.push_within_capacity(mr) {
+            drop(state);
+            drop(unwanted);
+            return Err(ESHUTDOWN);
+        }
+        state.total = state.total.saturating_add(1);
+        (state.backoff_ms, state.starved_since) = (0, None);
+        state.period_end = now.saturating_add(self.limits.idle_ms.into());
+        let total = state.total;
+        drop(state);
+
+        self.source.report(Event::Grew, total);
+        Ok(())
+    }
+
+    fn next_step(&self) -> Step<S::Mr> {
+        let now = self.source.now_ms();
+        let mut state = self.state.lock();
+        if state.closed {
+            return Step::Rest(None);
+        }
+        if state.total < state.target {
+            return Step::Create;
+        }
+
+        let has_surplus = self.limits.idle_ms != 0 && state.total > state.floor;
+        let next_review = has_surplus.then(|| state.review(now, &self.limits));
+        if state.total > state.target {
+            if let Some(mr) = state.free.pop() {
+                state.total = state.total.saturating_sub(1);
+                return Step::Destroy(mr, state.total);
+            }
+        }
+        state.busy = false;
+        Step::Rest(next_review.map(Delta::from_millis))
+    }
+
+    /// Forgets the demand that could not be met, and returns how long to pause. The pool stays
+    /// busy, so that no request cuts the pause short.
+    fn back_off(&self) -> Delta {
+        let mut state = self.state.lock();
+        state.target = state.total.max(state.floor);
+        state.busy = true;
+        state.backoff_ms = state
+            .backoff_ms
+            .saturating_mul(2)
+            .clamp(BACKOFF_MS.0, BACKOFF_MS.1);
+        Delta::from_millis(state.backoff_ms)
+    }
+}
+
+impl<S: Source> Job for Pool<S> {
+    fn run(&self) -> Option<Delta> {
+        loop {
+            match self.next_step() {
+                Step::Create if self.create().is_err() => return Some(self.back_off()),
+                Step::Create => {}
+                Step::Destroy(mr, total) => {
+                    drop(mr);
+                    self.source.report(Event::Shrank, total);
+                }
+                Step::Rest(until) => return until,
+            }
+        }
     }
 }

@@ -1,33 +1,103 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The pools of one queue.
+//! The pools of one queue, each with its worker.
 
 use crate::pool::{
+    Limits,
     Pool,
     Source, //
 };
-use kernel::prelude::*;
-use rdma::mr::MrKind;
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
+use rdma::{
+    mr::MrKind,
+    work::{
+        WorkQueue,
+        Worker, //
+    }, //
+};
 
+/// How a queue's integrity pool starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Integrity {
+    /// There is none.
+    Absent,
+    /// Empty, until it is armed.
+    Empty,
+    /// With as much of its reserve as can be had, so that plain namespaces work regardless.
+    BestEffort,
+    /// With its reserve, or the queue is not made.
+    Filled,
+}
+
+/// Dropping a queue waits for its workers.
 pub(crate) struct Queue<S: Source> {
-    plain: Pin<KBox<Pool<S>>>,
-    integrity: Option<Pin<KBox<Pool<S>>>>,
+    plain: Pin<KBox<Worker<Pool<S>>>>,
+    integrity: Option<Pin<KBox<Worker<Pool<S>>>>>,
 }
 
 impl<S: Source> Queue<S> {
-    /// Makes a plain pool and, for a queue that offloads PI, an integrity pool.
-    pub(crate) fn new(source: impl Fn(MrKind) -> S, depth: usize, offload: bool) -> Result<Self> {
-        let pool = |kind| Pool::new(source(kind), depth);
-        Ok(Self {
-            plain: pool(MrKind::Plain)?,
-            integrity: offload.then(|| pool(MrKind::Integrity)).transpose()?,
-        })
+    /// On failure, the MRs already made are destroyed.
+    pub(crate) fn new(
+        work_queue: &Arc<WorkQueue>,
+        source: impl Fn(MrKind) -> S,
+        limits: Limits,
+        start: Integrity,
+    ) -> Result<Self> {
+        let pool = |kind| Worker::new(work_queue, Pool::new(source(kind), limits));
+        let plain = pool(MrKind::Plain)?;
+        plain.fill()?;
+
+        let integrity = (start != Integrity::Absent)
+            .then(|| pool(MrKind::Integrity))
+            .transpose()?;
+        match (&integrity, start) {
+            (Some(pool), Integrity::Filled) => pool.fill()?,
+            (Some(pool), Integrity::BestEffort) => pool.fill().unwrap_or_else(|_| pool.kick()),
+            _ => {}
+        }
+        Ok(Self { plain, integrity })
     }
 
-    pub(crate) fn pool(&self, kind: MrKind) -> Option<&Pool<S>> {
+    fn pool(&self, kind: MrKind) -> Option<&Worker<Pool<S>>> {
         match kind {
             MrKind::Plain => Some(&self.plain),
             MrKind::Integrity => self.integrity.as_deref(),
         }
+    }
+
+    /// The MRs of that kind, free or lent.
+    pub(crate) fn total(&self, kind: MrKind) -> usize {
+        self.pool(kind).map_or(0, |pool| pool.total())
+    }
+
+    /// Has the integrity pool build its reserve, and keep it.
+    pub(crate) fn arm(&self) {
+        if let Some(pool) = self.pool(MrKind::Integrity).filter(|pool| pool.arm()) {
+            pool.kick();
+        }
+    }
+
+    /// See [`Pool::take`].
+    pub(crate) fn take(&self, kind: MrKind) -> Result<S::Mr> {
+        let pool = self.pool(kind).ok_or(EINVAL)?;
+        let (mr, kick) = pool.take();
+        if kick {
+            pool.kick();
+        }
+        mr
+    }
+
+    /// See [`Pool::give`].
+    pub(crate) fn give(&self, kind: MrKind, mr: S::Mr) {
+        self.pool(kind).unwrap_or(&self.plain).give(mr);
+    }
+
+    /// See [`Pool::close`].
+    pub(crate) fn close(&self) {
+        self.plain.close();
+        self.integrity.iter().for_each(|pool| pool.close());
     }
 }

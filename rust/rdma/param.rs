@@ -117,7 +117,8 @@ impl Param for Uint {
     }
 }
 
-/// Fills the page that sysfs hands to a `show` callback with one line, and returns its length.
+/// Fills the page that sysfs hands to a `show` callback with one line, and returns what
+/// the callback should: its length or an errno.
 ///
 /// # Safety
 ///
@@ -125,12 +126,14 @@ impl Param for Uint {
 pub unsafe fn show_line(
     page: *mut c_char,
     show: impl FnOnce(&mut dyn Write) -> fmt::Result,
-) -> Result<usize> {
+) -> c_int {
     // SAFETY: By the caller's promise. The last byte stays for the NUL that sysfs expects.
     let mut out = Formatter::new(unsafe { core::slice::from_raw_parts_mut(page, PAGE_SIZE - 1) });
-    show(&mut out)?;
-    out.write_char('\n')?;
-    Ok(out.bytes_written())
+    from_result(|| {
+        show(&mut out)?;
+        out.write_char('\n')?;
+        Ok(out.bytes_written().try_into()?)
+    })
 }
 
 struct Ops<T>(PhantomData<T>);
@@ -170,8 +173,7 @@ impl<T: Param> Ops<T> {
     /// `page` is a zeroed page, and `param` was made by [`entry`] for a `T`.
     unsafe extern "C" fn get(page: *mut c_char, param: *const bindings::kernel_param) -> c_int {
         // SAFETY: By the caller's promise.
-        let length = unsafe { show_line(page, |out| Self::storage(param).show(out)) };
-        from_result(|| Ok(length?.try_into()?))
+        unsafe { show_line(page, |out| Self::storage(param).show(out)) }
     }
 }
 

@@ -11,6 +11,9 @@ pub mod mr;
 pub mod param;
 pub mod sg;
 pub mod signature;
+pub mod task;
+pub mod text;
+pub mod work;
 
 /// What `pr_err!` puts in front of a message. Only [`param`] logs.
 const __LOG_PREFIX: &[u8] = b"module parameter\0";
@@ -26,8 +29,12 @@ const __LOG_PREFIX: &[u8] = b"module parameter\0";
 )]
 pub mod bindings {
     pub use kernel::bindings::{
+        delayed_work,
         list_head,
-        scatterlist, //
+        mutex,
+        scatterlist,
+        work_func_t,
+        workqueue_struct, //
     };
 
     include!(env!("RUST_BINDINGS"));

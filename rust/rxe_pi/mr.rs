@@ -3,10 +3,8 @@
 //! The companion of one of rxe's fast-registration MRs.
 
 use crate::{
-    device::{
-        Account,
-        Device, //
-    },
+    device::Device,
+    firmware::Account,
     integrity::{
         Integrity,
         Packet, //

@@ -2,9 +2,13 @@
 
 //! The module's parameters.
 
+use crate::firmware::MAX_SLOTS;
 use rdma::{
     module_param,
-    param::Bool, //
+    param::{
+        Bool,
+        Uint, //
+    }, //
 };
 
 pub(crate) static HANDOVER: Bool = Bool::new(true);
@@ -14,4 +18,40 @@ module_param!(
     "bool",
     0o644,
     "A link added from now on offers integrity handover (default: Y)"
+);
+
+pub(crate) static CMD_DELAY_US: Uint = Uint::new("cmd_delay_us", 0, 0..=10_000_000);
+module_param!(
+    CMD_DELAY_US,
+    "cmd_delay_us",
+    "uint",
+    0o644,
+    "Modelled time of one firmware command, in microseconds (default: 0)"
+);
+
+pub(crate) static CMD_SLOTS: Uint = Uint::new("cmd_slots", 1, 1..=MAX_SLOTS as u32);
+module_param!(
+    CMD_SLOTS,
+    "cmd_slots",
+    "uint",
+    0o644,
+    "Modelled firmware commands that a device runs at once (default: 1)"
+);
+
+pub(crate) static MR_LIMIT: Uint = Uint::new("mr_limit", 0, 0..=u32::MAX);
+module_param!(
+    MR_LIMIT,
+    "mr_limit",
+    "uint",
+    0o644,
+    "MR allocation fails with ENOMEM while a device holds this many (default: 0, no limit)"
+);
+
+pub(crate) static REFUSE_INTEGRITY: Bool = Bool::new(false);
+module_param!(
+    REFUSE_INTEGRITY,
+    "refuse_integrity",
+    "bool",
+    0o644,
+    "Integrity MR allocation fails with EINVAL (default: N)"
 );

@@ -7,6 +7,7 @@
 mod config;
 mod device;
 mod ffi;
+mod firmware;
 mod integrity;
 mod mr;
 mod params;

@@ -44,7 +44,19 @@ add_link() {
 }
 
 # The MRs that the RDMA core counts, on all links.
-count_mrs() { rdma -j res show | jq 'map(.mr) | add // 0'; }
+count_mrs() { rdma res show | awk '{ for (i = 1; i < NF; i++) if ($i == "mr") n += $(i + 1) } END { print n + 0 }'; }
+
+# Those of them that belong to the NVMe host.
+host_mrs() { rdma res show mr | grep -cF '[nvme_rdma]' || true; }
+
+# pi CONTROLLER FILE
+pi() { echo "$(<"/sys/class/nvme/$1/pi/$2")"; }
+
+# wait_pi CONTROLLER FILE VALUE
+wait_pi() { wait_for holds "/sys/class/nvme/$1/pi/$2" "$3"; }
+
+# set_param MODULE NAME VALUE
+set_param() { echo "$3" >"/sys/module/$1/parameters/$2"; }
 
 # find_disk CONTROLLER NSID: prints the block device. Names follow the order of
 # the scan, so nvme0n3 need not be NSID 3.
@@ -121,7 +133,7 @@ connect() {
 	[[ -d /sys/module/nvme_rdma ]] || modprobe nvme-rdma
 	nvme connect -t rdma -a "$(link_address "${LINK:-0}")" -s 4420 -n "$NQN_PREFIX:${SUBSYSTEM:-lab}" \
 		"${HOST[@]}" --nr-io-queues 2 --queue-size 128 --reconnect-delay 1 --keep-alive-tmo 60 \
-		-o json "$@" | jq -er .device
+		"$@" | sed -n 's/^connecting to device: //p'
 }
 
 disconnect() { nvme disconnect -d "$1" >/dev/null; }

@@ -37,14 +37,30 @@ logged() { (($(log_lines "$1") > 0)); }
 
 expect_log() { logged "$1" || die "the kernel did not log '$1'"; }
 
-# set_param MODULE NAME VALUE
-set_param() { echo "$3" >"/sys/module/$1/parameters/$2"; }
-
 # rxe_counter NAME [LINK]
 rxe_counter() { cat "/sys/kernel/debug/rxe_pi/rxe${2:-0}/$1"; }
 
 # wait_state CONTROLLER STATE
 wait_state() { wait_for holds "/sys/class/nvme/$1/state" "$2"; }
+
+# expect_pi CONTROLLER FILE=VALUE...
+expect_pi() {
+	local pair
+	for pair in "${@:2}"; do
+		expect_file "/sys/class/nvme/$1/pi/${pair%=*}" "${pair#*=}"
+	done
+}
+
+# pi_above CONTROLLER FILE NUMBER
+pi_above() { (($(pi "$1" "$2") > $3)); }
+
+# The host's MRs in sysfs, with the admin queue's, are those of the RDMA core.
+mrs_agree() { (($(pi "$1" plain_mrs) + $(pi "$1" integrity_mrs) + 32 == $(host_mrs))); }
+
+# Nothing has failed, been reset or been logged for want of an MR.
+expect_quiet_log() {
+	expect "the troubles logged" "$(dmesg | grep -E 'nvme_rdma_pi: nvme|Failed to map|I/O [Ee]rror|error recovery|timeout' || true)" ''
+}
 
 # Both modules show the value of pi_enable that is in force.
 expect_switch() {
@@ -55,6 +71,7 @@ expect_switch() {
 # With no option to modprobe, PI is off on a link with handover and one without.
 expect_off_as_booted() {
 	modprobe nvme-rdma
+	set_param nvme_rdma_pi mr_pools eager
 	expect_switch N
 	serve 1
 	set_param rxe_pi handover N

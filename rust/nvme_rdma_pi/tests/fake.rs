@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A device whose MRs are only counted, and which fails on request.
+//! A device whose MRs are only counted, which fails or stalls on request, and whose clock
+//! stands still until it is set.
 
-use crate::pool::Source;
+use crate::pool::{
+    Event,
+    Limits,
+    Source, //
+};
 use kernel::{
     prelude::*,
     sync::{
@@ -11,10 +16,34 @@ use kernel::{
             Relaxed, //
         },
         Arc, //
+    },
+    time::{
+        delay::fsleep,
+        Delta, //
     }, //
 };
 
+pub(super) const LIMITS: Limits = Limits {
+    depth: 16,
+    reserve: 2,
+    idle_ms: 0,
+    patience_ms: 5000,
+};
+
+/// Whether `condition` comes true within ten seconds.
+pub(super) fn eventually(condition: impl Fn() -> bool) -> bool {
+    (0..10_000).any(|_| {
+        fsleep(Delta::from_millis(1));
+        condition()
+    })
+}
+
 pub(super) struct Device {
+    pub(super) now_ms: Atomic<i64>,
+    /// While it is set, an MR that has been made is not handed over.
+    pub(super) stalled: Atomic<bool>,
+    pub(super) waits: Atomic<usize>,
+    pub(super) failures: Atomic<usize>,
     made: Atomic<usize>,
     live: Atomic<usize>,
     budget: Atomic<usize>,
@@ -23,6 +52,10 @@ pub(super) struct Device {
 impl Device {
     pub(super) fn new() -> Result<Arc<Self>> {
         let device = Self {
+            now_ms: Atomic::new(0),
+            stalled: Atomic::new(false),
+            waits: Atomic::new(0),
+            failures: Atomic::new(0),
             made: Atomic::new(0),
             live: Atomic::new(0),
             budget: Atomic::new(usize::MAX),
@@ -63,9 +96,24 @@ impl Source for Arc<Device> {
             return Err(ENOSPC);
         }
         self.live.add(1, Relaxed);
+        if self.stalled.load(Relaxed) {
+            eventually(|| !self.stalled.load(Relaxed));
+        }
         Ok(Mr {
             serial: self.made.fetch_add(1, Relaxed),
             device: self.clone(),
         })
+    }
+
+    fn now_ms(&self) -> i64 {
+        self.now_ms.load(Relaxed)
+    }
+
+    fn report(&self, event: Event, _total: usize) {
+        match event {
+            Event::Waited => self.waits.add(1, Relaxed),
+            Event::AllocFailed(_) => self.failures.add(1, Relaxed),
+            _ => {}
+        }
     }
 }

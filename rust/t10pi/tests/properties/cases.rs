@@ -2,33 +2,13 @@
 
 //! Random regions and packet schedules, and the means to run a `Stream` over them.
 
-use crate::model::{interleave, tuple, Block};
-use proptest::{
-    collection::vec,
-    option,
-    prelude::*,
-    test_runner::{Config as RunnerConfig, RngAlgorithm, TestRng, TestRunner},
+use crate::{
+    model::{interleave, tuple, Block},
+    seeded::rng,
 };
-use std::{fmt::Debug, ops::Range};
+use proptest::{collection::vec, option, prelude::*};
+use std::ops::Range;
 use t10pi::*;
-
-fn rng(seed: u64) -> TestRng {
-    TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4))
-}
-
-/// Runs `test` on a seeded series of values, and shrinks one that fails.
-pub fn check<T: Debug>(values: impl Strategy<Value = T>, test: impl Fn(T)) {
-    let seed = std::env::var("T10PI_SEED").map_or(1, |text| text.parse().expect("T10PI_SEED"));
-    let config = RunnerConfig {
-        failure_persistence: None,
-        ..RunnerConfig::default()
-    };
-    let result = TestRunner::new_with_rng(config, rng(seed)).run(&values, |value| {
-        test(value);
-        Ok(())
-    });
-    result.unwrap_or_else(|error| panic!("T10PI_SEED={seed}: {error}"));
-}
 
 /// The CRC that the crate under test is given, by long division.
 pub struct BitwiseCrc;

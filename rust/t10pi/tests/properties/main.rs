@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Checks `Stream` against a model that works on whole buffers.
-//!
-//! `T10PI_SEED` picks another run of cases, and `PROPTEST_CASES` their number.
 
 mod cases;
 mod model;
+#[path = "../../../seeded.rs"]
+mod seeded;
 
 use cases::*;
 use model::*;
 use proptest::prelude::*;
+use seeded::check;
 use t10pi::*;
 
 #[test]

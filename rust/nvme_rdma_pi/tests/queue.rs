@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A queue's pools with their real workers.
+
+use super::fake::*;
+use crate::{
+    pool::Limits,
+    queue::{
+        Integrity,
+        Queue, //
+    }, //
+};
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc, //
+    }, //
+};
+use rdma::{
+    mr::MrKind,
+    work::WorkQueue, //
+};
+
+fn queue(device: &Arc<Device>, limits: Limits, start: Integrity) -> Result<Queue<Arc<Device>>> {
+    Queue::new(
+        &WorkQueue::new(c"pi_test")?,
+        |_| device.clone(),
+        limits,
+        start,
+    )
+}
+
+#[kunit_tests(nvme_rdma_pi_queue)]
+mod suite {
+    use super::*;
+
+    #[test]
+    fn no_integrity_mr_without_offload() -> Result {
+        let device = Device::new()?;
+        let queue = queue(&device, LIMITS, Integrity::Absent)?;
+        queue.arm();
+        assert_eq!(queue.take(MrKind::Integrity).err(), Some(EINVAL));
+        drop(queue);
+        assert_eq!((device.made(), device.live()), (LIMITS.reserve, 0));
+        Ok(())
+    }
+
+    #[test]
+    fn failure_at_each_allocation_leaks_nothing() -> Result {
+        let eager = Limits {
+            reserve: LIMITS.depth,
+            ..LIMITS
+        };
+        for count in 0..2 * LIMITS.depth {
+            let device = Device::new()?;
+            device.fail_after(count);
+            assert_eq!(queue(&device, eager, Integrity::Filled).err(), Some(ENOSPC));
+            assert_eq!((device.made(), device.live()), (count, 0));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_refused_reserve_is_made_when_it_can_be() -> Result {
+        let device = Device::new()?;
+        device.fail_after(LIMITS.reserve);
+        let queue = queue(&device, LIMITS, Integrity::BestEffort)?;
+        assert!(eventually(|| device.failures.load(Relaxed) >= 3));
+        device.fail_after(usize::MAX);
+        assert!(eventually(
+            || queue.total(MrKind::Integrity) == LIMITS.reserve
+        ));
+        Ok(())
+    }
+
+    #[test]
+    fn closing_does_not_wait_for_a_stuck_worker() -> Result {
+        let device = Device::new()?;
+        let queue = queue(&device, LIMITS, Integrity::Empty)?;
+        device.stalled.store(true, Relaxed);
+        queue.arm();
+        assert!(eventually(|| device.live() == LIMITS.reserve + 1));
+
+        queue.close();
+        assert_eq!((device.made(), device.live()), (LIMITS.reserve, 1));
+        device.stalled.store(false, Relaxed);
+        assert!(eventually(|| device.live() == 0));
+        drop(queue);
+        assert_eq!(device.made(), LIMITS.reserve + 1);
+        Ok(())
+    }
+
+    #[test]
+    fn teardown_tasks_all_run_at_once() -> Result {
+        const TASKS: u32 = 8;
+        static STARTED: Atomic<u32> = Atomic::new(0);
+        static MET: Atomic<u32> = Atomic::new(0);
+        STARTED.store(0, Relaxed);
+        MET.store(0, Relaxed);
+        let work_queue = WorkQueue::new(c"pi_test")?;
+        work_queue.for_each(TASKS, |index| {
+            STARTED.add(1, Relaxed);
+            if eventually(|| STARTED.load(Relaxed) == TASKS) {
+                MET.add(1u32 << index, Relaxed);
+            }
+        });
+        assert_eq!(MET.load(Relaxed), (1 << TASKS) - 1);
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A model of what an MR costs on an adapter, and the count of a device's MRs.
+//!
+//! A command blocks its caller and one of the device's slots for `cmd_delay_us`. Commands are
+//! booked on a timetable, so that a waiter who wakes up late delays nobody else.
+
+use crate::params;
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        new_mutex,
+        Arc,
+        Mutex, //
+    },
+    time::{
+        Delta,
+        Instant,
+        Monotonic, //
+    }, //
+};
+use rdma::{
+    mr::MrKind,
+    task::sleep_exactly, //
+};
+
+pub(crate) const MAX_SLOTS: usize = 64;
+
+/// The commands with which mlx5 creates and destroys an MR.
+fn commands(kind: MrKind) -> (u32, u32) {
+    match kind {
+        MrKind::Plain => (1, 1),
+        MrKind::Integrity => (4, 5),
+    }
+}
+
+#[pin_data]
+pub(crate) struct Firmware {
+    pub(crate) create_cmds: Atomic<u64>,
+    pub(crate) destroy_cmds: Atomic<u64>,
+    pub(crate) plain_mrs: Atomic<u64>,
+    pub(crate) integrity_mrs: Atomic<u64>,
+    pub(crate) sig_errors: Atomic<u64>,
+    epoch: Instant<Monotonic>,
+    /// When each slot is next free, in nanoseconds after `epoch`. MRs are admitted under this
+    /// lock too, which makes `mr_limit` exact.
+    #[pin]
+    timetable: Mutex<[i64; MAX_SLOTS]>,
+}
+
+impl Firmware {
+    pub(crate) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            create_cmds: Atomic::new(0),
+            destroy_cmds: Atomic::new(0),
+            plain_mrs: Atomic::new(0),
+            integrity_mrs: Atomic::new(0),
+            sig_errors: Atomic::new(0),
+            epoch: Instant::now(),
+            timetable <- new_mutex!([0; MAX_SLOTS]),
+        })
+    }
+
+    fn mrs(&self, kind: MrKind) -> &Atomic<u64> {
+        match kind {
+            MrKind::Plain => &self.plain_mrs,
+            MrKind::Integrity => &self.integrity_mrs,
+        }
+    }
+
+    fn admit(&self, kind: MrKind) -> Result {
+        let _admitting = self.timetable.lock();
+        let limit = u64::from(params::MR_LIMIT.get());
+        let held = self
+            .plain_mrs
+            .load(Relaxed)
+            .saturating_add(self.integrity_mrs.load(Relaxed));
+        if limit != 0 && held >= limit {
+            return Err(ENOMEM);
+        }
+        self.mrs(kind).add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Runs `count` commands in a row, in the slot that is free first.
+    fn execute(&self, count: u32, counter: &Atomic<u64>) {
+        let micros = i64::from(params::CMD_DELAY_US.get()).saturating_mul(count.into());
+        if micros != 0 {
+            let now = || self.epoch.elapsed().as_nanos();
+            let slots = params::CMD_SLOTS.get() as usize;
+            let end = self
+                .timetable
+                .lock()
+                .iter_mut()
+                .take(slots)
+                .min()
+                .map_or(0, |free| {
+                    *free = now()
+                        .max(*free)
+                        .saturating_add(Delta::from_micros(micros).as_nanos());
+                    *free
+                });
+            sleep_exactly(Delta::from_nanos(end.saturating_sub(now())));
+        }
+        counter.add(u64::from(count), Relaxed);
+    }
+}
+
+/// One MR in a device's firmware. Opening and dropping it take the modelled time.
+pub(crate) struct Account {
+    kind: MrKind,
+    firmware: Arc<Firmware>,
+}
+
+impl Account {
+    pub(crate) fn open(firmware: &Arc<Firmware>, kind: MrKind) -> Result<Self> {
+        firmware.admit(kind)?;
+        firmware.execute(commands(kind).0, &firmware.create_cmds);
+        Ok(Self {
+            kind,
+            firmware: firmware.clone(),
+        })
+    }
+
+    pub(crate) fn count_sig_error(&self) {
+        self.firmware.sig_errors.add(1, Relaxed);
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        let firmware = &self.firmware;
+        firmware.execute(commands(self.kind).1, &firmware.destroy_cmds);
+        firmware.mrs(self.kind).fetch_sub(1, Relaxed);
+    }
+}

@@ -1,8 +1,0 @@
-#!/bin/bash
-# SPDX-License-Identifier: GPL-2.0
-#
-# The property tests of t10pi pass on the host.
-# vm: none
-
-set -euo pipefail
-scripts/cargo test --quiet 2>&1 | grep -E '^test result|T10PI_SEED|panicked|^error' | grep -v ' 0 passed; 0 failed'
