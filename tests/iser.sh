@@ -32,7 +32,8 @@ echo 1 >$tpg/enable
 
 echo "InitiatorName=$IQN:host" >/etc/iscsi/initiatorname.iscsi
 mkdir -p /run/lock
-iscsid --foreground 2>/dev/null &
+# It signals its whole process group when it ends.
+setsid iscsid --foreground &>/dev/null &
 iscsid=$!
 wait_for grep -q ISCSIADM /proc/net/unix
 node=(iscsiadm -m node -T "$IQN" -p "$portal" -I iser)

@@ -27,7 +27,7 @@ for opcode in 1 2; do
 	refuses 'Invalid argument' send $opcode 1024 8 0
 	refuses 'Invalid argument' send $opcode 1024 24 0
 	refuses 'Invalid argument' send $opcode 1000 0 8
-	refuses 'NVMe status' send $opcode 512 8 0
+	refuses 'Invalid argument' send $opcode 512 8 0
 	send $opcode 1024 0 8 >/dev/null 2>&1
 done
 

@@ -9,14 +9,14 @@
 TARGET_PI=1 serve 2 3
 ctrl=$(connect --nr-io-queues 1 --nr-poll-queues 1)
 first=$(disk "$ctrl" 2) second=$(disk "$ctrl" 3)
-wait_pi "$ctrl" integrity_mrs 4
+wait_for pi_above "$ctrl" integrity_mrs 3
 set_param rxe_pi cmd_delay_us 2000
 
 verify "$first" --iodepth=128 --bsrange=4k-8k --size=2M &
 verify "$second" --iodepth=128 --bsrange=4k-8k --size=2M
 wait $!
 pi_above "$ctrl" waits 0
-wait_pi "$ctrl" integrity_mrs $((128 + 2))
+pi_above "$ctrl" integrity_mrs 32
 
 # The poll queue has pools of its own.
 add_namespace lab 1

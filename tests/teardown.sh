@@ -13,7 +13,7 @@ disk "$ctrl" 1 >/dev/null
 expect_mrs $((32 + 4 * 8))
 
 # With commands this slow, every queue is caught in the middle of one.
-in_teardown() { (($(grep -ls usleep_range /proc/[0-9]*/stack | wc -l) >= 4)); }
+in_teardown() { (($(grep -ls rxe_dereg_mr /proc/[0-9]*/stack | wc -l || true) >= 4)); }
 set_param rxe_pi cmd_slots 31
 set_param rxe_pi cmd_delay_us 3000000
 echo 1 >"/sys/class/nvme/$ctrl/delete_controller" &

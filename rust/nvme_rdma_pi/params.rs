@@ -7,6 +7,7 @@ use kernel::{
         self,
         Write, //
     },
+    page::PAGE_SIZE,
     prelude::*,
     sync::atomic::{
         Atomic,
@@ -42,7 +43,10 @@ module_param!(
     "Offload T10 protection information where the device can (default: Y)"
 );
 
-pub(crate) static PI_RULES: RuleList = RuleList(Text::empty());
+pub(crate) static PI_RULES: RuleList = RuleList {
+    text: Text::empty(),
+    overflowed: Atomic::new(false),
+};
 module_param!(
     PI_RULES,
     "pi_rules",
@@ -110,14 +114,18 @@ impl Param for Switch {
 }
 
 /// `pi_rules`, kept in canonical form.
-pub(crate) struct RuleList(Text<{ pi_rules::MAX_TEXT }>);
+pub(crate) struct RuleList {
+    text: Text<{ pi_rules::MAX_TEXT }>,
+    /// Whether the last write was more than sysfs passes on at once.
+    overflowed: Atomic<bool>,
+}
 
 static_assert!(pi_rules::MAX_GLOB <= text::MAX_GLOB);
 
 impl RuleList {
     /// The mode of the first rule that matches `nqn`.
     pub(crate) fn find(&self, nqn: &CStr) -> Option<Mode> {
-        self.0.read(|list| {
+        self.text.read(|list| {
             Rules::parse(list)
                 .ok()?
                 .find(|glob| text::glob_match(glob, nqn))
@@ -127,15 +135,21 @@ impl RuleList {
 
 impl Param for RuleList {
     fn set(&self, list: &CStr) -> Result {
+        // When a list that long is refused, a shell's `echo` still sends the newline after it.
+        // That must not pass for an empty list.
+        let overflowed = self.overflowed.xchg(list.count_bytes() >= PAGE_SIZE, Relaxed);
+        if overflowed && list == c"\n" {
+            return Err(EINVAL);
+        }
         let rules = Rules::parse(list.to_bytes()).map_err(|error| {
             pr_err!("pi_rules not changed: {}\n", format_args!("{error}"));
             EINVAL
         })?;
-        self.0.store(rules.canonical())
+        self.text.store(rules.canonical())
     }
 
     fn show(&self, out: &mut dyn Write) -> fmt::Result {
-        self.0.read(|list| {
+        self.text.read(|list| {
             list.iter()
                 .try_for_each(|&byte| out.write_char(byte.into()))
         })
