@@ -4,6 +4,7 @@ define HELP
 make demo                 connect a controller in QEMU, with and without PI
 make test [T="NAME..."]   run the lint and every test, or the named tests
 make kunit                run the KUnit suites alone
+make bench [ARGS=--help]  compare the stock driver with ours
 make soak [BATCHES=N]     run the heavy handover patterns, up to 15000 batches
 make lint                 run the linters alone
 make                      build the modules for Debian's kernel
@@ -15,7 +16,7 @@ MO ?= build/modules
 BATCHES ?= 100
 SEED ?= 0
 
-.PHONY: modules demo test kunit soak lint clean help
+.PHONY: modules demo test kunit bench soak lint clean help
 
 ifdef KDIR
 modules:
@@ -34,6 +35,9 @@ test:
 
 kunit:
 	@scripts/test kunit
+
+bench:
+	@scripts/bench $(ARGS)
 
 soak:
 	@scripts/vm --timeout 0 scripts/guest/soak "$(BATCHES)" "$(SEED)"

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Shared by the parts of the benchmark. They run in a guest, with a modelled
+# firmware cost, or with TARGET set on a real host.
+
+# shellcheck source=scripts/guest/lab.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../guest/lab.sh"
+
+DEPTH=128
+DELAY_US=200
+OURS=/lib/modules/$(uname -r)/updates
+BASIS=modelled
+
+# record MEASURE VARIANT VALUE UNIT
+record() {
+	printf '{"measure":"%s","variant":"%s","value":%s,"unit":"%s","basis":"%s"}\n' "$@" "$BASIS" >>"$OUT/samples.jsonl"
+	printf '  %-36s %-20s %s %s\n' "$@"
+}
+
+now_us() { echo "${EPOCHREALTIME/[.,]/}"; }
+
+seconds() { printf '%d.%06d' $(($1 / 1000000)) $(($1 % 1000000)); }
+
+# load_stock MODULE: the kernel's own, even though ours is installed.
+load_stock() {
+	insmod "$(find "/lib/modules/$(uname -r)/kernel/" -name "$1.ko*" -print -quit)"
+}
+
+# load_driver stock | load_driver ours [PARAMETER...]
+load_driver() {
+	unload nvme_rdma nvme_rdma_pi
+	modprobe -a nvme-fabrics rdma_cm
+	if [[ $1 == stock ]]; then
+		load_stock nvme-rdma
+	else
+		insmod "$OURS/nvme_rdma_pi.ko" "${@:2}"
+		insmod "$OURS/nvme-rdma.ko"
+	fi
+}
+
+# serve_subsystems COUNT: each has one plain namespace. Link 0 has integrity
+# handover and link 1 has none.
+serve_subsystems() {
+	local n
+	[[ -z ${TARGET:-} ]] || return 0
+	# The stock driver's longest waits are not hangs.
+	sysctl -q kernel.hung_task_timeout_secs=0
+	modprobe null_blk
+	add_link 0
+	set_param rxe_pi handover N
+	add_link 1
+	for ((n = 0; n < $1; n++)); do
+		add_subsystem "s$n"
+		add_namespace "s$n" 1 /dev/nullb0
+		publish "s$n" 0
+		publish "s$n" 1
+	done
+}
+
+# open_controller SUBSYSTEM QUEUES: adds it to CTRLS. nvme-cli is left out,
+# because its scan of sysfs grows with the number of controllers.
+open_controller() {
+	local where reply queues="nr_io_queues=$2"
+	# The driver allows one queue of each kind for each CPU.
+	(($2 <= CPUS)) || queues="nr_io_queues=$(($2 / 3)),nr_write_queues=$(($2 / 3)),nr_poll_queues=$(($2 / 3))"
+	where=${REAL:-"traddr=192.0.2.$((${LINK:-0} + 1)),nqn=$NQN_PREFIX:$1"}
+	exec 3<>/dev/nvme-fabrics
+	echo "transport=rdma,$where,$queues,queue_size=$DEPTH,keep_alive_tmo=600" >&3
+	read -r reply <&3
+	exec 3>&-
+	reply=${reply%%,*}
+	CTRLS+=("nvme${reply#*=}")
+}
+
+# tell_all FILE: has each controller reset or delete itself, one after another.
+tell_all() {
+	local ctrl
+	for ctrl in "${CTRLS[@]}"; do
+		echo 1 >"/sys/class/nvme/$ctrl/$1"
+	done
+}
+
+close_controllers() {
+	tell_all delete_controller
+	CTRLS=()
+}
+
+# The guest's target cleans up after the host has left.
+target_is_idle() { [[ -n ${TARGET:-} ]] || ! rdma res show qp | grep -F nvmet_rdma >/dev/null; }
+
+CTRLS=()
+CPUS=$(nproc)
+if [[ -n ${TARGET:-} ]]; then
+	BASIS=measured
+	OURS=${MODULES:-$(dirname "${BASH_SOURCE[0]}")/../../build/modules}
+	[[ -e $OURS/nvme_rdma_pi.ko ]] || die "$OURS has no modules; build them with: make KDIR=TREE"
+	! grep -qsx rdma /sys/class/nvme/*/transport /dev/null || die "this reloads nvme-rdma; disconnect its controllers first"
+	address=$TARGET port=4420
+	[[ $TARGET == *:*:* || $TARGET != *:* ]] || address=${TARGET%:*} port=${TARGET#*:}
+	load_driver stock
+	nqn=$(nvme discover -t rdma -a "$address" -s "$port" -o json |
+		jq -er 'first(.records[] | select(.subtype == "nvme subsystem")).subnqn') || die "$TARGET offers no subsystem"
+	REAL="traddr=$address,trsvcid=$port,nqn=$nqn,duplicate_connect"
+	[[ ! -s /etc/nvme/hostnqn || ! -s /etc/nvme/hostid ]] || REAL+=",hostnqn=$(</etc/nvme/hostnqn),hostid=$(</etc/nvme/hostid)"
+	trap 'close_controllers; unload nvme_rdma nvme_rdma_pi' EXIT
+fi
