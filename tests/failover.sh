@@ -19,6 +19,8 @@ for standby in Y N; do
 	first=$(connect --host-traddr "$(link_address 0)")
 	disk=$(disk "$first" 2)
 	start_load "$disk" --iodepth=64
+	# Writes that are too large to go inline, so that they meet a cold pool and are retried.
+	start_load "$disk" --iodepth=64 --offset=8M --bsrange=16k-16k --do_verify=0
 	second=$(connect --host-traddr "$(link_address 1)")
 	disk "$second" 2 >/dev/null
 
@@ -39,6 +41,7 @@ for standby in Y N; do
 	disconnect "$first"
 	stop_load
 	expect_good_tuples 2
+	dd if="$(backing_disk 2)" of=/dev/null iflag=direct bs=1M count=12 status=none
 
 	if [[ $standby == Y ]]; then
 		blocks read "$(backing_disk 2)" 0 1 /tmp/block >/dev/null

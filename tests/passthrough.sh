@@ -22,10 +22,11 @@ send() {
 refuses 'NVMe status' nvme io-passthru "$disk" --opcode=2 --namespace-id=2 --data-len=0
 refuses 'NVMe status' nvme io-passthru "$disk" --opcode=1 --namespace-id=2 --data-len=0
 for opcode in 1 2; do
-	# Metadata missing, short and long; a partial block; fewer blocks than the command names.
+	# Metadata missing, short, long and beside PRACT; a partial block; too few blocks.
 	refuses 'Invalid argument' send $opcode 1024 0 0
 	refuses 'Invalid argument' send $opcode 1024 8 0
 	refuses 'Invalid argument' send $opcode 1024 24 0
+	refuses 'Invalid argument' send $opcode 1024 16 8
 	refuses 'Invalid argument' send $opcode 1000 0 8
 	refuses 'Invalid argument' send $opcode 512 8 0
 	send $opcode 1024 0 8 >/dev/null 2>&1

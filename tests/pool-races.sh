@@ -13,7 +13,7 @@ start_growing() {
 	set_param rxe_pi cmd_delay_us 0
 	ctrl=$(connect)
 	disk=$(disk "$ctrl" 1)
-	set_param rxe_pi cmd_delay_us 30000
+	set_param rxe_pi cmd_delay_us 100000
 	start_load "$disk" --iodepth=128 --io_size=4M
 	wait_for pi_above "$ctrl" plain_mrs 4
 	! pi_above "$ctrl" plain_mrs 127 || die "the pools grew too fast for this test"

@@ -263,8 +263,8 @@ impl Controller {
     /// Destroys the queue's MRs, but leaves waiting for its workers to the admin queue.
     ///
     /// A worker may be stuck behind memory reclaim, which waits for I/O that is parked on this
-    /// controller. Error recovery releases that I/O after the I/O queues go, and before the
-    /// admin queue does.
+    /// controller. Error recovery lets that I/O fail over after the I/O queues go, and before
+    /// the admin queue does.
     pub(crate) fn destroy_queue(&self, queue: Arc<Queue>) {
         queue.pools.close();
         if queue.is_admin {

@@ -71,8 +71,8 @@ nvme_rdma_pi_queue_create(struct nvme_rdma_pi_ctrl *ctrl, struct ib_pd *pd,
 
 /*
  * The QP must be drained, and every MR given back. When this returns, every MR
- * that was ever lent is gone. One that is still being made on the admin queue's
- * PD is gone when the admin queue is.
+ * in the pools is gone. One that a worker is just making or destroying, on the
+ * admin queue's PD, is gone when the admin queue is.
  */
 void nvme_rdma_pi_queue_destroy(struct nvme_rdma_pi_ctrl *ctrl,
 				struct nvme_rdma_pi_queue *queue);

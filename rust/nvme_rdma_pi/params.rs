@@ -137,7 +137,9 @@ impl Param for RuleList {
     fn set(&self, list: &CStr) -> Result {
         // When a list that long is refused, a shell's `echo` still sends the newline after it.
         // That must not pass for an empty list.
-        let overflowed = self.overflowed.xchg(list.count_bytes() >= PAGE_SIZE, Relaxed);
+        let overflowed = self
+            .overflowed
+            .xchg(list.count_bytes() >= PAGE_SIZE, Relaxed);
         if overflowed && list == c"\n" {
             return Err(EINVAL);
         }

@@ -3,7 +3,7 @@
 //! A pool of MRs of one kind, which grows with demand.
 //!
 //! The I/O path only takes MRs, gives them back and raises the pool's target. Making or
-//! destroying an MR sleeps, so a worker does that, one MR at a time and outside the lock.
+//! destroying an MR sleeps, so workers do that, each one MR at a time and outside the lock.
 
 use kernel::{
     prelude::*,
@@ -59,14 +59,18 @@ struct State<M> {
     free: KVec<M>,
     /// The MRs that are free or lent.
     total: usize,
-    /// What the worker brings `total` to.
+    /// The MRs that workers are making.
+    making: usize,
+    /// What the workers bring `total` to.
     target: usize,
     /// The least that `target` falls to: the reserve once the pool is armed.
     floor: usize,
-    /// Whether the worker is sure to look at `target` again soon.
+    /// Whether a worker is sure to look at `target` again soon.
     busy: bool,
     closed: bool,
+    /// The length and the end of the pause since an allocation last failed.
     backoff_ms: i64,
+    retry_at: i64,
     /// The most MRs lent at once in the period that ends at `period_end`.
     peak: usize,
     period_end: i64,
@@ -79,10 +83,27 @@ impl<M> State<M> {
         self.total.saturating_sub(self.free.len())
     }
 
-    /// Raises the target, and returns whether the worker needs a kick.
+    fn is_short(&self) -> bool {
+        self.total.saturating_add(self.making) < self.target
+    }
+
+    /// Raises the target, and returns whether the workers need a kick.
     fn want(&mut self, count: usize, limits: &Limits) -> bool {
         self.target = self.target.max(count.min(limits.depth));
-        self.target > self.total && !core::mem::replace(&mut self.busy, true)
+        self.is_short() && !core::mem::replace(&mut self.busy, true)
+    }
+
+    /// Forgets the demand that could not be met, and starts a pause unless one is running.
+    fn back_off(&mut self, now: i64) {
+        self.target = self.total.max(self.floor);
+        self.busy = true;
+        if now >= self.retry_at {
+            self.backoff_ms = self
+                .backoff_ms
+                .saturating_mul(2)
+                .clamp(BACKOFF_MS.0, BACKOFF_MS.1);
+            self.retry_at = now.saturating_add(self.backoff_ms);
+        }
     }
 
     /// Ends the period if it is over, keeping what its peak called for. Returns the time left.
@@ -101,7 +122,7 @@ fn headroom(lent: usize) -> usize {
     lent.saturating_mul(2).saturating_sub(1)
 }
 
-/// What the worker does next.
+/// What a worker does next.
 enum Step<M> {
     Create,
     Destroy(M, usize),
@@ -125,11 +146,13 @@ impl<S: Source> Pool<S> {
             state <- new_spinlock_irq!(State {
                 free: KVec::with_capacity(limits.depth, GFP_KERNEL)?,
                 total: 0,
+                making: 0,
                 target: 0,
                 floor: 0,
                 busy: false,
                 closed: false,
                 backoff_ms: 0,
+                retry_at: 0,
                 peak: 0,
                 period_end: 0,
                 starved_since: None,
@@ -141,16 +164,19 @@ impl<S: Source> Pool<S> {
         self.state.lock().total
     }
 
-    /// Makes the reserve now. Only for a pool whose worker has never been kicked.
+    /// Makes the reserve now. Only for a pool whose workers have never been kicked.
     pub(crate) fn fill(&self) -> Result {
         let reserve = self.limits.reserve.min(self.limits.depth);
         let mut state = self.state.lock();
         (state.floor, state.target) = (reserve, reserve);
         drop(state);
-        (0..reserve).try_for_each(|_| self.create())
+        while let Step::Create = self.next_step() {
+            self.create()?;
+        }
+        Ok(())
     }
 
-    /// Has the pool keep its reserve from now on. Returns whether the worker needs a kick.
+    /// Has the pool keep its reserve from now on. Returns whether the workers need a kick.
     #[must_use]
     pub(crate) fn arm(&self) -> bool {
         let mut state = self.state.lock();
@@ -158,10 +184,10 @@ impl<S: Source> Pool<S> {
         state.want(self.limits.reserve, &self.limits)
     }
 
-    /// Lends an MR, and says whether the worker needs a kick. Any context.
+    /// Lends an MR, and says whether the workers need a kick. Any context.
     ///
     /// Fails with `EAGAIN` if none is free, or `ENOLINK` if there has been none for too long. The
-    /// deadline is checked here because the worker may be stuck.
+    /// deadline is checked here because the workers may be stuck.
     pub(crate) fn take(&self) -> (Result<S::Mr>, bool) {
         let mut state = self.state.lock();
         if let Some(mr) = state.free.pop() {
@@ -196,7 +222,7 @@ impl<S: Source> Pool<S> {
         core::mem::forget(overflow);
     }
 
-    /// Destroys every MR, without waiting for the worker: it destroys what it is making.
+    /// Destroys every MR, without waiting for the workers: each destroys what it is making.
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         let lent = state.lent();
@@ -207,14 +233,23 @@ impl<S: Source> Pool<S> {
         drop(free);
     }
 
-    /// Makes one MR, and offers it at once.
+    /// Makes the MR that [`Step::Create`] has counted, and offers it at once.
     fn create(&self) -> Result {
-        let mr = self.source.create().inspect_err(|&error| {
-            self.source.report(Event::AllocFailed(error), self.total());
-        })?;
+        let made = self.source.create();
         let now = self.source.now_ms();
 
         let mut state = self.state.lock();
+        state.making = state.making.saturating_sub(1);
+        let mr = match made {
+            Ok(mr) => mr,
+            Err(error) => {
+                state.back_off(now);
+                let total = state.total;
+                drop(state);
+                self.source.report(Event::AllocFailed(error), total);
+                return Err(error);
+            }
+        };
         // A closed pool has no room.
         if let Err(unwanted) = state.free.push_within_capacity(mr) {
             drop(state);
@@ -237,7 +272,12 @@ impl<S: Source> Pool<S> {
         if state.closed {
             return Step::Rest(None);
         }
-        if state.total < state.target {
+        // The pool stays busy, so that no request cuts the pause short.
+        if now < state.retry_at {
+            return Step::Rest(Some(Delta::from_millis(state.retry_at.saturating_sub(now))));
+        }
+        if state.is_short() {
+            state.making = state.making.saturating_add(1);
             return Step::Create;
         }
 
@@ -252,27 +292,14 @@ impl<S: Source> Pool<S> {
         state.busy = false;
         Step::Rest(next_review.map(Delta::from_millis))
     }
-
-    /// Forgets the demand that could not be met, and returns how long to pause. The pool stays
-    /// busy, so that no request cuts the pause short.
-    fn back_off(&self) -> Delta {
-        let mut state = self.state.lock();
-        state.target = state.total.max(state.floor);
-        state.busy = true;
-        state.backoff_ms = state
-            .backoff_ms
-            .saturating_mul(2)
-            .clamp(BACKOFF_MS.0, BACKOFF_MS.1);
-        Delta::from_millis(state.backoff_ms)
-    }
 }
 
 impl<S: Source> Job for Pool<S> {
     fn run(&self) -> Option<Delta> {
         loop {
             match self.next_step() {
-                Step::Create if self.create().is_err() => return Some(self.back_off()),
-                Step::Create => {}
+                // A failure shows in the next step.
+                Step::Create => drop(self.create()),
                 Step::Destroy(mr, total) => {
                     drop(mr);
                     self.source.report(Event::Shrank, total);

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The pools of one queue, each with its worker.
+//! The pools of one queue, each with its workers.
 
 use crate::pool::{
     Limits,
     Pool,
     Source, //
 };
+use core::ops::Deref;
 use kernel::{
     prelude::*,
     sync::Arc, //
@@ -32,10 +33,44 @@ pub(crate) enum Integrity {
     Filled,
 }
 
+/// How many MRs a pool makes at once. An adapter overlaps commands, and each also costs CPU time.
+const WORKERS: usize = 4;
+
+type PoolWorker<S> = Pin<KBox<Worker<Arc<Pool<S>>>>>;
+
+/// A pool and its workers.
+struct Staffed<S: Source> {
+    pool: Arc<Pool<S>>,
+    workers: KVec<PoolWorker<S>>,
+}
+
+impl<S: Source> Staffed<S> {
+    fn new(work_queue: &Arc<WorkQueue>, source: S, limits: Limits) -> Result<Self> {
+        let pool = Arc::pin_init(Pool::new(source, limits), GFP_KERNEL)?;
+        let mut workers = KVec::with_capacity(WORKERS, GFP_KERNEL)?;
+        for _ in 0..WORKERS {
+            workers.push_within_capacity(Worker::new(work_queue, Ok(pool.clone()))?)?;
+        }
+        Ok(Self { pool, workers })
+    }
+
+    fn kick(&self) {
+        self.workers.iter().for_each(|worker| worker.kick());
+    }
+}
+
+impl<S: Source> Deref for Staffed<S> {
+    type Target = Pool<S>;
+
+    fn deref(&self) -> &Pool<S> {
+        &self.pool
+    }
+}
+
 /// Dropping a queue waits for its workers.
 pub(crate) struct Queue<S: Source> {
-    plain: Pin<KBox<Worker<Pool<S>>>>,
-    integrity: Option<Pin<KBox<Worker<Pool<S>>>>>,
+    plain: Staffed<S>,
+    integrity: Option<Staffed<S>>,
 }
 
 impl<S: Source> Queue<S> {
@@ -46,7 +81,7 @@ impl<S: Source> Queue<S> {
         limits: Limits,
         start: Integrity,
     ) -> Result<Self> {
-        let pool = |kind| Worker::new(work_queue, Pool::new(source(kind), limits));
+        let pool = |kind| Staffed::new(work_queue, source(kind), limits);
         let plain = pool(MrKind::Plain)?;
         plain.fill()?;
 
@@ -61,10 +96,10 @@ impl<S: Source> Queue<S> {
         Ok(Self { plain, integrity })
     }
 
-    fn pool(&self, kind: MrKind) -> Option<&Worker<Pool<S>>> {
+    fn pool(&self, kind: MrKind) -> Option<&Staffed<S>> {
         match kind {
             MrKind::Plain => Some(&self.plain),
-            MrKind::Integrity => self.integrity.as_deref(),
+            MrKind::Integrity => self.integrity.as_ref(),
         }
     }
 

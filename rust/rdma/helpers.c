@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 
+/* Guards every Text. Only C can initialise a mutex statically. */
 DEFINE_MUTEX(rust_rdma_text_lock);
 
 const struct ib_device_attr *rust_rdma_device_attr(const struct ib_device *device)

@@ -95,10 +95,16 @@ impl Drop for WorkQueue {
     }
 }
 
-/// Something to do on a workqueue. One job never runs twice at once.
+/// Something to do on a workqueue. One [`Worker`] never runs it twice at once.
 pub trait Job: Send + Sync + 'static {
     /// Does it, and says when to do it again.
     fn run(&self) -> Option<Delta>;
+}
+
+impl<J: Job> Job for Arc<J> {
+    fn run(&self) -> Option<Delta> {
+        J::run(self)
+    }
 }
 
 /// A job and the means to run it. Dropping it cancels the job, and waits if it is running.

@@ -8,6 +8,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../guest/lab.sh"
 
 DEPTH=128
+# shellcheck disable=SC2034 # The parts use it.
 DELAY_US=200
 OURS=/lib/modules/$(uname -r)/updates
 BASIS=modelled

@@ -116,10 +116,11 @@ mod suite {
         let (device, pool) = filled(LIMITS)?;
         device.fail_after(3);
         let lent = burst(&pool, 3)?;
-        for pause in [20, 40, 80, 160, 320, 640, 1000, 1000] {
+        assert_eq!(run_at(&device, &pool, 4), Some(6));
+        for (pause, round) in [20, 40, 80, 160, 320, 640, 1000, 1000].into_iter().zip(1..) {
             // However long it lasts, a pool with some MRs never gives up.
             assert!(matches!(pool.take(), (Err(EAGAIN), false)));
-            assert_eq!(run_at(&device, &pool, pause * 100), Some(pause));
+            assert_eq!(run_at(&device, &pool, round * 10_000), Some(pause));
         }
 
         // With no more demand there are no more tries.

@@ -69,8 +69,11 @@ mod suite {
         let device = Device::new()?;
         device.fail_after(LIMITS.reserve);
         let queue = queue(&device, LIMITS, Integrity::BestEffort)?;
-        assert!(eventually(|| device.failures.load(Relaxed) >= 3));
+        assert!(eventually(|| device.failures.load(Relaxed) == 1));
+        device.now_ms.store(10, Relaxed);
+        assert!(eventually(|| device.failures.load(Relaxed) > 1));
         device.fail_after(usize::MAX);
+        device.now_ms.store(10_000, Relaxed);
         assert!(eventually(
             || queue.total(MrKind::Integrity) == LIMITS.reserve
         ));
@@ -78,19 +81,22 @@ mod suite {
     }
 
     #[test]
-    fn closing_does_not_wait_for_a_stuck_worker() -> Result {
+    fn closing_does_not_wait_for_stuck_workers() -> Result {
         let device = Device::new()?;
         let queue = queue(&device, LIMITS, Integrity::Empty)?;
         device.stalled.store(true, Relaxed);
         queue.arm();
-        assert!(eventually(|| device.live() == LIMITS.reserve + 1));
+        assert!(eventually(|| device.live() == 2 * LIMITS.reserve));
 
         queue.close();
-        assert_eq!((device.made(), device.live()), (LIMITS.reserve, 1));
+        assert_eq!(
+            (device.made(), device.live()),
+            (LIMITS.reserve, LIMITS.reserve)
+        );
         device.stalled.store(false, Relaxed);
         assert!(eventually(|| device.live() == 0));
         drop(queue);
-        assert_eq!(device.made(), LIMITS.reserve + 1);
+        assert_eq!(device.made(), 2 * LIMITS.reserve);
         Ok(())
     }
 
