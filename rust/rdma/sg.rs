@@ -31,8 +31,9 @@ impl Scatterlist<'_> {
     ///
     /// # Safety
     ///
-    /// The arguments meet the type's invariants. For the memory, the caller relies on the verbs:
-    /// a consumer keeps it from the registration of an MR to its invalidation.
+    /// The arguments meet the type's invariants. For the memory, the caller is trusted as an
+    /// adapter is: it goes there only for a request that bears the MR's current key, and a
+    /// consumer keeps the memory while it, or a peer that it gave the key to, may make one.
     pub unsafe fn from_raw(first: *mut bindings::scatterlist, count: usize, skip: u32) -> Self {
         Self {
             first,
@@ -74,6 +75,7 @@ impl Segments {
     }
 
     /// The number of bytes.
+    #[inline]
     pub fn size(&self) -> usize {
         self.list.last().map_or(0, |last| last.end as usize)
     }
@@ -124,6 +126,7 @@ impl Segments {
     }
 
     /// Fills `bytes` from `offset`.
+    #[inline]
     pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result {
         self.for_each(offset, bytes.len(), |memory, part| {
             // SAFETY: `memory` is valid for the part's length, and the part lies within `bytes`.
@@ -132,6 +135,7 @@ impl Segments {
     }
 
     /// Stores `bytes` at `offset`.
+    #[inline]
     pub fn write(&mut self, offset: usize, bytes: &[u8]) -> Result {
         self.for_each(offset, bytes.len(), |memory, part| {
             // SAFETY: `memory` is valid for the part's length, and the part lies within `bytes`.
@@ -140,6 +144,7 @@ impl Segments {
     }
 
     /// Cuts `0..len` where the segments from `offset` end, and visits each part with its memory.
+    #[inline]
     fn for_each(
         &self,
         offset: usize,

@@ -31,6 +31,7 @@ use t10pi::{
 struct KernelCrc;
 
 impl t10pi::Crc16 for KernelCrc {
+    #[inline]
     fn update(crc: u16, bytes: &[u8]) -> u16 {
         crc_t10dif_update(crc, bytes)
     }
@@ -42,6 +43,7 @@ struct Mapping {
 }
 
 impl t10pi::Memory for Mapping {
+    #[inline]
     fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError> {
         let segments = match area {
             Area::Data => &self.data,
@@ -52,6 +54,7 @@ impl t10pi::Memory for Mapping {
             .or(Err(AccessError::OutOfRange))
     }
 
+    #[inline]
     fn write(&mut self, area: Area, offset: usize, bytes: &[u8]) -> Result<(), AccessError> {
         let segments = match area {
             Area::Data => &mut self.data,

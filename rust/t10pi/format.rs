@@ -106,9 +106,13 @@ impl Format {
     }
 
     /// The piece of up to `len` bytes that starts at `offset` on the wire.
+    #[inline]
     pub(crate) fn piece(&self, offset: usize, len: usize) -> Piece {
         let within = offset % self.wire_stride;
         let (part, start, size) = match within.checked_sub(self.interval) {
+            None if within == 0 && len >= self.wire_stride.get() => {
+                (Part::Block, 0, self.wire_stride.get())
+            }
             None => (Part::Data, within, self.interval),
             Some(start) => (Part::Tuple, start, Tuple::SIZE),
         };
@@ -122,7 +126,18 @@ impl Format {
         }
     }
 
+    /// How many of a piece's bytes are data. The rest are of the tuple.
+    #[inline]
+    pub(crate) fn data_len(&self, piece: &Piece) -> usize {
+        match piece.part {
+            Part::Block => self.interval,
+            Part::Data => piece.len,
+            Part::Tuple => 0,
+        }
+    }
+
     /// Where byte `within` of a block's data lies in [`Area::Data`].
+    #[inline]
     pub(crate) fn data_offset(&self, block: usize, within: usize) -> usize {
         block
             .saturating_mul(self.data_stride)
@@ -130,6 +145,7 @@ impl Format {
     }
 
     /// Where a block's tuple lies in memory.
+    #[inline]
     pub(crate) fn tuple_place(&self, block: usize) -> (Area, usize) {
         if self.interleaved {
             (Area::Data, self.data_offset(block, self.interval))
@@ -141,11 +157,13 @@ impl Format {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Part {
+    /// All of a block, which is the common case and needs no state.
+    Block,
     Data,
     Tuple,
 }
 
-/// Wire bytes that lie within one block's data or within its tuple.
+/// Wire bytes that are one block, or lie within its data or within its tuple.
 pub(crate) struct Piece {
     pub(crate) block: usize,
     pub(crate) part: Part,

@@ -26,6 +26,7 @@ pub(crate) struct Guards {
 }
 
 impl Guards {
+    #[inline]
     pub(crate) fn new(kinds: [Option<GuardKind>; 2]) -> Self {
         let start = |kind| kinds.contains(&Some(kind)).then_some(0);
         Self {
@@ -39,6 +40,7 @@ impl Guards {
         self.seen
     }
 
+    #[inline]
     pub(crate) fn update<C: Crc16>(&mut self, bytes: &[u8]) {
         if let Some(crc) = &mut self.crc {
             *crc = C::update(*crc, bytes);
@@ -53,6 +55,7 @@ impl Guards {
     }
 
     /// The guard of that kind, or 0 if it was not asked for.
+    #[inline]
     pub(crate) fn get(&self, kind: GuardKind) -> u16 {
         match kind {
             GuardKind::Crc => self.crc,

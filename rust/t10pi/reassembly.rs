@@ -59,10 +59,17 @@ impl Reassembly {
             return Ok(None);
         }
 
-        if !(self.completed.start..=self.completed.end).contains(&piece.block) {
-            self.completed = piece.block..piece.block;
+        let tuple = Tuple::from_bytes(prefix.bytes);
+        self.complete(piece.block);
+        Ok(Some(tuple))
+    }
+
+    /// Notes that the tuple of `block` has been dealt with.
+    #[inline]
+    pub(crate) fn complete(&mut self, block: usize) {
+        if !(self.completed.start..=self.completed.end).contains(&block) {
+            self.completed = block..block;
         }
-        self.completed.end = self.completed.end.max(piece.block.saturating_add(1));
-        Ok(Some(Tuple::from_bytes(prefix.bytes)))
+        self.completed.end = self.completed.end.max(block.saturating_add(1));
     }
 }

@@ -150,98 +150,156 @@ impl<C: Crc16> Stream<C> {
         inside.then_some(()).ok_or(AccessError::OutOfRange)
     }
 
+    #[inline]
     fn send_piece(
         &mut self,
         memory: &impl Memory,
         piece: &Piece,
         bytes: &mut [u8],
     ) -> Result<(), AccessError> {
-        let config = self.format.config;
-        if piece.part == Part::Data {
-            let offset = self.format.data_offset(piece.block, piece.start);
-            memory.read(Area::Data, offset, bytes)?;
-            self.seek(memory, Direction::ToWire, piece.block, piece.start)?
-                .update::<C>(bytes);
-            // With no tuple on the wire, a block ends with its data.
-            if !piece.is_last || config.wire.is_some() {
-                return Ok(());
-            }
+        let (direction, block) = (Direction::ToWire, piece.block);
+        let (data, tuple) = bytes
+            .split_at_mut_checked(self.format.data_len(piece))
+            .ok_or(AccessError::OutOfRange)?;
+        if !data.is_empty() {
+            memory.read(
+                Area::Data,
+                self.format.data_offset(block, piece.start),
+                data,
+            )?;
         }
+        let Some(guards) = self.pass(memory, direction, piece, data)? else {
+            return Ok(());
+        };
 
         let mut stored = [0; Tuple::SIZE];
-        if config.memory.is_some() {
-            let (area, offset) = self.format.tuple_place(piece.block);
+        if self.format.config.memory.is_some() {
+            let (area, offset) = self.format.tuple_place(block);
             memory.read(area, offset, &mut stored)?;
         }
-        let input = Tuple::from_bytes(stored);
-        if let Some(tuple) = self.convert(memory, Direction::ToWire, piece.block, Some(input))? {
-            let source = tuple.to_bytes().into_iter().skip(piece.start);
-            bytes
-                .iter_mut()
-                .zip(source)
-                .for_each(|(to, from)| *to = from);
+        let output = self.convert(direction, block, guards, Some(Tuple::from_bytes(stored)));
+        match (output.map(Tuple::to_bytes), tuple.first_chunk_mut()) {
+            (Some(output), Some(whole)) => *whole = output,
+            (Some(output), None) => {
+                let source = output.into_iter().skip(piece.start);
+                tuple
+                    .iter_mut()
+                    .zip(source)
+                    .for_each(|(to, from)| *to = from);
+            }
+            (None, _) => {}
         }
         Ok(())
     }
 
+    #[inline]
     fn receive_piece(
         &mut self,
         memory: &mut impl Memory,
         piece: &Piece,
         bytes: &[u8],
     ) -> Result<(), AccessError> {
-        let (input, ends_block) = match piece.part {
-            Part::Data => {
-                let offset = self.format.data_offset(piece.block, piece.start);
-                memory.write(Area::Data, offset, bytes)?;
-                self.seek(memory, Direction::ToMemory, piece.block, piece.start)?
-                    .update::<C>(bytes);
-                (None, piece.is_last && self.format.config.wire.is_none())
-            }
-            Part::Tuple => {
-                let input = self.reassembly.add(piece, bytes)?;
-                (input, input.is_some())
-            }
-        };
-        if !ends_block {
-            return Ok(());
+        let (direction, block) = (Direction::ToMemory, piece.block);
+        let (data, tuple) = bytes
+            .split_at_checked(self.format.data_len(piece))
+            .ok_or(AccessError::OutOfRange)?;
+        if !data.is_empty() {
+            memory.write(
+                Area::Data,
+                self.format.data_offset(block, piece.start),
+                data,
+            )?;
         }
-        if let Some(tuple) = self.convert(memory, Direction::ToMemory, piece.block, input)? {
-            let (area, offset) = self.format.tuple_place(piece.block);
+        let input = match piece.part {
+            Part::Block => {
+                self.reassembly.complete(block);
+                tuple.first_chunk().copied().map(Tuple::from_bytes)
+            }
+            Part::Data => None,
+            Part::Tuple => match self.reassembly.add(piece, tuple)? {
+                None => return Ok(()),
+                whole => whole,
+            },
+        };
+        let Some(guards) = self.pass(memory, direction, piece, data)? else {
+            return Ok(());
+        };
+        if let Some(tuple) = self.convert(direction, block, guards, input) {
+            let (area, offset) = self.format.tuple_place(block);
             memory.write(area, offset, &tuple.to_bytes())?;
         }
         Ok(())
     }
 
+    /// Adds a piece's `data` to its block's guards, and returns them if its tuple is due.
+    #[inline]
+    fn pass(
+        &mut self,
+        memory: &impl Memory,
+        direction: Direction,
+        piece: &Piece,
+        data: &[u8],
+    ) -> Result<Option<Guards>, AccessError> {
+        Ok(match piece.part {
+            Part::Block => {
+                self.cursor = None;
+                let mut guards = self.empty_guards(direction);
+                guards.update::<C>(data);
+                Some(guards)
+            }
+            Part::Data => {
+                // With no tuple on the wire, a block ends with its data.
+                let ends_block = piece.is_last && self.format.config.wire.is_none();
+                let guards = self.seek(memory, direction, piece.block, piece.start)?;
+                guards.update::<C>(data);
+                ends_block.then_some(*guards)
+            }
+            Part::Tuple => {
+                Some(*self.seek(memory, direction, piece.block, self.format.interval)?)
+            }
+        })
+    }
+
     /// The domains that bytes come from and go to.
-    fn domains(&self, direction: Direction) -> (Option<Domain>, Option<Domain>) {
+    #[inline]
+    fn domains(&self, direction: Direction) -> (Option<&Domain>, Option<&Domain>) {
         let config = &self.format.config;
         match direction {
-            Direction::ToWire => (config.memory, config.wire),
-            Direction::ToMemory => (config.wire, config.memory),
+            Direction::ToWire => (config.memory.as_ref(), config.wire.as_ref()),
+            Direction::ToMemory => (config.wire.as_ref(), config.memory.as_ref()),
         }
     }
 
     /// Checks the tuple that a block came with, and returns the one that it leaves with.
+    #[inline(always)]
     fn convert(
         &mut self,
-        memory: &impl Memory,
         direction: Direction,
         block: usize,
+        guards: Guards,
         input: Option<Tuple>,
-    ) -> Result<Option<Tuple>, AccessError> {
-        let guards = *self.seek(memory, direction, block, self.format.interval)?;
+    ) -> Option<Tuple> {
         let fresh = |domain: &Domain| domain.generate(block, guards.get(domain.guard));
         let (from, to) = self.domains(direction);
         let Some((from, input)) = from.zip(input) else {
-            return Ok(to.as_ref().map(fresh));
+            return to.map(fresh);
         };
 
-        let mismatch = from.check(fresh(&from), input, self.check_mask);
-        self.fault = self
-            .fault
-            .or(mismatch.map(|mismatch| Fault { block, mismatch }));
-        Ok(to.map(|to| to.inherit(fresh(&to), &from, input)))
+        let output = to.map(|to| to.inherit(fresh(to), from, input));
+        if let Some(mismatch) = from.check(fresh(from), input, self.check_mask) {
+            self.fault.get_or_insert(Fault { block, mismatch });
+        }
+        output
+    }
+
+    /// The guards of no bytes, of only the kinds that are checked or generated.
+    #[inline]
+    fn empty_guards(&self, direction: Direction) -> Guards {
+        let (from, to) = self.domains(direction);
+        let (from, to) = (from.map(|d| d.guard), to.map(|d| d.guard));
+        let checked = from.filter(|_| self.check_mask.guard != 0);
+        let generated = to.filter(|_| to != from);
+        Guards::new([checked, generated])
     }
 
     /// The guards of the first `len` bytes of `block`.
@@ -273,12 +331,7 @@ impl<C: Crc16> Stream<C> {
         block: usize,
         len: usize,
     ) -> Result<Guards, AccessError> {
-        let (from, to) = self.domains(direction);
-        let (from, to) = (from.map(|d| d.guard), to.map(|d| d.guard));
-        let checked = from.filter(|_| self.check_mask.guard != 0);
-        let generated = to.filter(|_| to != from);
-        let mut guards = Guards::new([checked, generated]);
-
+        let mut guards = self.empty_guards(direction);
         while guards.seen() < len {
             let mut buffer = [0; 128];
             let bytes = match buffer.get_mut(..len.saturating_sub(guards.seen())) {

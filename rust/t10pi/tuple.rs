@@ -20,6 +20,7 @@ impl Tuple {
     pub const SIZE: usize = 8;
 
     /// Reads a stored tuple. Its fields are big-endian.
+    #[inline]
     pub fn from_bytes([g0, g1, a0, a1, reference @ ..]: [u8; Self::SIZE]) -> Self {
         Self {
             guard: u16::from_be_bytes([g0, g1]),
@@ -29,6 +30,7 @@ impl Tuple {
     }
 
     /// The tuple as it is stored.
+    #[inline]
     pub fn to_bytes(self) -> [u8; Self::SIZE] {
         let [g0, g1] = self.guard.to_be_bytes();
         let [a0, a1] = self.app_tag.to_be_bytes();
@@ -96,6 +98,7 @@ pub struct Domain {
 }
 
 impl Domain {
+    #[inline]
     pub(crate) fn generate(&self, block: usize, guard: u16) -> Tuple {
         let step = if self.ref_increment { block as u32 } else { 0 };
         Tuple {
@@ -106,13 +109,14 @@ impl Domain {
     }
 
     /// Compares the bits of `mask`: the guard first, then the reference tag, then the other.
+    #[inline]
     pub(crate) fn check(&self, expected: Tuple, actual: Tuple, mask: Tuple) -> Option<Mismatch> {
         let escaped = match self.escape {
             Escape::Never => false,
             Escape::AppTag => actual.app_tag == u16::MAX,
             Escape::BothTags => actual.app_tag == u16::MAX && actual.ref_tag == u32::MAX,
         };
-        if escaped {
+        if escaped || expected == actual {
             return None;
         }
         let compare = |field, get: fn(Tuple) -> u32, field_mask: u32| {
@@ -134,6 +138,7 @@ impl Domain {
 
     /// Keeps of `input` each field that `from` defines as this domain does, and takes the others
     /// from `fresh`. So damage that is passed on can still be found further along.
+    #[inline]
     pub(crate) fn inherit(&self, fresh: Tuple, from: &Self, input: Tuple) -> Tuple {
         let pick = |agree| if agree { input } else { fresh };
         let same_ref = (self.ref_tag, self.ref_increment) == (from.ref_tag, from.ref_increment);
