@@ -3,7 +3,7 @@
 
 #include <linux/nvme.h>
 
-#include "nvme_rdma_pi.h"
+#include <linux/nvme-rdma-pi.h>
 
 void nvme_rdma_pi_trace_decision(int instance, const char *state, const char *reason);
 void nvme_rdma_pi_trace_grow(int instance, u32 qid, bool integrity, size_t mrs, int error);

@@ -3,7 +3,11 @@
 //! What the module keeps for one controller, from its creation to its deletion.
 
 use crate::{
-    ffi::trace,
+    ffi::{
+        trace,
+        Release, //
+    },
+    io_queues::IoQueues,
     params,
     policy::{
         Decision,
@@ -16,7 +20,8 @@ use crate::{
     status::{
         PoolId,
         Status, //
-    }, //
+    },
+    WorkQueues, //
 };
 use kernel::{
     fmt::{
@@ -33,10 +38,7 @@ use kernel::{
         Arc,
         Mutex, //
     },
-    time::{
-        Delta,
-        Instant, //
-    }, //
+    time::Instant, //
 };
 use rdma::{
     device::{
@@ -47,44 +49,13 @@ use rdma::{
         Mr,
         MrKind, //
     },
-    task::without_io,
-    work::{
-        Job,
-        WorkQueue,
-        Worker, //
-    }, //
+    work::WorkQueue, //
 };
 
 /// The longest that a request waits on a pool with no MR.
 const MAX_PATIENCE_MS: u32 = 5000;
 
-/// One queue of one connection.
-pub(crate) struct Queue {
-    pools: crate::queue::Queue<DeviceSource>,
-    is_admin: bool,
-    /// Whether its PD is the admin queue's, and so outlasts it.
-    shares_pd: bool,
-}
-
-impl Queue {
-    pub(crate) fn give(&self, mr: Mr<'static>) {
-        self.pools.give(mr.kind(), mr);
-    }
-}
-
-/// The I/O queues of the current connection. As a job, it arms them all.
-#[pin_data]
-struct IoQueues {
-    #[pin]
-    list: Mutex<KVec<Arc<Queue>>>,
-}
-
-impl Job for IoQueues {
-    fn run(&self) -> Option<Delta> {
-        self.list.lock().iter().for_each(|queue| queue.pools.arm());
-        None
-    }
-}
+pub(crate) type Queue = crate::queue::Queue<DeviceSource>;
 
 #[pin_data]
 pub(crate) struct Controller {
@@ -93,8 +64,7 @@ pub(crate) struct Controller {
     /// For an I/O queue, but for the depth.
     limits: Limits,
     work_queue: Arc<WorkQueue>,
-    io_queues: Pin<KBox<Worker<IoQueues>>>,
-    admin_pd: Atomic<*const Pd>,
+    pub(crate) io_queues: IoQueues<DeviceSource, Release>,
     /// Whether it has offloaded a request, or seen a namespace that it would offload.
     active: Atomic<bool>,
     #[pin]
@@ -106,14 +76,11 @@ pub(crate) struct Controller {
 
 impl Controller {
     pub(crate) fn new(
-        work_queue: &Arc<WorkQueue>,
+        work_queues: &WorkQueues,
         instance: i32,
         nqn: &CStr,
         io_timeout_ms: u32,
     ) -> Result<Pin<KBox<Self>>> {
-        let io_queues = try_pin_init!(IoQueues {
-            list <- new_mutex!(KVec::new()),
-        });
         let controller = try_pin_init!(Self {
             status: Arc::new(Status::new(instance), GFP_KERNEL)?,
             eager: params::MR_POOLS.is_eager(),
@@ -123,9 +90,8 @@ impl Controller {
                 idle_ms: params::MR_IDLE_MS.get(),
                 patience_ms: MAX_PATIENCE_MS.min(io_timeout_ms / 4),
             },
-            io_queues: Worker::new(work_queue, io_queues)?,
-            work_queue: work_queue.clone(),
-            admin_pd: Atomic::new(core::ptr::null()),
+            io_queues: IoQueues::new(work_queues)?,
+            work_queue: work_queues.pools.clone(),
             active: Atomic::new(false),
             policy <- new_mutex!(Policy::new(params::PI_ENABLE.get(), params::PI_RULES.find(nqn))),
             unprotected <- new_mutex!(KVec::new()),
@@ -159,7 +125,7 @@ impl Controller {
     /// Lets the connection go on to its I/O queues, or logs why not.
     pub(crate) fn admit(&self, pd: &Pd) -> Result {
         let policy = *self.policy.lock();
-        let probe = || without_io(|| Mr::new(pd, MrKind::Integrity, 1).map(drop));
+        let probe = || Mr::new(pd, MrKind::Integrity, 1).map(drop);
         let Err(refusal) = policy.admit(probe) else {
             return Ok(());
         };
@@ -180,7 +146,7 @@ impl Controller {
     /// Arms the integrity pool of every queue, present and future. Any context.
     fn activate(&self) {
         if !self.active.load(Relaxed) && !self.active.xchg(true, Relaxed) {
-            self.io_queues.kick();
+            self.io_queues.arm();
         }
     }
 
@@ -228,7 +194,6 @@ impl Controller {
         let integrity = match !is_admin && self.decision().offload {
             false => Integrity::Absent,
             true if self.eager => Integrity::Filled,
-            true if self.active.load(Relaxed) => Integrity::BestEffort,
             true => Integrity::Empty,
         };
         let source = |kind| DeviceSource {
@@ -238,44 +203,18 @@ impl Controller {
             status: self.status.clone(),
             epoch: Instant::now(),
         };
-        if is_admin {
-            self.admin_pd.store(pd, Relaxed);
-        }
-        let queue = Queue {
-            pools: crate::queue::Queue::new(&self.work_queue, source, limits, integrity)?,
-            is_admin,
-            shares_pd: core::ptr::eq(pd, self.admin_pd.load(Relaxed)),
-        };
+        let queue = Queue::new(&self.work_queue, source, limits, integrity)?;
         let queue = Arc::new(queue, GFP_KERNEL)?;
-
         if !is_admin {
-            let mut list = self.io_queues.list.lock();
-            // Arming takes this lock, and memory reclaim may be waiting for that.
-            without_io(|| list.push(queue.clone(), GFP_KERNEL))?;
-            // Either the arming job finds the queue in the list, or this sees the flag.
-            if self.active.load(Relaxed) {
-                queue.pools.arm();
-            }
+            self.io_queues.add(queue.clone())?;
         }
         Ok(queue)
     }
 
-    /// Destroys the queue's MRs, but leaves waiting for its workers to the admin queue.
-    ///
-    /// A worker may be stuck behind memory reclaim, which waits for I/O that is parked on this
-    /// controller. Error recovery lets that I/O fail over after the I/O queues go, and before
-    /// the admin queue does.
-    pub(crate) fn destroy_queue(&self, queue: Arc<Queue>) {
-        queue.pools.close();
-        if queue.is_admin {
-            let closed = core::mem::take(&mut *self.io_queues.list.lock());
-            drop(closed);
-        } else if !queue.shares_pd {
-            self.io_queues
-                .list
-                .lock()
-                .retain(|other| !Arc::ptr_eq(other, &queue));
-        }
+    /// Lets the new I/O queues grow, now that each has its plain reserve.
+    pub(crate) fn start_queues(&self) {
+        // If the flag is set after this has read it, the arming job finds the queues.
+        self.io_queues.start(self.active.load(Relaxed));
     }
 
     /// See [`crate::pool::Pool::take`].
@@ -283,17 +222,12 @@ impl Controller {
         if kind == MrKind::Integrity {
             self.activate();
         }
-        queue.pools.take(kind)
+        queue.take(kind)
     }
 
     /// Writes the value of the sysfs file `pi/NAME`.
     pub(crate) fn show(&self, name: &CStr, out: &mut dyn Write) -> fmt::Result {
-        let mrs = |kind| {
-            let list = self.io_queues.list.lock();
-            list.iter()
-                .map(|queue| queue.pools.total(kind) as u64)
-                .sum()
-        };
+        let mrs = |kind| self.io_queues.total(kind) as u64;
         let number = match name.to_bytes() {
             b"state" => return out.write_fmt(fmt!("{}", self.state())),
             b"reason" => return out.write_fmt(fmt!("{}", self.decision().reason.name())),

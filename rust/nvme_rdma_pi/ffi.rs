@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The hooks of `nvme_rdma_pi.h`, which states what the caller promises. They only convert
-//! arguments and results.
+//! The hooks of `include/linux/nvme-rdma-pi.h`, which states what the caller promises. They only
+//! convert arguments and results.
 
 pub(crate) mod trace;
 
@@ -85,7 +85,7 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_create(
     // SAFETY: By the caller's promise. This is a hook, and neither reference leaves it.
     let (nqn, queues) = unsafe { (CStr::from_char_ptr(subsysnqn), WORK_QUEUES.get()) };
     queues
-        .and_then(|queues| Controller::new(&queues.pools, instance, nqn, io_timeout_ms))
+        .and_then(|queues| Controller::new(queues, instance, nqn, io_timeout_ms))
         .map_or_else(Error::to_ptr, |ctrl| ctrl.into_foreign().cast())
 }
 
@@ -155,7 +155,7 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_failed(ctrl: *mut nvme_rdma_pi_ctrl, stat
 
 /// # Safety
 ///
-/// `ctrl` is a live controller, `name` is a C string, and `page` is the zeroed page of a sysfs read.
+/// `ctrl` is a live controller, `name` is a C string, and `page` is a sysfs read's zeroed page.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_ctrl_show(
     ctrl: *mut nvme_rdma_pi_ctrl,
@@ -170,7 +170,7 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_show(
 
 /// # Safety
 ///
-/// `ctrl` is a live controller, and `pd` stays allocated until the queue is destroyed.
+/// `ctrl` is a live controller, and `pd` stays allocated until the queue's `release` is called.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_queue_create(
     ctrl: *mut nvme_rdma_pi_ctrl,
@@ -180,8 +180,7 @@ unsafe extern "C" fn nvme_rdma_pi_queue_create(
     max_segments: u32,
 ) -> *mut nvme_rdma_pi_queue {
     // SAFETY: By the caller's promise. Only the queue keeps `pd` and the MRs made from it, and
-    // `destroy_queue` drops the queue before the PD can go: with the admin queue if that holds
-    // the same PD, and at once if not.
+    // the queue is dropped before its `Release`.
     let (ctrl, pd) = unsafe { (controller(ctrl), Pd::from_raw(pd)) };
     ctrl.create_queue(pd, qid, depth as usize, max_segments)
         .map_or_else(Error::to_ptr, |queue| queue.into_foreign().cast())
@@ -189,15 +188,67 @@ unsafe extern "C" fn nvme_rdma_pi_queue_create(
 
 /// # Safety
 ///
-/// `queue` is a live queue of the controller `ctrl`, and is not used again.
+/// `ctrl` is a live controller.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_ctrl_start_queues(ctrl: *mut nvme_rdma_pi_ctrl) {
+    // SAFETY: By the caller's promise.
+    unsafe { controller(ctrl) }.start_queues();
+}
+
+/// # Safety
+///
+/// `queue` is a live queue.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_queue_stop(queue: *mut nvme_rdma_pi_queue) {
+    // SAFETY: By the caller's promise.
+    unsafe { Arc::<Queue>::borrow(queue.cast()) }.stop();
+}
+
+/// The driver's hold on a queue's PD. Dropping it lets the PD go.
+///
+/// # Invariants
+///
+/// `function` may be called with `data` once, from any thread that can sleep.
+pub(crate) struct Release {
+    function: unsafe extern "C" fn(*mut c_void),
+    data: *mut c_void,
+}
+
+// SAFETY: By the invariant.
+unsafe impl Send for Release {}
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant.
+        unsafe { (self.function)(self.data) }
+    }
+}
+
+/// # Safety
+///
+/// `queue` is a live queue of the controller `ctrl`, and is not used again. Until `ctrl` is
+/// destroyed, `release` may be called with `data` once, from any thread that can sleep.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_queue_destroy(
     ctrl: *mut nvme_rdma_pi_ctrl,
     queue: *mut nvme_rdma_pi_queue,
+    release: Option<unsafe extern "C" fn(*mut c_void)>,
+    data: *mut c_void,
 ) {
+    let Some(function) = release else { return };
     // SAFETY: By the caller's promise.
     let (ctrl, queue) = unsafe { (controller(ctrl), Arc::from_foreign(queue.cast())) };
-    ctrl.destroy_queue(queue);
+    // INVARIANT: By the caller's promise, since the controller owns it from here on.
+    ctrl.io_queues.destroy(queue, Release { function, data });
+}
+
+/// # Safety
+///
+/// `ctrl` is a live controller.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_ctrl_flush(ctrl: *mut nvme_rdma_pi_ctrl) {
+    // SAFETY: By the caller's promise.
+    unsafe { controller(ctrl) }.io_queues.flush();
 }
 
 /// # Safety
@@ -222,7 +273,7 @@ unsafe extern "C" fn nvme_rdma_pi_mr_get(
 unsafe extern "C" fn nvme_rdma_pi_mr_put(queue: *mut nvme_rdma_pi_queue, mr: *mut ib_mr) {
     // SAFETY: By the caller's promise.
     let (queue, mr) = unsafe { (Arc::<Queue>::borrow(queue.cast()), Mr::from_raw(mr)) };
-    queue.give(mr);
+    queue.give(mr.kind(), mr);
 }
 
 /// # Safety
@@ -260,7 +311,10 @@ rdma::check_hooks!(
     nvme_rdma_pi_ctrl_failed(_, _),
     nvme_rdma_pi_ctrl_show(_, _, _),
     nvme_rdma_pi_queue_create(_, _, _, _, _),
-    nvme_rdma_pi_queue_destroy(_, _),
+    nvme_rdma_pi_ctrl_start_queues(_),
+    nvme_rdma_pi_queue_stop(_),
+    nvme_rdma_pi_queue_destroy(_, _, _, _),
+    nvme_rdma_pi_ctrl_flush(_),
     nvme_rdma_pi_mr_get(_, _, _),
     nvme_rdma_pi_mr_put(_, _),
     nvme_rdma_pi_for_each(_, _, _),

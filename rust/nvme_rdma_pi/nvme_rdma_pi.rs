@@ -3,7 +3,7 @@
 //! Decides whether an NVMe/RDMA controller offloads protection information (PI), and keeps the
 //! memory regions (MRs) of its queues.
 //!
-//! nvme-rdma calls in through the hooks of `nvme_rdma_pi.h`, which [`ffi`] implements.
+//! nvme-rdma calls the hooks of `include/linux/nvme-rdma-pi.h`, which [`ffi`] implements.
 //!
 //! # Locks
 //!
@@ -12,6 +12,7 @@
 
 mod controller;
 mod ffi;
+mod io_queues;
 mod params;
 mod policy;
 mod pool;
@@ -40,10 +41,27 @@ module! {
     license: "GPL",
 }
 
-/// Two, so that a teardown never waits for a rescuer that is stuck making an MR.
+/// Each has one rescuer, so a job never shares a workqueue with one that it waits for.
 struct WorkQueues {
+    /// Arms, grows and shrinks pools.
     pools: Arc<WorkQueue>,
+    /// Waits for the workers of closed pools.
+    reaping: Arc<WorkQueue>,
+    /// Stops and frees queues, and waits for `closing`.
     teardown: Arc<WorkQueue>,
+    /// Destroys a pool's MRs.
+    closing: Arc<WorkQueue>,
+}
+
+impl WorkQueues {
+    fn new() -> Result<Self> {
+        Ok(Self {
+            pools: WorkQueue::new(c"nvme_rdma_pi_pools")?,
+            reaping: WorkQueue::new(c"nvme_rdma_pi_reaping")?,
+            teardown: WorkQueue::new(c"nvme_rdma_pi_teardown")?,
+            closing: WorkQueue::new(c"nvme_rdma_pi_closing")?,
+        })
+    }
 }
 
 static WORK_QUEUES: Global<WorkQueues> = Global::empty();
@@ -54,12 +72,8 @@ struct NvmeRdmaPi {
 
 impl kernel::Module for NvmeRdmaPi {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        let work_queues = WorkQueues {
-            pools: WorkQueue::new(c"nvme_rdma_pi_pools")?,
-            teardown: WorkQueue::new(c"nvme_rdma_pi_teardown")?,
-        };
         Ok(Self {
-            _work_queues: WORK_QUEUES.publish(work_queues)?,
+            _work_queues: WORK_QUEUES.publish(WorkQueues::new()?)?,
         })
     }
 }

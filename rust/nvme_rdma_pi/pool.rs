@@ -54,20 +54,30 @@ pub(crate) struct Limits {
     pub(crate) patience_ms: u32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// It lends what it has but does not grow, so that other queues can get their reserves.
+    Starting,
+    Running,
+    /// The workers begin nothing more.
+    Stopped,
+}
+
 struct State<M> {
+    phase: Phase,
     /// It has room for `depth` MRs, so that giving one back never allocates.
     free: KVec<M>,
     /// The MRs that are free or lent.
     total: usize,
-    /// The MRs that workers are making.
+    /// The MRs that workers are making, and those that they are destroying.
     making: usize,
+    destroying: usize,
     /// What the workers bring `total` to.
     target: usize,
     /// The least that `target` falls to: the reserve once the pool is armed.
     floor: usize,
     /// Whether a worker is sure to look at `target` again soon.
     busy: bool,
-    closed: bool,
     /// The length and the end of the pause since an allocation last failed.
     backoff_ms: i64,
     retry_at: i64,
@@ -89,13 +99,16 @@ impl<M> State<M> {
 
     /// Raises the target, and returns whether the workers need a kick.
     fn want(&mut self, count: usize, limits: &Limits) -> bool {
+        if self.phase != Phase::Running {
+            return false;
+        }
         self.target = self.target.max(count.min(limits.depth));
         self.is_short() && !core::mem::replace(&mut self.busy, true)
     }
 
     /// Forgets the demand that could not be met, and starts a pause unless one is running.
     fn back_off(&mut self, now: i64) {
-        self.target = self.total.max(self.floor);
+        self.target = self.total.saturating_add(self.making).max(self.floor);
         self.busy = true;
         if now >= self.retry_at {
             self.backoff_ms = self
@@ -138,19 +151,23 @@ pub(crate) struct Pool<S: Source> {
 }
 
 impl<S: Source> Pool<S> {
-    /// An empty pool that is not armed.
+    /// An empty pool that is neither armed nor started.
     pub(crate) fn new(source: S, limits: Limits) -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
             source,
-            limits,
+            limits: Limits {
+                reserve: limits.reserve.min(limits.depth),
+                ..limits
+            },
             state <- new_spinlock_irq!(State {
+                phase: Phase::Starting,
                 free: KVec::with_capacity(limits.depth, GFP_KERNEL)?,
                 total: 0,
                 making: 0,
+                destroying: 0,
                 target: 0,
                 floor: 0,
                 busy: false,
-                closed: false,
                 backoff_ms: 0,
                 retry_at: 0,
                 peak: 0,
@@ -164,11 +181,10 @@ impl<S: Source> Pool<S> {
         self.state.lock().total
     }
 
-    /// Makes the reserve now. Only for a pool whose workers have never been kicked.
+    /// Arms the pool and makes its reserve now. Only for a pool that has not started.
     pub(crate) fn fill(&self) -> Result {
-        let reserve = self.limits.reserve.min(self.limits.depth);
         let mut state = self.state.lock();
-        (state.floor, state.target) = (reserve, reserve);
+        (state.floor, state.target) = (self.limits.reserve, self.limits.reserve);
         drop(state);
         while let Step::Create = self.next_step() {
             self.create()?;
@@ -180,8 +196,29 @@ impl<S: Source> Pool<S> {
     #[must_use]
     pub(crate) fn arm(&self) -> bool {
         let mut state = self.state.lock();
-        state.floor = self.limits.reserve.min(self.limits.depth);
+        state.floor = self.limits.reserve;
         state.want(self.limits.reserve, &self.limits)
+    }
+
+    pub(crate) fn is_starting(&self) -> bool {
+        self.state.lock().phase == Phase::Starting
+    }
+
+    /// Lets the pool grow. Returns whether the workers need a kick.
+    #[must_use]
+    pub(crate) fn start(&self) -> bool {
+        let mut state = self.state.lock();
+        if state.phase == Phase::Starting {
+            (state.phase, state.busy) = (Phase::Running, false);
+        }
+        let floor = state.floor;
+        state.want(floor, &self.limits)
+    }
+
+    /// Keeps the workers away from the MRs that come back from now on. Those of cancelled
+    /// requests are still registered, and a worker that took one could get stuck with it.
+    pub(crate) fn stop(&self) {
+        self.state.lock().phase = Phase::Stopped;
     }
 
     /// Lends an MR, and says whether the workers need a kick. Any context.
@@ -199,7 +236,7 @@ impl<S: Source> Pool<S> {
         // The next try is milliseconds away, so aim further than twice the demand.
         let total = state.total;
         let kick = state.want(total.saturating_mul(4).max(1), &self.limits);
-        let out_of_time = total == 0 && {
+        let out_of_time = total == 0 && state.phase != Phase::Starting && {
             let now = self.source.now_ms();
             let since = *state.starved_since.get_or_insert(now);
             now.saturating_sub(since) >= self.limits.patience_ms.into()
@@ -222,15 +259,18 @@ impl<S: Source> Pool<S> {
         core::mem::forget(overflow);
     }
 
-    /// Destroys every MR, without waiting for the workers: each destroys what it is making.
-    pub(crate) fn close(&self) {
+    /// Destroys every MR in the pool, and returns whether that was all. If not, a worker is
+    /// still making or destroying one that is not registered, and will dispose of it.
+    #[must_use]
+    pub(crate) fn close(&self) -> bool {
         let mut state = self.state.lock();
-        let lent = state.lent();
+        let (lent, in_work) = (state.lent(), state.making.max(state.destroying));
         let free = core::mem::take(&mut state.free);
-        (state.closed, state.total) = (true, 0);
+        (state.phase, state.total) = (Phase::Stopped, 0);
         drop(state);
         kernel::warn_on!(lent != 0);
         drop(free);
+        in_work == 0
     }
 
     /// Makes the MR that [`Step::Create`] has counted, and offers it at once.
@@ -269,7 +309,7 @@ impl<S: Source> Pool<S> {
     fn next_step(&self) -> Step<S::Mr> {
         let now = self.source.now_ms();
         let mut state = self.state.lock();
-        if state.closed {
+        if state.phase == Phase::Stopped {
             return Step::Rest(None);
         }
         // The pool stays busy, so that no request cuts the pause short.
@@ -283,9 +323,10 @@ impl<S: Source> Pool<S> {
 
         let has_surplus = self.limits.idle_ms != 0 && state.total > state.floor;
         let next_review = has_surplus.then(|| state.review(now, &self.limits));
-        if state.total > state.target {
+        if has_surplus && state.total > state.target {
             if let Some(mr) = state.free.pop() {
                 state.total = state.total.saturating_sub(1);
+                state.destroying = state.destroying.saturating_add(1);
                 return Step::Destroy(mr, state.total);
             }
         }
@@ -302,6 +343,9 @@ impl<S: Source> Job for Pool<S> {
                 Step::Create => drop(self.create()),
                 Step::Destroy(mr, total) => {
                     drop(mr);
+                    let mut state = self.state.lock();
+                    state.destroying = state.destroying.saturating_sub(1);
+                    drop(state);
                     self.source.report(Event::Shrank, total);
                 }
                 Step::Rest(until) => return until,

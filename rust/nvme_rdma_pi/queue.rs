@@ -10,6 +10,7 @@ use crate::pool::{
 use core::ops::Deref;
 use kernel::{
     prelude::*,
+    static_lock_class,
     sync::Arc, //
 };
 use rdma::{
@@ -27,14 +28,12 @@ pub(crate) enum Integrity {
     Absent,
     /// Empty, until it is armed.
     Empty,
-    /// With as much of its reserve as can be had, so that plain namespaces work regardless.
-    BestEffort,
     /// With its reserve, or the queue is not made.
     Filled,
 }
 
 /// How many MRs a pool makes at once. An adapter overlaps commands, and each also costs CPU time.
-const WORKERS: usize = 4;
+const WORKERS: usize = 8;
 
 type PoolWorker<S> = Pin<KBox<Worker<Arc<Pool<S>>>>>;
 
@@ -49,7 +48,11 @@ impl<S: Source> Staffed<S> {
         let pool = Arc::pin_init(Pool::new(source, limits), GFP_KERNEL)?;
         let mut workers = KVec::with_capacity(WORKERS, GFP_KERNEL)?;
         for _ in 0..WORKERS {
-            workers.push_within_capacity(Worker::new(work_queue, Ok(pool.clone()))?)?;
+            workers.push_within_capacity(Worker::new(
+                work_queue,
+                static_lock_class!(),
+                pool.clone(),
+            )?)?;
         }
         Ok(Self { pool, workers })
     }
@@ -88,10 +91,8 @@ impl<S: Source> Queue<S> {
         let integrity = (start != Integrity::Absent)
             .then(|| pool(MrKind::Integrity))
             .transpose()?;
-        match (&integrity, start) {
-            (Some(pool), Integrity::Filled) => pool.fill()?,
-            (Some(pool), Integrity::BestEffort) => pool.fill().unwrap_or_else(|_| pool.kick()),
-            _ => {}
+        if let (Some(pool), Integrity::Filled) = (&integrity, start) {
+            pool.fill()?;
         }
         Ok(Self { plain, integrity })
     }
@@ -101,6 +102,27 @@ impl<S: Source> Queue<S> {
             MrKind::Plain => Some(&self.plain),
             MrKind::Integrity => self.integrity.as_ref(),
         }
+    }
+
+    fn pools(&self) -> impl Iterator<Item = &Staffed<S>> {
+        [Some(&self.plain), self.integrity.as_ref()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Makes as much of the integrity reserve as can be had, unless the queue has started. Plain
+    /// namespaces must work regardless, and the workers will keep trying for the rest.
+    pub(crate) fn try_fill(&self) {
+        if let Some(pool) = self.integrity.as_ref().filter(|pool| pool.is_starting()) {
+            let _ = pool.fill();
+        }
+    }
+
+    /// See [`Pool::start`].
+    pub(crate) fn start(&self) {
+        self.pools()
+            .filter(|pool| pool.start())
+            .for_each(Staffed::kick);
     }
 
     /// The MRs of that kind, free or lent.
@@ -130,9 +152,21 @@ impl<S: Source> Queue<S> {
         self.pool(kind).unwrap_or(&self.plain).give(mr);
     }
 
-    /// See [`Pool::close`].
-    pub(crate) fn close(&self) {
-        self.plain.close();
-        self.integrity.iter().for_each(|pool| pool.close());
+    /// See [`Pool::stop`].
+    pub(crate) fn stop(&self) {
+        self.pools().for_each(|pool| pool.stop());
+    }
+
+    /// See [`Pool::close`]. If both pools have MRs, `helpers` destroys them side by side.
+    #[must_use]
+    pub(crate) fn close(&self, helpers: &WorkQueue) -> bool {
+        if let Some(integrity) = self.integrity.as_ref().filter(|pool| pool.total() != 0) {
+            let (plain, integrity) = (self.plain.pool.clone(), integrity.pool.clone());
+            helpers.for_each(2, move |index| {
+                // Closing it again gives the answer.
+                let _ = if index == 0 { &integrity } else { &plain }.close();
+            });
+        }
+        self.pools().filter(|pool| !pool.close()).count() == 0
     }
 }

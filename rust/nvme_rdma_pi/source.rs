@@ -22,8 +22,7 @@ use kernel::{
 };
 use rdma::{
     device::Pd,
-    mr::Mr,
-    task::without_io, //
+    mr::Mr, //
 };
 
 pub(crate) struct DeviceSource {
@@ -38,8 +37,7 @@ impl Source for DeviceSource {
     type Mr = Mr<'static>;
 
     fn create(&self) -> Result<Self::Mr> {
-        // Writeback may be waiting for this very MR.
-        without_io(|| Mr::new(self.pd, self.pool.kind, self.max_segments))
+        Mr::new(self.pd, self.pool.kind, self.max_segments)
     }
 
     fn now_ms(&self) -> i64 {

@@ -59,7 +59,8 @@ impl Status {
                 if !self.logged_failure.xchg(true, Relaxed) {
                     pr_warn!(
                         "nvme{}: queue {} has {} {} MRs and the device gives no more ({:?}), \
-                         which limits its depth; use fewer or shallower queues, or set mr_idle_ms\n",
+                         which limits its depth; use fewer or shallower queues, or set \
+                         mr_idle_ms\n",
                         self.instance,
                         pool.qid,
                         total,
@@ -72,7 +73,8 @@ impl Status {
                 if !self.logged_giving_up.xchg(true, Relaxed) {
                     pr_err!(
                         "nvme{}: queue {} can get no {} MR, so I/O that needs one fails as a path \
-                         error; free MRs on the device, or turn PI off in pi_rules and connect again\n",
+                         error; free MRs on the device, or turn PI off in pi_rules and \
+                         connect again\n",
                         self.instance,
                         pool.qid,
                         pool.kind.name()

@@ -16,7 +16,8 @@ struct scatterlist *rust_rdma_sg_next(struct scatterlist *sg);
 unsigned int rust_rdma_memalloc_noio_save(void);
 void rust_rdma_memalloc_noio_restore(unsigned int flags);
 struct workqueue_struct *rust_rdma_alloc_workqueue(const char *name);
-void rust_rdma_init_delayed_work(struct delayed_work *work, work_func_t func);
+void rust_rdma_init_delayed_work(struct delayed_work *work, work_func_t func,
+				 struct lock_class_key *class);
 void rust_rdma_queue_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,
 				  unsigned long delay);
 void rust_rdma_mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,

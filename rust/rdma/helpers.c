@@ -46,9 +46,11 @@ struct workqueue_struct *rust_rdma_alloc_workqueue(const char *name)
 	return alloc_workqueue("%s", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0, name);
 }
 
-void rust_rdma_init_delayed_work(struct delayed_work *work, work_func_t func)
+void rust_rdma_init_delayed_work(struct delayed_work *work, work_func_t func,
+				 struct lock_class_key *class)
 {
 	INIT_DELAYED_WORK(work, func);
+	lockdep_init_map(&work->work.lockdep_map, "rdma::work::Worker", class, 0);
 }
 
 void rust_rdma_queue_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,

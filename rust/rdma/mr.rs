@@ -4,7 +4,8 @@
 
 use crate::{
     bindings,
-    device::Pd, //
+    device::Pd,
+    task::without_io, //
 };
 use core::{
     marker::PhantomData,
@@ -64,6 +65,9 @@ impl Access {
 
 /// An owned MR, which cannot outlive its PD. Dropping it destroys it, and may sleep.
 ///
+/// A driver allocates memory both to make an MR and to destroy one. Neither waits for I/O,
+/// which may itself be waiting for the caller.
+///
 /// # Invariants
 ///
 /// `ptr` is a live MR from [`Mr::new`], and nothing else will destroy it.
@@ -81,7 +85,7 @@ impl<'pd> Mr<'pd> {
     pub fn new(pd: &'pd Pd, kind: MrKind, max_segments: u32) -> Result<Self> {
         let pd = pd.as_raw();
         // SAFETY: `pd` is allocated, by its invariant. Both verbs check the other arguments.
-        let ptr = from_err_ptr(unsafe {
+        let ptr = from_err_ptr(without_io(|| unsafe {
             match kind {
                 MrKind::Plain => {
                     bindings::ib_alloc_mr(pd, bindings::IB_MR_TYPE_MEM_REG, max_segments)
@@ -90,7 +94,7 @@ impl<'pd> Mr<'pd> {
                     bindings::ib_alloc_mr_integrity(pd, max_segments, max_segments)
                 }
             }
-        })?;
+        }))?;
         // INVARIANT: The MR was just made, and no one else has it.
         Ok(Self {
             ptr: NonNull::new(ptr).ok_or(ENOMEM)?,
@@ -131,8 +135,14 @@ impl<'pd> Mr<'pd> {
 
 impl Drop for Mr<'_> {
     fn drop(&mut self) {
-        // SAFETY: The MR is live and ours to destroy. Only a device that has failed refuses, and
-        // its driver reports that.
-        unsafe { bindings::rust_rdma_dereg_mr(self.ptr.as_ptr()) };
+        // SAFETY: The MR is live and ours to destroy, and is not used again.
+        let status = without_io(|| unsafe { bindings::rust_rdma_dereg_mr(self.ptr.as_ptr()) });
+        // mlx5 can fail for want of memory, silently and half-way, so a second try is not safe.
+        if status != 0 {
+            pr_err!(
+                "the device did not destroy an MR (error {}); it is lost\n",
+                status
+            );
+        }
     }
 }

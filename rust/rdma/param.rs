@@ -197,6 +197,31 @@ pub const fn entry<T: Param>(
     })
 }
 
+#[doc(hidden)]
+pub const fn joined_len(mut parts: &[&[u8]]) -> usize {
+    let mut len = 0usize;
+    while let [part, rest @ ..] = parts {
+        (len, parts) = (len.saturating_add(part.len()), rest);
+    }
+    len
+}
+
+/// Evaluated only at compile time, where a wrong `N` is a build error.
+#[doc(hidden)]
+#[allow(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
+pub const fn join<const N: usize>(mut parts: &[&[u8]]) -> [u8; N] {
+    let (mut bytes, mut len) = ([0; N], 0);
+    while let [part, rest @ ..] = parts {
+        let mut index = 0;
+        while index < part.len() {
+            bytes[len + index] = part[index];
+            index += 1;
+        }
+        (len, parts) = (len + index, rest);
+    }
+    bytes
+}
+
 /// Makes the static `$storage`, which implements [`Param`], a parameter of the calling module.
 /// `$kind` and `$description` are what `modinfo` prints.
 #[macro_export]
@@ -204,24 +229,45 @@ pub const fn entry<T: Param>(
 macro_rules! module_param {
     ($storage:ident, $name:literal, $kind:literal, $mode:literal, $description:literal) => {
         const _: () = {
+            // What is built in bears its module's name, as in `module.name`.
+            const PREFIX: [&[u8]; 2] = match ::core::cfg!(MODULE) {
+                true => [b"", b""],
+                false => [
+                    <crate::LocalModule as ::kernel::ModuleMetadata>::NAME.to_bytes(),
+                    b".",
+                ],
+            };
+            const NAME: &[&[u8]] = &[
+                PREFIX[0],
+                PREFIX[1],
+                ::core::concat!($name, "\0").as_bytes(),
+            ];
+            const NAME_BYTES: [u8; $crate::param::joined_len(NAME)] = $crate::param::join(NAME);
+
             #[used(compiler)]
             #[link_section = "__param"]
             static ENTRY: ::kernel::module_param::KernelParam = $crate::param::entry(
                 ::kernel::module::this_module::<crate::LocalModule>(),
-                ::kernel::c_str!($name),
+                match ::core::ffi::CStr::from_bytes_with_nul(&NAME_BYTES) {
+                    Ok(name) => name,
+                    Err(_) => c"",
+                },
                 $mode,
                 &$storage,
             );
 
-            const TEXT: &[u8] = ::core::concat!(
-                ::core::concat!("parmtype=", $name, ":", $kind, "\0"),
-                ::core::concat!("parm=", $name, ":", $description, "\0"),
-            )
-            .as_bytes();
+            const INFO: &[&[u8]] = &[
+                PREFIX[0],
+                PREFIX[1],
+                ::core::concat!("parmtype=", $name, ":", $kind, "\0").as_bytes(),
+                PREFIX[0],
+                PREFIX[1],
+                ::core::concat!("parm=", $name, ":", $description, "\0").as_bytes(),
+            ];
 
             #[used(compiler)]
             #[link_section = ".modinfo"]
-            static MODINFO: [u8; TEXT.len()] = *TEXT.first_chunk().unwrap();
+            static MODINFO: [u8; $crate::param::joined_len(INFO)] = $crate::param::join(INFO);
         };
     };
 }

@@ -15,8 +15,8 @@ pub mod task;
 pub mod text;
 pub mod work;
 
-/// What `pr_err!` puts in front of a message. Only [`param`] logs.
-const __LOG_PREFIX: &[u8] = b"module parameter\0";
+/// What `pr_err!` puts in front of a message of this crate, whichever module it is in.
+const __LOG_PREFIX: &[u8] = b"rdma_pi\0";
 
 /// The raw verbs, for a module's `ffi` alone.
 #[allow(
@@ -31,6 +31,7 @@ pub mod bindings {
     pub use kernel::bindings::{
         delayed_work,
         list_head,
+        lock_class_key,
         mutex,
         scatterlist,
         work_func_t,

@@ -7,7 +7,6 @@
 use crate::bindings;
 use core::{
     mem::offset_of,
-    ops::Deref,
     ptr::NonNull, //
 };
 use kernel::{
@@ -19,7 +18,8 @@ use kernel::{
     prelude::*,
     sync::{
         Arc,
-        Completion, //
+        Completion,
+        LockClassKey, //
     },
     time::{
         msecs_to_jiffies,
@@ -57,7 +57,7 @@ impl WorkQueue {
     /// Calls `task` for each of `0..count` at once, and returns when all have returned.
     ///
     /// It never waits for memory: a call for which there is none runs in this thread.
-    pub fn for_each(&self, count: u32, task: impl Fn(u32) + Copy + Send + 'static) {
+    pub fn for_each(&self, count: u32, task: impl Fn(u32) + Clone + Send + 'static) {
         struct CompleteOnDrop(Arc<Completion>);
 
         impl Drop for CompleteOnDrop {
@@ -76,10 +76,10 @@ impl WorkQueue {
         // SAFETY: The workqueue is live while `self` is borrowed.
         let queue = unsafe { Queue::from_raw(self.0.as_ptr()) };
         for index in 0..count {
-            let running = running.clone();
+            let (running, own) = (running.clone(), task.clone());
             let spawned = queue.try_spawn(GFP_NOWAIT, move || {
-                task(index);
-                drop(running);
+                own(index);
+                drop((own, running));
             });
             spawned.unwrap_or_else(|_| task(index));
         }
@@ -117,7 +117,6 @@ pub struct Worker<J: Job> {
     #[pin]
     work: Opaque<delayed_work>,
     queue: Arc<WorkQueue>,
-    #[pin]
     job: J,
 }
 
@@ -127,16 +126,20 @@ unsafe impl<J: Job> Send for Worker<J> {}
 unsafe impl<J: Job> Sync for Worker<J> {}
 
 impl<J: Job> Worker<J> {
-    /// Wraps `job`, without running it.
-    pub fn new(queue: &Arc<WorkQueue>, job: impl PinInit<J, Error>) -> Result<Pin<KBox<Self>>> {
-        let queue = queue.clone();
+    /// Wraps `job`, without running it. A job that waits for another needs a different `class`.
+    pub fn new(
+        queue: &Arc<WorkQueue>,
+        class: Pin<&'static LockClassKey>,
+        job: J,
+    ) -> Result<Pin<KBox<Self>>> {
+        let (queue, class) = (queue.clone(), class.as_ptr());
         let worker = try_pin_init!(Self {
             work <- Opaque::ffi_init(|work| {
-                // SAFETY: `work` can be written, and is pinned from here on.
-                unsafe { bindings::rust_rdma_init_delayed_work(work, Some(Self::call)) }
+                // SAFETY: `work` can be written, and is pinned from here on. `class` is static.
+                unsafe { bindings::rust_rdma_init_delayed_work(work, Some(Self::call), class) }
             }),
             queue,
-            job <- job,
+            job,
         });
         KBox::try_pin_init(worker, GFP_KERNEL)
     }
@@ -145,6 +148,12 @@ impl<J: Job> Worker<J> {
     pub fn kick(&self) {
         // SAFETY: By the invariants. The workqueue outlives `self`.
         unsafe { bindings::rust_rdma_mod_delayed_work(self.queue.0.as_ptr(), self.work.get(), 0) };
+    }
+
+    /// Waits until the job has run, if it has been kicked or is running.
+    pub fn flush(&self) {
+        // SAFETY: `work` is initialised.
+        unsafe { kernel::bindings::flush_delayed_work(self.work.get()) };
     }
 
     /// Runs the job after `delay`, unless it has been kicked.
@@ -166,14 +175,6 @@ impl<J: Job> Worker<J> {
         if let Some(delay) = this.job.run() {
             this.run_after(delay);
         }
-    }
-}
-
-impl<J: Job> Deref for Worker<J> {
-    type Target = J;
-
-    fn deref(&self) -> &J {
-        &self.job
     }
 }
 

@@ -43,12 +43,16 @@ impl Device {
         }
         Ok(Self {
             handover,
-            firmware: Arc::pin_init(Firmware::new(), GFP_KERNEL)?,
+            firmware: Arc::new(Firmware::new(), GFP_KERNEL)?,
             files: SetOnce::new(),
         })
     }
 
     pub(crate) fn publish(&self, parent: &Dir, name: &CStr) -> Result {
+        // A device is enabled again when it moves to another network namespace.
+        if self.files.as_ref().is_some() {
+            return Ok(());
+        }
         let files = parent.scope(
             self.firmware.clone(),
             name,

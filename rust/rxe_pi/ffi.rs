@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The hooks of `rxe_pi.h`, which states what the caller promises. They only convert arguments
-//! and results.
+//! The hooks of `include/rdma/rxe_pi.h`, which states what the caller promises. They only convert
+//! arguments and results.
 
 use crate::{
     device::Device,
@@ -133,7 +133,7 @@ unsafe fn list<'a>(sg: *mut scatterlist, nents: c_int, offset: *mut c_uint) -> S
         unsafe { offset.as_mut() }
     };
     // SAFETY: rxe is a software device, and the memory is only reached through
-    // `Integrity::active`, between a registration and its invalidation.
+    // `Integrity::active`, by `rxe_pi_mr_copy`, whose caller has checked the key.
     unsafe { Scatterlist::from_raw(sg, count, offset.map_or(0, core::mem::take)) }
 }
 
@@ -230,7 +230,8 @@ unsafe extern "C" fn rxe_pi_mr_check_range(mr: *mut rxe_pi_mr, iova: u64, length
 
 /// # Safety
 ///
-/// `mr` is as for [`with_mr`], and `payload` is `length` bytes that only the caller is using.
+/// `mr` is as for [`with_mr`], and `payload` is `length` bytes that only the caller is using. The
+/// caller has checked the request's key, PD and access against the MR.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_mr_copy(
     mr: *mut rxe_pi_mr,
@@ -244,6 +245,8 @@ unsafe extern "C" fn rxe_pi_mr_copy(
         if to_mr {
             Packet::Incoming(slice::from_raw_parts(payload.cast(), length as usize))
         } else {
+            // A new packet's payload is not initialised.
+            payload.write_bytes(0, length as usize);
             Packet::Outgoing(slice::from_raw_parts_mut(payload.cast(), length as usize))
         }
     };

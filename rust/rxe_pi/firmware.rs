@@ -13,9 +13,7 @@ use kernel::{
             Atomic,
             Relaxed, //
         },
-        new_mutex,
-        Arc,
-        Mutex, //
+        Arc, //
     },
     time::{
         Delta,
@@ -38,7 +36,6 @@ fn commands(kind: MrKind) -> (u32, u32) {
     }
 }
 
-#[pin_data]
 pub(crate) struct Firmware {
     pub(crate) create_cmds: Atomic<u64>,
     pub(crate) destroy_cmds: Atomic<u64>,
@@ -46,23 +43,25 @@ pub(crate) struct Firmware {
     pub(crate) integrity_mrs: Atomic<u64>,
     pub(crate) sig_errors: Atomic<u64>,
     epoch: Instant<Monotonic>,
-    /// When each slot is next free, in nanoseconds after `epoch`. MRs are admitted under this
-    /// lock too, which makes `mr_limit` exact.
-    #[pin]
-    timetable: Mutex<[i64; MAX_SLOTS]>,
+    /// The MRs of both kinds, which `mr_limit` is about.
+    held: Atomic<u64>,
+    /// When each slot is next free, in nanoseconds after `epoch`. A lock here would make callers
+    /// wait for each other, which is not part of the model.
+    timetable: [Atomic<i64>; MAX_SLOTS],
 }
 
 impl Firmware {
-    pub(crate) fn new() -> impl PinInit<Self> {
-        pin_init!(Self {
+    pub(crate) fn new() -> Self {
+        Self {
             create_cmds: Atomic::new(0),
             destroy_cmds: Atomic::new(0),
             plain_mrs: Atomic::new(0),
             integrity_mrs: Atomic::new(0),
             sig_errors: Atomic::new(0),
             epoch: Instant::now(),
-            timetable <- new_mutex!([0; MAX_SLOTS]),
-        })
+            held: Atomic::new(0),
+            timetable: [const { Atomic::new(0) }; MAX_SLOTS],
+        }
     }
 
     fn mrs(&self, kind: MrKind) -> &Atomic<u64> {
@@ -73,38 +72,40 @@ impl Firmware {
     }
 
     fn admit(&self, kind: MrKind) -> Result {
-        let _admitting = self.timetable.lock();
         let limit = u64::from(params::MR_LIMIT.get());
-        let held = self
-            .plain_mrs
-            .load(Relaxed)
-            .saturating_add(self.integrity_mrs.load(Relaxed));
-        if limit != 0 && held >= limit {
+        if self.held.fetch_add(1, Relaxed) >= limit && limit != 0 {
+            self.held.fetch_sub(1, Relaxed);
             return Err(ENOMEM);
         }
         self.mrs(kind).add(1, Relaxed);
         Ok(())
     }
 
-    /// Runs `count` commands in a row, in the slot that is free first.
+    fn now(&self) -> i64 {
+        self.epoch.elapsed().as_nanos()
+    }
+
+    /// Books the slot that is free first for `nanos`, and returns when that ends.
+    fn book(&self, nanos: i64) -> i64 {
+        loop {
+            let slots = self.timetable.iter().take(params::CMD_SLOTS.get() as usize);
+            let first = slots
+                .map(|slot| (slot, slot.load(Relaxed)))
+                .min_by_key(|&(_, free)| free);
+            let Some((slot, free)) = first else { return 0 };
+            let end = self.now().max(free).saturating_add(nanos);
+            if slot.cmpxchg(free, end, Relaxed).is_ok() {
+                return end;
+            }
+        }
+    }
+
+    /// Runs `count` commands in a row.
     fn execute(&self, count: u32, counter: &Atomic<u64>) {
         let micros = i64::from(params::CMD_DELAY_US.get()).saturating_mul(count.into());
         if micros != 0 {
-            let now = || self.epoch.elapsed().as_nanos();
-            let slots = params::CMD_SLOTS.get() as usize;
-            let end = self
-                .timetable
-                .lock()
-                .iter_mut()
-                .take(slots)
-                .min()
-                .map_or(0, |free| {
-                    *free = now()
-                        .max(*free)
-                        .saturating_add(Delta::from_micros(micros).as_nanos());
-                    *free
-                });
-            sleep_exactly(Delta::from_nanos(end.saturating_sub(now())));
+            let end = self.book(Delta::from_micros(micros).as_nanos());
+            sleep_exactly(Delta::from_nanos(end.saturating_sub(self.now())));
         }
         counter.add(u64::from(count), Relaxed);
     }
@@ -136,5 +137,6 @@ impl Drop for Account {
         let firmware = &self.firmware;
         firmware.execute(commands(self.kind).1, &firmware.destroy_cmds);
         firmware.mrs(self.kind).fetch_sub(1, Relaxed);
+        firmware.held.fetch_sub(1, Relaxed);
     }
 }

@@ -2,7 +2,7 @@
 
 //! Integrity handover for Soft-RoCE.
 //!
-//! rdma_rxe calls in through the hooks of `rxe_pi.h`, which [`ffi`] implements.
+//! rdma_rxe calls in through the hooks of `include/rdma/rxe_pi.h`, which [`ffi`] implements.
 
 mod config;
 mod device;

@@ -1,7 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Inline functions, macros and fields of opaque types, made callable from Rust. */
 
+#include <linux/net.h>
+#include <rdma/rdma_netlink.h>
+
 #include "bindings.h"
+
+#define STRING_ATTR(type, text) { { NLA_HDRLEN + 8, type }, text }
+
+/* `ip link set lo up; rdma link add rxe_lo type rxe netdev lo`, with no user space. */
+void rxe_pi_test_add_loopback_link(void)
+{
+	struct {
+		struct nlmsghdr header;
+		struct {
+			struct nlattr header;
+			char text[8];
+		} attrs[3];
+	} request = {
+		{ sizeof(request), RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_NEWLINK),
+		  NLM_F_REQUEST },
+		{ STRING_ATTR(RDMA_NLDEV_ATTR_DEV_NAME, "rxe_lo"),
+		  STRING_ATTR(RDMA_NLDEV_ATTR_LINK_TYPE, "rxe"),
+		  STRING_ATTR(RDMA_NLDEV_ATTR_NDEV_NAME, "lo") },
+	};
+	struct kvec vec = { &request, sizeof(request) };
+	struct msghdr msg = {};
+	struct socket *sock;
+
+	rtnl_lock();
+	dev_open(init_net.loopback_dev, NULL);
+	rtnl_unlock();
+
+	if (sock_create_kern(&init_net, AF_NETLINK, SOCK_RAW, NETLINK_RDMA, &sock))
+		return;
+	kernel_sendmsg(sock, &msg, &vec, 1, sizeof(request));
+	sock_release(sock);
+}
 
 /* Also stores the six bytes of the interface's address in @mac. */
 struct ib_device *rxe_pi_test_get_device(const char *netdev_name, u8 *mac)
@@ -16,6 +51,29 @@ struct ib_device *rxe_pi_test_get_device(const char *netdev_name, u8 *mac)
 	device = ib_device_get_by_netdev(ndev, RDMA_DRIVER_UNKNOWN);
 	dev_put(ndev);
 	return device;
+}
+
+/* Returns the PD of the MR that `rdma res` numbers @id, and its address and key in @start. */
+struct ib_pd *rxe_pi_test_find_mr(struct ib_device *device, u32 id, struct ib_sge *start)
+{
+	struct rdma_restrack_entry *res = rdma_restrack_get_byid(device, RDMA_RESTRACK_MR, id);
+	struct ib_mr *mr;
+	struct ib_pd *pd;
+
+	if (IS_ERR(res))
+		return ERR_CAST(res);
+
+	mr = container_of(res, struct ib_mr, res);
+	start->addr = mr->iova;
+	start->lkey = mr->rkey;
+	pd = mr->pd;
+	rdma_restrack_put(res);
+	return pd;
+}
+
+u32 rxe_pi_test_local_key(struct ib_pd *pd)
+{
+	return pd->local_dma_lkey;
 }
 
 u32 rxe_pi_test_qp_num(struct ib_qp *qp)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! KUnit suites that use integrity MRs as any consumer would: through the verbs, over two
-//! connected QPs of the Soft-RoCE link on the interface `lab0`.
+//! connected QPs of the Soft-RoCE link on the interface `lab0`, or else of one that they add to
+//! the loopback interface.
 
 #![allow(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
 
@@ -9,6 +10,8 @@ mod blocks;
 mod contract;
 mod ffi;
 mod patterns;
+#[cfg(SCRIPTED_TESTS)]
+mod stale_key;
 
 use kernel::prelude::*;
 use rdma::{

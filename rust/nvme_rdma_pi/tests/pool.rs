@@ -25,7 +25,10 @@ fn empty(limits: Limits) -> Result<(Arc<Device>, TestPool)> {
 }
 
 fn filled(limits: Limits) -> Result<(Arc<Device>, TestPool)> {
-    empty(limits).and_then(|(device, pool)| pool.fill().map(|()| (device, pool)))
+    let (device, pool) = empty(limits)?;
+    pool.fill()?;
+    let _ = pool.start();
+    Ok((device, pool))
 }
 
 /// Takes `count` MRs, running the worker whenever it is kicked.
@@ -79,7 +82,7 @@ mod suite {
         assert!(matches!(pool.take(), (Err(EAGAIN), false)));
 
         give_back(&pool, lent);
-        pool.close();
+        assert!(pool.close());
         assert_eq!((device.made(), device.live()), (LIMITS.depth, 0));
         Ok(())
     }
@@ -137,7 +140,7 @@ mod suite {
     #[test]
     fn with_no_mr_requests_fail_at_the_deadline() -> Result {
         let (device, pool) = empty(LIMITS)?;
-        assert!(pool.arm());
+        assert!(!pool.arm() && pool.start());
         // The worker is stuck, so it does not run.
         for (now_ms, error) in [
             (1000, EAGAIN),
@@ -150,6 +153,36 @@ mod suite {
         }
         pool.run();
         assert!(pool.take().0.is_ok());
+        Ok(())
+    }
+
+    #[test]
+    fn neither_grows_nor_gives_up_until_started() -> Result {
+        let (device, pool) = empty(LIMITS)?;
+        for now_ms in [0, 60_000] {
+            device.now_ms.store(now_ms, Relaxed);
+            assert!(matches!(pool.take(), (Err(EAGAIN), false)));
+        }
+        assert!(!pool.start());
+        assert!(matches!(pool.take(), (Err(EAGAIN), true)));
+        Ok(())
+    }
+
+    #[test]
+    fn a_stopped_pool_keeps_cancelled_mrs_for_close() -> Result {
+        let (device, pool) = filled(Limits {
+            idle_ms: 100,
+            ..LIMITS
+        })?;
+        let lent = burst(&pool, 12)?;
+        pool.stop();
+        give_back(&pool, lent);
+        for now_ms in [100, 200, 300] {
+            assert_eq!(run_at(&device, &pool, now_ms), None);
+        }
+        assert_eq!(device.live(), LIMITS.depth);
+        assert!(pool.close());
+        assert_eq!(device.live(), 0);
         Ok(())
     }
 

@@ -4,6 +4,7 @@
 
 use super::fake::*;
 use crate::{
+    io_queues::IoQueues,
     pool::Limits,
     queue::{
         Integrity,
@@ -68,8 +69,10 @@ mod suite {
     fn a_refused_reserve_is_made_when_it_can_be() -> Result {
         let device = Device::new()?;
         device.fail_after(LIMITS.reserve);
-        let queue = queue(&device, LIMITS, Integrity::BestEffort)?;
-        assert!(eventually(|| device.failures.load(Relaxed) == 1));
+        let queue = queue(&device, LIMITS, Integrity::Empty)?;
+        queue.try_fill();
+        queue.start();
+        assert_eq!(device.failures.load(Relaxed), 1);
         device.now_ms.store(10, Relaxed);
         assert!(eventually(|| device.failures.load(Relaxed) > 1));
         device.fail_after(usize::MAX);
@@ -81,21 +84,35 @@ mod suite {
     }
 
     #[test]
-    fn closing_does_not_wait_for_stuck_workers() -> Result {
+    fn destroying_leaves_stuck_workers_their_hold() -> Result {
+        struct Hold(Arc<Device>);
+        static LIVE_AT_RELEASE: Atomic<usize> = Atomic::new(0);
+
+        impl Drop for Hold {
+            fn drop(&mut self) {
+                LIVE_AT_RELEASE.store(self.0.live(), Relaxed);
+            }
+        }
+
+        LIVE_AT_RELEASE.store(usize::MAX, Relaxed);
         let device = Device::new()?;
-        let queue = queue(&device, LIMITS, Integrity::Empty)?;
+        let queues = IoQueues::new(&crate::WorkQueues::new()?)?;
+        let queue = Arc::new(queue(&device, LIMITS, Integrity::Empty)?, GFP_KERNEL)?;
+        queues.add(queue.clone())?;
+        queues.start(false);
         device.stalled.store(true, Relaxed);
-        queue.arm();
+        queues.arm();
         assert!(eventually(|| device.live() == 2 * LIMITS.reserve));
 
-        queue.close();
+        queues.destroy(queue, Hold(device.clone()));
         assert_eq!(
             (device.made(), device.live()),
             (LIMITS.reserve, LIMITS.reserve)
         );
+        assert_eq!(LIVE_AT_RELEASE.load(Relaxed), usize::MAX);
         device.stalled.store(false, Relaxed);
-        assert!(eventually(|| device.live() == 0));
-        drop(queue);
+        queues.flush();
+        assert_eq!(LIVE_AT_RELEASE.load(Relaxed), 0);
         assert_eq!(device.made(), 2 * LIMITS.reserve);
         Ok(())
     }

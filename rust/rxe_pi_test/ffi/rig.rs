@@ -17,7 +17,11 @@ use kernel::{
         from_err_ptr,
         to_result, //
     },
-    prelude::*, //
+    prelude::*,
+    time::{
+        delay::fsleep,
+        Delta, //
+    }, //
 };
 use rdma::{
     device::Pd,
@@ -52,12 +56,13 @@ pub(crate) struct Place(pub(super) ib_sge);
 
 /// # Invariants
 ///
-/// We hold a reference on `device`. `pd` is ours, or null.
+/// We hold a reference on `device`. `pd` is null, or ours if `owns_pd`, or else outlives the rig.
 pub(crate) struct Rig {
     pub(crate) a: Endpoint,
     pub(crate) b: Endpoint,
     device: *mut ib_device,
     pd: *mut ib_pd,
+    owns_pd: bool,
     arena: KVec<Cell<u8>>,
     used: Cell<usize>,
 }
@@ -68,10 +73,46 @@ impl Rig {
 
     /// Connects two QPs, with `IB_QP_CREATE_INTEGRITY_EN` if `integrity`.
     pub(crate) fn new(arena_size: usize, integrity: bool) -> Result<Self> {
+        Self::with_pd(arena_size, integrity, true, |device| {
+            let name = c"rxe_pi_test".as_char_ptr();
+            // SAFETY: The rig holds the device.
+            unsafe { __ib_alloc_pd(device, IB_PD_UNSAFE_GLOBAL_RKEY, name) }
+        })
+    }
+
+    /// Connects two QPs in the PD of another module's MR, as a second controller's queues are.
+    /// Also returns the first `len` bytes of that MR, under the key that it has now.
+    ///
+    /// Whoever runs the test keeps that PD in use until the test ends.
+    #[cfg(SCRIPTED_TESTS)]
+    pub(crate) fn beside_mr(id: u32, len: u32) -> Result<(Self, Place)> {
+        let mut start = zeroed!(ib_sge);
+        start.length = len;
+        let rig = Self::with_pd(4096, false, false, |device| {
+            // SAFETY: The rig holds the device, and `start` can be written.
+            unsafe { rxe_pi_test_find_mr(device, id, &mut start) }
+        })?;
+        Ok((rig, Place(start)))
+    }
+
+    fn with_pd(
+        arena_size: usize,
+        integrity: bool,
+        owns_pd: bool,
+        pd: impl FnOnce(*mut ib_device) -> *mut ib_pd,
+    ) -> Result<Self> {
         let arena = KVec::from_elem(Cell::new(Self::BLANK), arena_size, GFP_KERNEL)?;
         let mut mac = [0; 6];
-        // SAFETY: The name is a C string, and `mac` has room for an address.
-        let device = unsafe { rxe_pi_test_get_device(c"lab0".as_char_ptr(), mac.as_mut_ptr()) };
+        let mut find = |name: &CStr| {
+            // SAFETY: The name is a C string, and `mac` has room for an address.
+            unsafe { rxe_pi_test_get_device(name.as_char_ptr(), mac.as_mut_ptr()) }
+        };
+        let mut device = find(c"lab0");
+        if device.is_null() {
+            // SAFETY: It has no requirements. If the link is there already, it does nothing.
+            unsafe { rxe_pi_test_add_loopback_link() };
+            device = find(c"lo");
+        }
         if device.is_null() {
             return Err(ENODEV);
         }
@@ -80,18 +121,23 @@ impl Rig {
             b: Endpoint::closed(),
             device,
             pd: ptr::null_mut(),
+            owns_pd,
             arena,
             used: Cell::new(0),
         };
-        let name = c"rxe_pi_test".as_char_ptr();
+        rig.pd = from_err_ptr(pd(device))?;
         // SAFETY: We hold the device, and `drop` closes the endpoints before the PD.
         unsafe {
-            rig.pd = from_err_ptr(__ib_alloc_pd(device, IB_PD_UNSAFE_GLOBAL_RKEY, name))?;
             rig.a = Endpoint::new(device, rig.pd, integrity)?;
             rig.b = Endpoint::new(device, rig.pd, integrity)?;
         }
 
-        let (gid, index) = (0..8).find_map(|index| rig.ipv4_gid(index)).ok_or(ENODEV)?;
+        // A new link gets its GIDs from a workqueue.
+        let find_gid = |_| {
+            fsleep(Delta::from_millis(1));
+            (0..8).find_map(|index| rig.ipv4_gid(index))
+        };
+        let (gid, index) = (0..5000).find_map(find_gid).ok_or(ENODEV)?;
         rig.a.connect(&rig.b, gid, index, mac)?;
         rig.b.connect(&rig.a, gid, index, mac)?;
         Ok(rig)
@@ -144,7 +190,12 @@ impl Rig {
             addr: self.pointer(span)? as u64,
             length: span.len.try_into()?,
             // SAFETY: The PD is live.
-            lkey: unsafe { rxe_pi_test_global_rkey(self.pd) },
+            lkey: unsafe {
+                match self.owns_pd {
+                    true => rxe_pi_test_global_rkey(self.pd),
+                    false => rxe_pi_test_local_key(self.pd),
+                }
+            },
         }))
     }
 
@@ -174,7 +225,7 @@ impl Drop for Rig {
         (self.a, self.b) = (Endpoint::closed(), Endpoint::closed());
         // SAFETY: Nothing uses the PD any more, and the reference on the device is ours.
         unsafe {
-            if !self.pd.is_null() {
+            if self.owns_pd && !self.pd.is_null() {
                 ib_dealloc_pd_user(self.pd, ptr::null_mut());
             }
             ib_device_put(self.device);

@@ -3,10 +3,10 @@
  * The hooks through which rdma_rxe calls rxe_pi.
  *
  * A hook may sleep unless it says otherwise. One that returns a pointer returns
- * an ERR_PTR() when it fails.
+ * an ERR_PTR() when it fails. Call them only if IS_ENABLED(CONFIG_RDMA_RXE_PI).
  */
-#ifndef _RXE_PI_H
-#define _RXE_PI_H
+#ifndef _RDMA_RXE_PI_H
+#define _RDMA_RXE_PI_H
 
 #include <linux/types.h>
 
@@ -71,4 +71,4 @@ int rxe_pi_mr_copy(struct rxe_pi_mr *mr, u64 iova, void *payload, u32 length,
 int rxe_pi_mr_check_status(struct rxe_pi_mr *mr, u32 check_mask,
 			   struct ib_mr_status *status);
 
-#endif /* _RXE_PI_H */
+#endif /* _RDMA_RXE_PI_H */

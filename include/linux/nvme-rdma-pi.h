@@ -3,10 +3,10 @@
  * The hooks through which nvme-rdma calls nvme_rdma_pi.
  *
  * A hook may sleep unless it says otherwise. One that returns a pointer returns
- * an ERR_PTR() when it fails.
+ * an ERR_PTR() when it fails. Call them only if IS_ENABLED(CONFIG_NVME_RDMA_PI).
  */
-#ifndef _NVME_RDMA_PI_H
-#define _NVME_RDMA_PI_H
+#ifndef _LINUX_NVME_RDMA_PI_H
+#define _LINUX_NVME_RDMA_PI_H
 
 #include <linux/types.h>
 
@@ -62,20 +62,29 @@ int nvme_rdma_pi_ctrl_show(struct nvme_rdma_pi_ctrl *ctrl, const char *name,
 
 /*
  * Makes the MR pools of queue @qid, for up to @depth requests of up to
- * @max_segments segments. The admin queue is created first and destroyed last.
- * @pd must stay until the queue is destroyed.
+ * @max_segments segments. @pd must stay until the queue has released it.
  */
 struct nvme_rdma_pi_queue *
 nvme_rdma_pi_queue_create(struct nvme_rdma_pi_ctrl *ctrl, struct ib_pd *pd,
 			  u32 qid, u32 depth, u32 max_segments);
 
+/* Lets the new I/O queues' pools grow. Called once all of them have been created. */
+void nvme_rdma_pi_ctrl_start_queues(struct nvme_rdma_pi_ctrl *ctrl);
+
+/* Called before any request of @queue is cancelled. */
+void nvme_rdma_pi_queue_stop(struct nvme_rdma_pi_queue *queue);
+
 /*
  * The QP must be drained, and every MR given back. When this returns, every MR
- * in the pools is gone. One that a worker is just making or destroying, on the
- * admin queue's PD, is gone when the admin queue is.
+ * that could be registered is gone. @release is called once the PD is no longer
+ * needed: before this returns, unless a worker is making or destroying an MR.
  */
 void nvme_rdma_pi_queue_destroy(struct nvme_rdma_pi_ctrl *ctrl,
-				struct nvme_rdma_pi_queue *queue);
+				struct nvme_rdma_pi_queue *queue,
+				void (*release)(void *data), void *data);
+
+/* Waits until every queue of @ctrl that was destroyed has released its PD. */
+void nvme_rdma_pi_ctrl_flush(struct nvme_rdma_pi_ctrl *ctrl);
 
 /*
  * Lends an MR. -EAGAIN asks for a retry, and -ENOLINK says that the queue has
@@ -92,4 +101,4 @@ void nvme_rdma_pi_mr_put(struct nvme_rdma_pi_queue *queue, struct ib_mr *mr);
 void nvme_rdma_pi_for_each(u32 count, void (*fn)(void *data, u32 index),
 			   void *data);
 
-#endif /* _NVME_RDMA_PI_H */
+#endif /* _LINUX_NVME_RDMA_PI_H */
