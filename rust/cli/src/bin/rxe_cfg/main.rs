@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rxe_cfg`: adds, removes and lists Soft-RoCE devices.
+
+#![forbid(unsafe_code)]
+
+mod actions;
+mod debug;
+mod interface;
+mod link;
+mod status;
+mod store;
+
+use actions::Session;
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
+use std::process::ExitCode;
+use tools::output;
+
+const FAILED: u8 = 1;
+const NEEDS_ROOT: u8 = 4;
+
+/// Adds, removes and lists Soft-RoCE devices.
+#[derive(Parser)]
+#[command(name = "rxe_cfg", version)]
+#[command(after_help = "Exit status: 0 done, 1 failed in whole or part, 2 bad usage, 4 needs root")]
+struct Args {
+    /// Do not save an add or a remove
+    #[arg(short, global = true)]
+    no_save: bool,
+    /// Show only links that are up
+    #[arg(short = 'l', global = true)]
+    only_up: bool,
+    /// Say what is being done
+    #[arg(short, global = true)]
+    verbose: bool,
+    /// No effect; accepted for old scripts
+    #[arg(short = 'f', global = true)]
+    _force: bool,
+    /// No effect; accepted for old scripts
+    #[arg(short = 'p', global = true, value_name = "NUM")]
+    _protocol: Option<String>,
+    /// Print a completion script
+    #[arg(long, value_name = "SHELL")]
+    completions: Option<Shell>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the interfaces and their devices (the default)
+    Status { rdev: Option<String> },
+    /// Load the modules, add the saved interfaces and bring them up
+    Start,
+    /// Remove the devices and unload the modules; the saved list stays
+    Stop,
+    /// Make the next free rxeN on an interface
+    Add {
+        ndev: String,
+        /// Offer no integrity handover on this link
+        #[arg(long)]
+        no_pi: bool,
+    },
+    /// Remove a device
+    Remove {
+        #[arg(value_name = "NDEV|RDEV|all")]
+        name: String,
+    },
+    /// List the saved interfaces
+    Persistent,
+    /// Show or set whether the driver logs debugging messages
+    Debug {
+        #[arg(value_name = "on|off|NUM", value_parser = debug::parse_level)]
+        level: Option<bool>,
+    },
+}
+
+impl Command {
+    fn needs_root(&self) -> bool {
+        use Command::*;
+        !matches!(self, Status { .. } | Persistent | Debug { level: None })
+    }
+}
+
+fn run(args: &Args, command: &Command) -> Result<()> {
+    let session = || Session::begin(!args.no_save, args.verbose);
+    match command {
+        Command::Status { rdev } => status::show(rdev.as_deref(), args.only_up),
+        Command::Start => {
+            let started = session()?.start();
+            started.and(status::show(None, args.only_up))
+        }
+        Command::Stop => session()?.stop(),
+        Command::Add { ndev, no_pi } => session()?.add(ndev, *no_pi),
+        Command::Remove { name } => session()?.remove(name),
+        Command::Persistent => status::show_saved(),
+        Command::Debug { level: None } => debug::show(),
+        Command::Debug { level: Some(on) } => debug::set(*on),
+    }
+}
+
+fn main() -> ExitCode {
+    // The classic tool takes an option twice without complaint.
+    let matches = Args::command().args_override_self(true).get_matches();
+    let args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let default = Command::Status { rdev: None };
+    let command = args.command.as_ref().unwrap_or(&default);
+
+    let result = match args.completions {
+        Some(shell) => output::print_completions::<Args>(shell),
+        None if command.needs_root() && !nix::unistd::geteuid().is_root() => {
+            eprintln!("rxe_cfg: this command needs root");
+            return ExitCode::from(NEEDS_ROOT);
+        }
+        None => run(&args, command),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("rxe_cfg: {error:#}");
+            ExitCode::from(FAILED)
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

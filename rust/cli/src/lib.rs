@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What `nvme-rdma-pi` and `rxe_cfg` share.
+
+#![forbid(unsafe_code)]
+
+pub mod netlink;
+pub mod output;
+pub mod saved;
+pub mod system;
