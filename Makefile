@@ -1,22 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0
 
 define HELP
-make demo                 connect a controller in QEMU, with and without PI
-make test [T="NAME..."]   run the lint and every test, or the named tests
-make kunit                run the KUnit suites alone
-make bench [ARGS=--help]  compare the stock driver with ours
-make soak [BATCHES=N]     run the heavy handover patterns, up to 15000 batches
-make lint                 run the linters alone
-make                      build the modules for Debian's kernel
-make KDIR=TREE [KSRC=DIR] build them for a built kernel tree, in MO (default: build/modules)
-make clean                remove build/; the cache outside the checkout stays
+make demo                   connect a controller in QEMU, with and without PI
+make test [T="NAME..."]     run the lint and every test, or the named tests
+make kunit                  run the KUnit suites alone
+make lint                   run the linters alone
+make bench [ARGS=--help]    compare the stock driver with ours
+make soak [T=...] [SEED=N]  run the stress tests at full size, on the debug kernel
+make soak BATCHES=N         run the heavy handover patterns alone, up to 15000 batches
+make fuzz [FUZZ_SECONDS=N]  fuzz the parsers and the PI engine, with cargo-fuzz
+make test-install [T=...]   test the packages, DKMS, the kernel series and arm64
+
+make                        build the modules for Debian's kernel, and the tools
+make KDIR=TREE [KSRC=DIR]   build the modules for a built kernel tree, in MO
+make install, uninstall     PARTS (host tools; or lab), with DESTDIR and PREFIX
+make deb                    build the Debian packages, in build/deb
+make series                 write the patch series for a kernel tree, in build/series
+make docs                   build the manual, in build/html
+make clean                  remove build/; the cache outside the checkout stays
 endef
 
 MO ?= build/modules
-BATCHES ?= 100
-SEED ?= 0
+PARTS ?= host tools
+FUZZ_SECONDS ?= 60
 
-.PHONY: modules demo test kunit bench soak lint clean help
+.PHONY: modules demo test kunit lint bench soak fuzz test-install install uninstall deb series docs clean help
 
 ifdef KDIR
 modules:
@@ -24,8 +32,29 @@ modules:
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" MO="$(abspath $(MO))" modules
 else
 modules:
-	@scripts/modules debian
+	@stage=$$(scripts/modules debian) && install -D -m 644 -t "$(MO)" ".$${stage#/src}"/updates/*.ko
+	@scripts/tools
 endif
+
+# These build only what is missing, so that `make && sudo make install` works.
+$(MO)/nvme_rdma_pi.ko:
+	$(MAKE) modules
+
+build/bin/rxe_cfg:
+	@scripts/tools
+
+install: $(if $(filter host lab,$(PARTS)),$(MO)/nvme_rdma_pi.ko) $(if $(filter tools,$(PARTS)),build/bin/rxe_cfg)
+install uninstall:
+	@MO="$(MO)" scripts/install $@ $(PARTS)
+
+deb series fuzz:
+	@FUZZ_SECONDS="$(FUZZ_SECONDS)" scripts/$@
+
+docs:
+	@scripts/in-root sphinx-build -q -W -d build/doctrees Documentation build/html
+
+test-install:
+	@scripts/test-install $(T)
 
 demo:
 	@scripts/vm --kernel debian scripts/guest/demo
@@ -34,13 +63,13 @@ test:
 	@scripts/test $(T)
 
 kunit:
-	@scripts/test kunit
+	@scripts/test kunit patterns stale-keys
 
 bench:
 	@scripts/bench $(ARGS)
 
 soak:
-	@scripts/vm --timeout 0 scripts/guest/soak "$(BATCHES)" "$(SEED)"
+	@scripts/test --soak $(or $(T),$(if $(BATCHES),patterns))
 
 lint:
 	@scripts/lint

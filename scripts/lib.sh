@@ -8,7 +8,11 @@ shopt -s inherit_errexit
 
 TOP=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 # shellcheck disable=SC2034 # The sourcing scripts use it.
-CACHE=$(realpath -m "${NVME_RDMA_PI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/nvme-rdma-pi}")
+CACHE=$(realpath -m "${NVME_RDMA_PI_CACHE:-${XDG_CACHE_HOME:-${HOME:-}/.cache}/nvme-rdma-pi}")
+
+# The kernel that the patches are for.
+# shellcheck disable=SC2034 # The same.
+SERIES=7.3
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -19,6 +23,9 @@ die() {
 
 # Prints a short cache key for standard input.
 digest() { sha256sum | cut -c1-12; }
+
+# The same for the files that `find` picks with these arguments.
+digest_files() { find "$@" -type f -print0 | sort -z | xargs -0 sha256sum | digest; }
 
 # Prints the lines of FILE that are neither blank nor comments.
 entries() { sed -E '/^\s*(#|$)/d' "$@"; }
@@ -72,6 +79,23 @@ progress() {
 		printf '    about %d%% after %d s: %.60s\n' \
 			$((percent > 99 ? 99 : percent)) $((shown - start)) "$line" >&2
 	done
+}
+
+# patch_drivers DIR: applies our patches there. If one does not fit, prints its name and fails.
+patch_drivers() {
+	local patch
+	for patch in "$TOP"/patches/*/*.patch; do
+		patch -d "$1" -p1 --force --fuzz=0 --no-backup-if-mismatch <"$patch" >/dev/null ||
+			{ echo "${patch#"$TOP"/}" && return 1; }
+	done
+}
+
+# prepare_rust SOURCE BUILD HEADERS RELEASE: makes in BUILD what modules need, the
+# Rust metadata included, with the configuration and the symbols in HEADERS.
+prepare_rust() {
+	cp "$3"/{.config,Module.symvers} "$2"
+	step "Preparing the Rust metadata of Linux $4 (about 3 minutes)" 110 \
+		make -C "$1" O="$2" -j"$(nproc)" KERNELRELEASE="$4" olddefconfig modules_prepare
 }
 
 # Starts the calling script again inside the toolchain root, unless it is there.

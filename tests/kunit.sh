@@ -8,5 +8,6 @@
 
 kunit_module nvme_rdma_pi
 add_link
-kunit_module rxe_pi_test
+# These two have tests of their own.
+kunit_module rxe_pi_test 'rxe_pi_patterns|rxe_pi_stale_key'
 refuses 'is missing' kunit_suite no_such_suite

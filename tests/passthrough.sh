@@ -43,3 +43,12 @@ refuses 'Invalid argument' "${uring[@]}" --rw=write --bs=520 --pi_act=0
 
 verify "$disk" --size=1M
 expect "the number of resets" "$(log_lines 'error recovery')" 0
+disconnect "$ctrl"
+
+# Without offload it is the target that cannot register too short a write.
+set_param nvme_rdma_pi pi_rules '*=off'
+ctrl=$(connect --nr-io-queues 1)
+disk=$(disk "$ctrl" 2)
+refuses 'NVMe status' send 1 1024 0 0
+verify "$disk" --size=1M
+expect "the number of resets" "$(log_lines 'error recovery')" 0

@@ -59,19 +59,13 @@ serve_subsystems() {
 	done
 }
 
-# open_controller SUBSYSTEM QUEUES: adds it to CTRLS. nvme-cli is left out,
-# because its scan of sysfs grows with the number of controllers.
+# open_controller SUBSYSTEM QUEUES: adds it to CTRLS.
 open_controller() {
-	local where reply queues="nr_io_queues=$2"
+	local queues="nr_io_queues=$2"
 	# The driver allows one queue of each kind for each CPU.
 	(($2 <= CPUS)) || queues="nr_io_queues=$(($2 / 3)),nr_write_queues=$(($2 / 3)),nr_poll_queues=$(($2 / 3))"
-	where=${REAL:-"traddr=192.0.2.$((${LINK:-0} + 1)),nqn=$NQN_PREFIX:$1"}
-	exec 3<>/dev/nvme-fabrics
-	echo "transport=rdma,$where,$queues,queue_size=$DEPTH,keep_alive_tmo=600" >&3
-	read -r reply <&3
-	exec 3>&-
-	reply=${reply%%,*}
-	CTRLS+=("nvme${reply#*=}")
+	SUBSYSTEM=$1 connect_directly "$queues,queue_size=$DEPTH"
+	CTRLS+=("$CTRL")
 }
 
 # tell_all FILE: has each controller reset or delete itself, one after another.
@@ -102,7 +96,7 @@ if [[ -n ${TARGET:-} ]]; then
 	load_driver stock
 	nqn=$(nvme discover -t rdma -a "$address" -s "$port" -o json |
 		jq -er 'first(.records[] | select(.subtype == "nvme subsystem")).subnqn') || die "$TARGET offers no subsystem"
-	REAL="traddr=$address,trsvcid=$port,nqn=$nqn,duplicate_connect"
-	[[ ! -s /etc/nvme/hostnqn || ! -s /etc/nvme/hostid ]] || REAL+=",hostnqn=$(</etc/nvme/hostnqn),hostid=$(</etc/nvme/hostid)"
+	WHERE="traddr=$address,trsvcid=$port,nqn=$nqn,duplicate_connect"
+	[[ ! -s /etc/nvme/hostnqn || ! -s /etc/nvme/hostid ]] || WHERE+=",hostnqn=$(</etc/nvme/hostnqn),hostid=$(</etc/nvme/hostid)"
 	trap 'close_controllers; unload nvme_rdma nvme_rdma_pi' EXIT
 fi

@@ -14,7 +14,8 @@ def goals:
   ("disconnect, 31 slots" | [., "switch alone", ., "ours, plain full", {least: 4}], [., "switch alone", ., "ours, both full", {least: 4}]),
   ("4k randread, " + ("plain", "PI", "NSID 1") | [., "ours", ., "stock", {least: 0.97}]),
   ("cold to full depth" | [., "taken", ., "modelled cost", {most: 2}]),
-  ("connect one controller" | [., "last of 128", ., "first of 128", {most: 1.5}]),
+  ("connect one controller" | [., "last", ., "first", {most: 1.5}]),
+  ("memory of one controller" | [., "second half", ., "first half", {most: 1.5}]),
   ("128k " + ("read", "write") + ", same link" | [., "with PI", ., "without PI", {least: 0.7}]),
   ("128k " + ("read", "write") + ", plain I/O" | [., "patched rxe", ., "stock rxe", {least: 0.97}]),
   (("connect", "reconnect", "disconnect") + ", adapter" | [., "stock", ., "ours", {}]);

@@ -32,14 +32,18 @@ holds() { [[ -e $1 && $(<"$1") == "$2" ]]; }
 
 link_address() { echo "192.0.2.$(($1 + 1))"; }
 
+# add_interface N
+add_interface() {
+	[[ ! -e /sys/class/net/lab$1 ]] || return 0
+	ip link add "lab$1" mtu "${MTU:-4200}" up type dummy
+	ip address add "$(link_address "$1")/32" dev "lab$1"
+}
+
 # add_link [N]
 add_link() {
 	local n=${1:-0}
 	[[ -d /sys/module/rdma_rxe ]] || modprobe rdma_rxe
-	if [[ ! -e /sys/class/net/lab$n ]]; then
-		ip link add "lab$n" mtu "${MTU:-4200}" up type dummy
-		ip address add "$(link_address "$n")/32" dev "lab$n"
-	fi
+	add_interface "$n"
 	rdma link add "rxe$n" type rxe netdev "lab$n"
 }
 
@@ -73,12 +77,34 @@ find_disk() {
 }
 
 # disk CONTROLLER NSID: the same, once the namespace has been scanned.
-disk() { wait_for find_disk "$@"; }
+disk() {
+	local rescan=$((SECONDS + 5))
+	wait_for find_or_rescan "$@"
+}
+
+# nvmet announces a namespace just before it enables it, so a quick scan can miss it.
+find_or_rescan() {
+	find_disk "$@" && return
+	((SECONDS < rescan)) || { echo 1 >"/sys/class/nvme/$1/rescan_controller" && rescan=$((SECONDS + 5)); }
+	return 1
+}
 
 # backing_disk NSID: a namespace of QEMU's controller.
 backing_disk() {
 	[[ -d /sys/module/nvme ]] || modprobe nvme
 	disk nvme0 "$1"
+}
+
+find_scsi_disk() {
+	[[ $(echo /sys/bus/pseudo/drivers/scsi_debug/adapter0/host*/target*/*/block/*) =~ sd[a-z]+$ ]] &&
+		[[ -b /dev/${BASH_REMATCH[0]} ]] && echo "/dev/${BASH_REMATCH[0]}"
+}
+
+# Prints a disk with Type 1 PI that is all in the guest's memory.
+scsi_disk() {
+	modprobe sd_mod
+	modprobe scsi_debug dev_size_mb=32 dif=1 dix=1 delay=0
+	wait_for find_scsi_disk
 }
 
 # add_subsystem NAME
@@ -119,7 +145,7 @@ withdraw() { rm "$NVMET/ports/$((${2:-0} + 1))/subsystems/$NQN_PREFIX:$1"; }
 # serve NSID...: link 0, and on it the subsystem `lab` with these namespaces.
 serve() {
 	local nsid
-	add_link
+	[[ -e /sys/class/infiniband/rxe0 ]] || add_link
 	add_subsystem lab
 	for nsid; do
 		add_namespace lab "$nsid"
@@ -136,6 +162,16 @@ connect() {
 		"$@" | sed -n 's/^connecting to device: //p'
 }
 
+# connect_directly OPTIONS: the same with the driver's own options, and with the
+# name left in CTRL. nvme-cli's scan of sysfs grows with the number of controllers.
+connect_directly() {
+	local reply where=${WHERE:-traddr=192.0.2.$((${LINK:-0} + 1)),nqn=$NQN_PREFIX:${SUBSYSTEM:-lab}}
+	{ echo "transport=rdma,$where,keep_alive_tmo=600,$1" >&3 && read -r reply <&3; } 3<>/dev/nvme-fabrics || return
+	reply=${reply%%,*}
+	# shellcheck disable=SC2034 # The callers use it.
+	CTRL=nvme${reply#*=}
+}
+
 disconnect() { nvme disconnect -d "$1" >/dev/null; }
 
 # verify DISK [OPTION...]: has fio write blocks of mixed sizes and read them back.
@@ -148,6 +184,7 @@ verify() {
 		echo "$report" >&2
 		return 1
 	}
+	[[ ! $report =~ READ:[^$'\n']*\ io=([0-9.]+[KMG]i)B ]] || echo "${BASH_REMATCH[1]}" >>/tmp/verified
 }
 
 # Takes down all that the functions above made, but for the links.

@@ -15,12 +15,12 @@ kunit_suite() {
 	echo "$1: $passed cases passed"
 }
 
-# kunit_module MODULE: runs every suite that the module's source declares.
+# kunit_module MODULE [EXCEPT]: runs every suite that the module's source declares.
 kunit_module() {
 	local suite suites
 	suites=$(grep -rhoP '#\[kunit_tests\(\K\w+' "/src/rust/$1" | sort) || die "$1 declares no KUnit suite"
 	modprobe "$1"
 	for suite in $suites; do
-		kunit_suite "$suite"
+		[[ $suite =~ ^(${2:-})$ ]] || kunit_suite "$suite"
 	done
 }

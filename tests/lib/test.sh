@@ -5,30 +5,23 @@
 
 # shellcheck source=scripts/guest/lab.sh
 . /src/scripts/guest/lab.sh
+# shellcheck source=tests/lib/expect.sh
+. /src/tests/lib/expect.sh
+# shellcheck source=tests/lib/faults.sh
+. /src/tests/lib/faults.sh
 # shellcheck source=tests/lib/kunit.sh
 . /src/tests/lib/kunit.sh
 # shellcheck source=tests/lib/pi.sh
 . /src/tests/lib/pi.sh
 
-set -E
-trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+RANDOM=${SEED:-0}
 
-# expect WHAT ACTUAL EXPECTED
-expect() { [[ $2 == "$3" ]] || die "$1 is '$2', expected '$3'"; }
-
-# expect_file FILE EXPECTED
-expect_file() { expect "$1" "$(<"$1")" "$2"; }
+# size QUICK FULL: the first for `make test`, the second for `make soak`.
+size() { if [[ -n ${SOAK:-} ]]; then echo "$2"; else echo "$1"; fi; }
 
 expect_mrs() { expect "the MR count" "$(count_mrs)" "$1"; }
 
 has_mrs() { [[ $(count_mrs) == "$1" ]]; }
-
-# refuses PATTERN COMMAND...: COMMAND fails, and its output matches PATTERN.
-refuses() {
-	local output
-	! output=$("${@:2}" 2>&1) || die "succeeded, but should have failed: ${*:2}"
-	[[ $output =~ $1 ]] || die "'${*:2}' failed without saying '$1': $output"
-}
 
 # log_lines PATTERN: how often the kernel logged it during this test.
 log_lines() { dmesg | grep -cE -- "$1" || true; }
@@ -96,7 +89,7 @@ start_load() {
 	before=$(requests_done "$1")
 	rm -f /tmp/stop-load
 	while [[ ! -e /tmp/stop-load ]]; do
-		verify "$@" --io_size=16M 2>/tmp/load-errors || exit
+		verify "$@" --io_size="${PASS:-16M}" 2>/tmp/load-errors || exit
 	done &
 	LOADS+=($!)
 	wait_for has_done "$1" $((before + 8))

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2034 # The parts use the disks.
+#
+# Shared by the parts that run I/O, on one queue of 128.
+
+# shellcheck source=scripts/bench.d/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+FIO=(fio --output-format=json --direct=1 --ioengine=libaio --size=32M --time_based --thread)
+
+# rates VARIANT JOB...: each JOB is LABEL:DISK:RW:SIZE:DEPTH.
+rates() {
+	local job label disk rw size depth options=() value
+	for job in "${@:2}"; do
+		IFS=: read -r label disk rw size depth <<<"$job"
+		options+=("--name=$size $rw, $label" "--filename=$disk" "--rw=$rw" "--bs=$size" "--iodepth=$depth" --stonewall)
+	done
+	"${FIO[@]}" --ramp_time="${RAMP:-300ms}" --runtime="${RUNTIME:-1}" "${options[@]}" |
+		jq -r '.jobs[] | "\(.jobname):\(.read.iops + .write.iops | round)"' |
+		while IFS=: read -r label value; do
+			record "$label" "$1" "$value" IOPS
+		done
+}
+
+# start DRIVER: connects, and finds the disks.
+start() {
+	close_controllers
+	load_driver "$1"
+	open_controller lab 1
+	plain=$(disk "${CTRLS[0]}" 1)
+	[[ ${TARGET_PI:-} != 1 ]] || protected=$(disk "${CTRLS[0]}" 2)
+}
+
+stop() {
+	close_controllers
+	remove_target
+	remove_links
+	unload rdma_rxe
+}

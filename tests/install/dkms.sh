@@ -1,0 +1,43 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# DKMS builds and signs the host modules for the stock kernel, and changes no other
+# package's files. Where it cannot build, it says why once and the stock driver stays.
+
+# shellcheck source=tests/lib/install.sh
+. tests/lib/install.sh
+
+new_system 'rxe-pi-modules-*.deb' '*-tools_*.deb'
+inside "apt-get install linux-headers-$RELEASE linux-source-$SERIES"
+
+# expect_refusal REASON COMMANDS
+expect_refusal() {
+	local output
+	output=$(inside "$2" 2>&1) || die "failed: $output"
+	expect "the reasons given" "$(grep -c "^nvme-rdma-pi: cannot build.*$1" <<<"$output" || true)" 1
+	expect "the errors" "$(grep -i '^error' <<<"$output" || true)" ''
+	inside "modinfo -k $RELEASE -n nvme-rdma | grep /kernel/drivers/nvme/"
+}
+
+tarball=$SYSTEM/usr/src/linux-source-$SERIES.tar.xz
+mv "$tarball" "$SYSTEM/tarball"
+expect_refusal 'its source is missing' 'apt-get install /debs/*-dkms_*.deb'
+mv "$SYSTEM/tarball" "$tarball"
+install /dev/stdin "$SYSTEM/tmp/rustc" <<<$'#!/bin/sh\necho rustc 1.99.0'
+expect_refusal "PATH has 'rustc 1.99.0'" "PATH=/tmp:\$PATH dkms autoinstall -k $RELEASE"
+expect_refusal "only Linux $SERIES" "mkdir /lib/modules/6.12.0; ln -s ../$RELEASE/build /lib/modules/6.12.0/
+	dkms autoinstall -k 6.12.0; rm -r /lib/modules/6.12.0"
+
+inside "dkms autoinstall -k $RELEASE; dkms status | grep installed"
+expect "the files changed" "$(inside "dpkg --verify linux-modules-$RELEASE linux-headers-$RELEASE linux-source-$SERIES")" ''
+expect_main_job
+
+# This guest has no firmware in which to enrol the key.
+boot --append module.sig_enforce=1 <<'END'
+expect "the signer" "$(modinfo -F signer nvme_rdma_pi)" 'DKMS module signing key'
+refuses 'Key was rejected' modprobe nvme-rdma
+refuses "does not know 'DKMS module signing key'.*mokutil" nvme-rdma-pi doctor
+END
+
+inside 'apt-get purge nvme-rdma-pi-dkms; rm /etc/modprobe.d/test.conf'
+expect_stock_driver

@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# The prebuilt packages work, the saved Soft-RoCE devices come up at boot, and
+# removing the packages brings the stock driver back.
+
+# shellcheck source=tests/lib/install.sh
+. tests/lib/install.sh
+
+new_system 'nvme-rdma-pi-modules-*.deb' '*-tools_*.deb'
+expect "the lab's modules on a storage host" "$(find "$SYSTEM/usr/lib/modules" -name 'rxe_pi*')" ''
+inside 'apt-get install /debs/rxe-pi-modules-*.deb; man -w nvme-rdma-pi rxe_cfg'
+expect "the modules with KUnit code" "$(grep -li kunit "$SYSTEM/usr/lib/modules/$RELEASE"/updates/*/*.ko 2>&1 || true)" ''
+expect_main_job
+
+inside 'mkdir /var/rxe; echo dummy0 >/var/rxe/rxe; echo dummy >/etc/modules-load.d/dummy.conf
+	echo "options dummy numdummies=1" >/etc/modprobe.d/zz-dummy.conf'
+boot <<'END'
+systemctl is-active rxe_cfg.service
+expect_file /sys/class/infiniband/rxe0/parent dummy0
+END
+
+boot --append module.sig_enforce=1 <<'END'
+refuses 'Key was rejected' modprobe nvme-rdma
+refuses 'nvme_rdma_pi.ko is unsigned.*sig_enforce' nvme-rdma-pi doctor
+END
+
+inside "apt-get purge nvme-rdma-pi-modules-$RELEASE rxe-pi-modules-$RELEASE nvme-rdma-pi-tools; rm /etc/modprobe.d/test.conf"
+expect_stock_driver

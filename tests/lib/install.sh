@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Sourced by the tests of tests/install, which run on the host.
+
+# shellcheck source=scripts/lib.sh
+. scripts/lib.sh
+# shellcheck source=tests/lib/expect.sh
+. tests/lib/expect.sh
+
+# new_system [PACKAGE_GLOB...]: a fresh Debian in $SYSTEM, with those of our packages.
+new_system() {
+	scripts/deb
+	SYSTEM=$(scripts/system new test)
+	# After a failure it stays, to be looked at.
+	trap '(($?)) || rm -rf "$SYSTEM"' EXIT
+	RELEASE=$(ls "$SYSTEM/usr/lib/modules")
+	(($# == 0)) || inside "apt-get install ${*/#//debs/}"
+}
+
+# inside COMMANDS
+inside() { scripts/system run "$SYSTEM" bash -euo pipefail -c "$1"; }
+
+# boot [OPTION...]: runs standard input in a guest of $SYSTEM, with lab.sh and expect.sh.
+boot() {
+	local job
+	job=$(mktemp -d)
+	cat scripts/guest/lab.sh tests/lib/expect.sh - >"$job/job"
+	scripts/vm --system "$SYSTEM" --timeout 600 "$@" "$job/job"
+	rm -r "$job"
+}
+
+# Connects with pi_enable=0 from modprobe.d, to a link that has integrity handover.
+expect_main_job() {
+	printf 'options %s\n' 'nvme-rdma pi_enable=0' 'nvme_rdma_pi mr_pools=eager' >"$SYSTEM/etc/modprobe.d/test.conf"
+	inside 'update-initramfs -u'
+	boot <<-'END'
+		[[ ! -e /src ]]
+		serve 1
+		ctrl=$(connect)
+		expect_file /sys/module/nvme_rdma/parameters/pi_enable N
+		expect "the reason" "$(nvme-rdma-pi status --json | jq -r '.controllers[0].pi.reason')" pi_enable
+		expect "the MRs" "$(count_mrs)" 288
+		verify "$(disk "$ctrl" 1)"
+		expect "the verdict" "$(nvme-rdma-pi doctor)" 'No problems found.'
+	END
+}
+
+expect_stock_driver() {
+	inside "modinfo -k $RELEASE -n nvme-rdma | grep /kernel/drivers/nvme/ && dpkg --verify linux-modules-$RELEASE"
+	expect "our files in the initramfs" "$(inside 'lsinitramfs /boot/initrd.img-*' | grep -c nvme_rdma_pi || true)" 0
+	boot <<-'END'
+		serve 1
+		ctrl=$(connect)
+		[[ ! -e /sys/module/nvme_rdma_pi ]]
+		verify "$(disk "$ctrl" 1)" --size=1M
+	END
+}

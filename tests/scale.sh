@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Each of many controllers adds the same MRs, and the tools list them all.
+# soak
+
+# shellcheck source=tests/lib/test.sh
+. "$(dirname "$0")/lib/test.sh"
+
+count=$(size 6 480)
+add_link
+modprobe nvme-rdma
+for ((n = 0; n < count; n++)); do
+	add_subsystem "s$n"
+	add_namespace "s$n" 1
+	publish "s$n"
+	SUBSYSTEM=s$n connect_directly nr_io_queues=1,queue_size=16
+done
+expect_mrs $((count * (32 + 2)))
+expect "the controllers listed" "$(nvme-rdma-pi status --json | jq '[.controllers[] | select(.rdma_device == "rxe0")] | length')" "$count"
+verify "$(disk "$CTRL" 1)" --size=1M
+
+# The tool copes with those that vanish as it reads.
+remove_target &
+while [[ -d /proc/$! ]]; do
+	nvme-rdma-pi status --json | jq -e 'all(.controllers[]; .pi != null)' >/dev/null
+done
+wait $!
+echo "$count controllers"

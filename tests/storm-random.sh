@@ -1,0 +1,70 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Random operations do not disturb verifying I/O, plain or with PI.
+# soak
+
+# shellcheck source=tests/lib/test.sh
+. "$(dirname "$0")/lib/test.sh"
+
+export TARGET_PI=1
+serve 1 2
+add_link 1
+publish lab 1
+modprobe nvme-rdma
+options=nr_io_queues=2,queue_size=16,reconnect_delay=1,duplicate_connect
+# This path is reset, but never taken away.
+connect_directly $options
+anchor=$CTRL
+echo round-robin | tee /sys/class/nvme-subsystem/*/iopolicy >/dev/null
+for nsid in 1 2; do
+	PASS=4M start_load "$(disk "$anchor" $nsid)" --size=2M --iodepth=8 --thinktime="$(size 0 100ms)"
+done
+extra=$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/3
+add_namespace lab 3
+
+# Not in a subshell, which would have its own random numbers.
+pick() { shift $((RANDOM % $#)); picked=$1; }
+pick_controller() { ctrls=(/sys/class/nvme/nvme[1-9]*); pick "${ctrls[@]##*/}"; }
+
+op_connect() {
+	pick_controller
+	((${#ctrls[@]} >= 4)) || LINK=$((RANDOM % 2)) connect_directly $options
+}
+op_disconnect() {
+	pick_controller
+	[[ $picked == "$anchor" ]] || echo 1 >"/sys/class/nvme/$picked/delete_controller"
+}
+op_reset() {
+	pick_controller
+	echo 1 >"/sys/class/nvme/$picked/reset_controller"
+}
+op_namespace() { echo $((1 - $(<"$extra/enable"))) >"$extra/enable"; }
+op_parameter() {
+	pick mr_pools={eager,on_demand} mr_reserve={1,2,40} mr_idle_ms={0,1,200} pi_rules=\*={auto,require} cmd_delay_us={0,300}
+	set_param "$([[ $picked == cmd* ]] && echo rxe_pi || echo nvme_rdma_pi)" "${picked%%=*}" "${picked#*=}"
+}
+op_link() {
+	rdma link delete rxe1
+	withdraw lab 1
+	add_link 1
+	publish lab 1
+}
+op_read() { nvme-rdma-pi status --json >/dev/null; }
+
+# sysfs is also read all the while.
+while [[ ! -e /tmp/stop-load ]]; do
+	cat /sys/class/nvme/*/pi/* /sys/module/nvme_rdma_pi/parameters/* &>/dev/null || true
+	sleep 0.5
+done &
+
+: >/tmp/operations
+for ((n = 0; n < $(size 20 1000); n++)); do
+	pick connect{,} disconnect reset namespace parameter{,} link read{,}
+	echo "<6>operation $n: $picked" >/dev/kmsg
+	echo "$picked" >>/tmp/operations
+	"op_$picked"
+done
+stop_load
+wait
+sort /tmp/operations | uniq -c | xargs
