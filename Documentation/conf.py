@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: GPL-2.0
+project = "nvme-rdma-pi"
+highlight_language = "none"
