@@ -56,3 +56,18 @@ expect_stock_driver() {
 		verify "$(disk "$ctrl" 1)" --size=1M
 	END
 }
+
+# Applies the series to a copy of Linux's source, and goes there. The files keep
+# their times, so that a build tree made from the original is still up to date.
+enter_patched_linux() {
+	export GIT_{AUTHOR,COMMITTER}_{NAME=nvme-rdma-pi,EMAIL=test@example.org}
+	scripts/series "$GIT_AUTHOR_NAME" "$GIT_AUTHOR_EMAIL"
+	mkdir -p build/tree
+	rm -rf build/tree/linux
+	cp -a "$(scripts/kernel source)" build/tree/linux
+	cd build/tree/linux || exit
+	git init -q
+	git add -f MAINTAINERS Documentation/nvme drivers/nvme drivers/infiniband
+	git commit -qm base
+	git am -q "$TOP"/build/series/*.patch
+}
