@@ -25,7 +25,9 @@ void rxe_pi_test_add_loopback_link(void)
 		  STRING_ATTR(RDMA_NLDEV_ATTR_NDEV_NAME, "lo") },
 	};
 	struct kvec vec = { &request, sizeof(request) };
-	struct msghdr msg = {};
+	/* With no address, the permission check would look at the socket's file. */
+	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK };
+	struct msghdr msg = { .msg_name = &kernel, .msg_namelen = sizeof(kernel) };
 	struct socket *sock;
 
 	rtnl_lock();
