@@ -98,6 +98,17 @@ prepare_rust() {
 		make -C "$1" O="$2" -j"$(nproc)" KERNELRELEASE="$4" olddefconfig modules_prepare
 }
 
+# pass_on NAME...: adds to `passed` bubblewrap's options for those variables and the proxies.
+pass_on() {
+	local name
+	for name in "$@" http_proxy https_proxy no_proxy; do
+		[[ -z ${!name:-} ]] || passed+=(--setenv "$name" "${!name}")
+	done
+}
+
+# backports_source ROOT: prints apt's source for trixie-backports on that root's mirror.
+backports_source() { sed -n '1s/ trixie / trixie-backports /p' "$1/etc/apt/sources.list"; }
+
 # Starts the calling script again inside the toolchain root, unless it is there.
 enter_root() {
 	[[ -n ${NVME_RDMA_PI_ROOT:-} ]] || exec "$TOP/scripts/in-root" "/src/$(realpath --relative-to="$TOP" "$0")" "$@"

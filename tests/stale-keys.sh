@@ -42,7 +42,9 @@ for case in auto:reset_controller off:reset_controller auto:delete_controller; d
 
 	wait
 	wait_for set_delay 0
-	[[ $case == *delete* ]] || disconnect "$ctrl"
+	[[ $case != *delete* ]] || continue
+	verify "$disk" --size=256k
+	disconnect "$ctrl"
 done
 remove_target
 unload scsi_debug

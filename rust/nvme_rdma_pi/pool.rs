@@ -259,18 +259,22 @@ impl<S: Source> Pool<S> {
         core::mem::forget(overflow);
     }
 
-    /// Destroys every MR in the pool, and returns whether that was all. If not, a worker is
-    /// still making or destroying one that is not registered, and will dispose of it.
-    #[must_use]
-    pub(crate) fn close(&self) -> bool {
+    /// Destroys every MR in the pool.
+    pub(crate) fn close(&self) {
         let mut state = self.state.lock();
-        let (lent, in_work) = (state.lent(), state.making.max(state.destroying));
+        let lent = state.lent();
         let free = core::mem::take(&mut state.free);
         (state.phase, state.total) = (Phase::Stopped, 0);
         drop(state);
         kernel::warn_on!(lent != 0);
         drop(free);
-        in_work == 0
+    }
+
+    /// Whether no worker is making or destroying an MR. After [`Pool::close`], such an MR is not
+    /// registered, and its worker disposes of it.
+    pub(crate) fn is_idle(&self) -> bool {
+        let state = self.state.lock();
+        state.making == 0 && state.destroying == 0
     }
 
     /// Makes the MR that [`Step::Create`] has counted, and offers it at once.

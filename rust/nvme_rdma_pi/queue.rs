@@ -157,16 +157,18 @@ impl<S: Source> Queue<S> {
         self.pools().for_each(|pool| pool.stop());
     }
 
-    /// See [`Pool::close`]. If both pools have MRs, `helpers` destroys them side by side.
+    /// Closes the pools, side by side on `helpers` if both have MRs. Returns whether that was all:
+    /// see [`Pool::is_idle`].
     #[must_use]
     pub(crate) fn close(&self, helpers: &WorkQueue) -> bool {
         if let Some(integrity) = self.integrity.as_ref().filter(|pool| pool.total() != 0) {
             let (plain, integrity) = (self.plain.pool.clone(), integrity.pool.clone());
             helpers.for_each(2, move |index| {
-                // Closing it again gives the answer.
-                let _ = if index == 0 { &integrity } else { &plain }.close();
+                if index == 0 { &integrity } else { &plain }.close();
             });
+        } else {
+            self.pools().for_each(|pool| pool.close());
         }
-        self.pools().filter(|pool| !pool.close()).count() == 0
+        self.pools().all(|pool| pool.is_idle())
     }
 }

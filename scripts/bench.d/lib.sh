@@ -15,7 +15,7 @@ BASIS=modelled
 
 # record MEASURE VARIANT VALUE UNIT
 record() {
-	printf '{"measure":"%s","variant":"%s","value":%s,"unit":"%s","basis":"%s"}\n' "$@" "$BASIS" >>"$OUT/samples.jsonl"
+	printf '{"measure":"%s","variant":"%s","value":%s,"unit":"%s","basis":"%s"}\n' "$@" "$BASIS" >>"$SAMPLES"
 	printf '  %-36s %-20s %s %s\n' "$@"
 }
 

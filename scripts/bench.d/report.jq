@@ -53,7 +53,7 @@ def chart:
   | [.results[] | select(.measure | startswith("controllers of")).median][0] as $count
   | "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='\(50 + 24 * ($bars | length))' font-family='sans-serif' font-size='13'>",
     "<rect width='100%' height='100%' fill='white'/>",
-    "<text x='10' y='22' font-weight='bold'>Seconds for \($count // 0) controllers of 24 queues of 128 (\($bars[0].basis // "not run"))</text>",
+    "<text x='10' y='22' font-weight='bold'>Seconds for \($count // 0) x 24 queues of 128 (\($bars[0].basis // "not run"))</text>",
     ($bars | to_entries[] | (40 + 24 * .key) as $y | .value | (.median / $longest * 380 | ceil) as $width
       | "<text x='10' y='\($y + 13)'>\(.measure | sub(",.*"; "")): \(.variant)</text>",
         "<rect x='240' y='\($y)' width='\($width)' height='17' fill='\(if .variant == "ours" then "#1f6fb2" else "#a9b1b8" end)'/>",

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# In a kernel tree the code builds as modules, and with its options off the two
-# drivers have no trace of it.
+# In a kernel tree the code builds as modules that do the main job. With its
+# options off the two drivers have no trace of it, and work as the stock ones.
 
 # shellcheck source=tests/lib/install.sh
 . tests/lib/install.sh
@@ -20,12 +20,48 @@ mount --bind ../modules "$out"
 build() {
 	scripts/config --file "$out/.config" --set-val NVME_RDMA_PI "$1" --set-val RDMA_RXE_PI "$1"
 	make -s -C "$source" -j"$(nproc)" O="$out" CC=gcc olddefconfig modules
+	install -D -t "$job/$1" "${drivers[@]}"
 }
+job=$(mktemp -d)
 drivers=("$out"/drivers/{nvme/host/nvme-rdma,infiniband/sw/rxe/rdma_rxe}.ko)
 
 build m
 expect "the drivers that need our modules" "$(modinfo -F depends "${drivers[@]}" | grep -cE 'nvme_rdma_pi|rxe_pi')" 2
-modinfo -F parm "$out/drivers/infiniband/pi/nvme_rdma_pi.ko" | grep '^pi_rules:'
+cp "$out"/drivers/infiniband/pi/{nvme_rdma_pi,rxe_pi}.ko "$job/m"
 
 build n
 expect "the traces of it" "$(grep -laE 'pi_enable|nvme_rdma_pi_(ctrl|queue|mr)|rxe_pi_' "${drivers[@]}" || true)" ''
+
+cd "$TOP"
+umount --lazy "$source" "$out"
+cat >"$job/job" <<'END'
+. /src/tests/lib/test.sh
+modprobe -a nvme-fabrics rdma_cm ib_uverbs udp_tunnel nvmet-rdma
+
+# check MRS: two queues of 128 hold that many on the host.
+check() {
+	serve 1
+	ctrl=$(connect)
+	expect_mrs "$1"
+	verify "$(disk "$ctrl" 1)" --size=1M
+	remove_target
+	remove_links
+	unload nvme_rdma nvme_rdma_pi
+}
+
+insmod /job/m/rxe_pi.ko
+insmod /job/m/rdma_rxe.ko
+insmod /job/m/nvme_rdma_pi.ko mr_pools=eager
+insmod /job/m/nvme-rdma.ko pi_enable=0
+check 288
+
+insmod /job/n/nvme-rdma.ko pi_enable=0
+expect_log "unknown parameter 'pi_enable' ignored"
+check 544
+
+unload rdma_rxe rxe_pi
+insmod /job/n/rdma_rxe.ko
+insmod /job/n/nvme-rdma.ko
+check 288
+END
+scripts/vm --timeout 400 "$job/job"

@@ -82,7 +82,8 @@ mod suite {
         assert!(matches!(pool.take(), (Err(EAGAIN), false)));
 
         give_back(&pool, lent);
-        assert!(pool.close());
+        pool.close();
+        assert!(pool.is_idle());
         assert_eq!((device.made(), device.live()), (LIMITS.depth, 0));
         Ok(())
     }
@@ -181,7 +182,8 @@ mod suite {
             assert_eq!(run_at(&device, &pool, now_ms), None);
         }
         assert_eq!(device.live(), LIMITS.depth);
-        assert!(pool.close());
+        pool.close();
+        assert!(pool.is_idle());
         assert_eq!(device.live(), 0);
         Ok(())
     }
