@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # With each allocation of memory failing in turn, a connect works or fails cleanly.
-# vm: --append nvme_core.multipath=N
+# vm: --cpus 1 --append nvme_core.multipath=N --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh

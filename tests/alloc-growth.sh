@@ -3,7 +3,7 @@
 #
 # With each allocation of memory failing in turn, pools arm for a new PI namespace
 # and grow for a burst.
-# vm: --append nvme_core.multipath=N
+# vm: --cpus 1 --append nvme_core.multipath=N --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh

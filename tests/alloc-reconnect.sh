@@ -3,7 +3,7 @@
 #
 # With each allocation of memory failing in turn, a controller under I/O comes
 # back when its target does.
-# vm: --append nvme_core.multipath=N
+# vm: --cpus 1 --append nvme_core.multipath=N --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh

@@ -10,9 +10,11 @@
 count=$(size 6 480)
 add_link
 modprobe nvme-rdma
+backing=$(backing_disk 1)
 for ((n = 0; n < count; n++)); do
+	echo "<4>controller $n" >/dev/kmsg
 	add_subsystem "s$n"
-	add_namespace "s$n" 1
+	add_namespace "s$n" 1 "$backing"
 	publish "s$n"
 	SUBSYSTEM=s$n connect_directly nr_io_queues=1,queue_size=16
 done
@@ -24,6 +26,7 @@ verify "$(disk "$CTRL" 1)" --size=1M
 remove_target &
 while [[ -d /proc/$! ]]; do
 	nvme-rdma-pi status --json | jq -e 'all(.controllers[]; .pi != null)' >/dev/null
+	sleep "$(size 0 20)"
 done
 wait $!
 echo "$count controllers"

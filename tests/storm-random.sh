@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Random operations do not disturb verifying I/O, plain or with PI.
+# vm: --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh
@@ -18,7 +19,8 @@ connect_directly $options
 anchor=$CTRL
 echo round-robin | tee /sys/class/nvme-subsystem/*/iopolicy >/dev/null
 for nsid in 1 2; do
-	PASS=4M start_load "$(disk "$anchor" $nsid)" --size=2M --iodepth=8 --thinktime="$(size 0 100ms)"
+	PASS=$(size 4M 16M) start_load "$(disk "$anchor" $nsid)" --size=2M --iodepth=8 \
+		--thinktime="$(size 0 1500ms)" --thinktime_blocks=8
 done
 extra=$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/3
 add_namespace lab 3
@@ -54,14 +56,14 @@ op_read() { nvme-rdma-pi status --json >/dev/null; }
 
 # sysfs is also read all the while.
 while [[ ! -e /tmp/stop-load ]]; do
-	cat /sys/class/nvme/*/pi/* /sys/module/nvme_rdma_pi/parameters/* &>/dev/null || true
-	sleep 0.5
+	busybox cat /sys/class/nvme/*/pi/* /sys/module/nvme_rdma_pi/parameters/* &>/dev/null || true
+	sleep "$(size 0.5 3)"
 done &
 
 : >/tmp/operations
 for ((n = 0; n < $(size 20 1000); n++)); do
 	pick connect{,} disconnect reset namespace parameter{,} link read{,}
-	echo "<6>operation $n: $picked" >/dev/kmsg
+	echo "<4>operation $n: $picked" >/dev/kmsg
 	echo "$picked" >>/tmp/operations
 	"op_$picked"
 done

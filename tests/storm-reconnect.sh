@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Controllers lose their target and get it back, under verifying I/O.
+# vm: --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh
@@ -23,10 +24,12 @@ for ((n = 0; n < count; n++)); do
 	disks+=("$disk")
 done
 for n in "${!disks[@]}"; do
-	PASS=2M start_load "${disks[n]}" --offset="${n}M" --size=1M --iodepth=4 --thinktime="$(size 0 500ms)"
+	PASS=$(size 2M 4M) start_load "${disks[n]}" --offset="${n}M" --size=1M --bsrange=4k-32k --iodepth=4 \
+		--thinktime="$(size 0 5s)" --thinktime_blocks=4
 done
 
 for ((round = 1; round <= rounds; round++)); do
+	echo "<4>round $round" >/dev/kmsg
 	rm "$NVMET"/ports/1/subsystems/*
 	for ctrl in "${ctrls[@]}"; do
 		wait_state "$ctrl" connecting

@@ -18,12 +18,15 @@ die() {
 	exit 1
 }
 
+# Nothing ever arrives here. Waiting for it costs far less than starting `sleep`.
+exec {SILENCE}<> <(:)
+
 # wait_for COMMAND...: repeats COMMAND until it succeeds, for up to a minute.
 wait_for() {
 	local deadline=$((SECONDS + 60))
 	until "$@"; do
 		((SECONDS < deadline)) || die "timed out waiting for: $*"
-		sleep 0.1
+		read -rt 0.1 -u "$SILENCE" || true
 	done
 }
 

@@ -16,16 +16,16 @@ failslab() {
 
 # module_text require|reject MODULE: settings for the range of its functions.
 module_text() {
-	grep -F "[$2]" /proc/kallsyms | grep -E '^\w+ [tT] ' | grep -vE 'init_module|__pfx|init[A-Z_]*\s' | sort |
+	grep -F "[$2]" /tmp/symbols | grep -E '^\w+ [tT] ' | grep -vE 'init_module|__pfx|init[A-Z_]*\s' | sort |
 		sed -n "1s/^\(\w*\).*/$1-start=0x\1/p; \$s/^\(\w*\).*/$1-end=0x\1/p"
 }
 
-# spare_slabs CACHE...: the debug kernel's own records would double the number of steps.
-spare_slabs() {
-	local file name
+# The debug kernel is too slow to also fail its own records, and the block layer's
+# files in debugfs, which would more than double the number of steps.
+spare_debug_slabs() {
+	local file
 	for file in "$SLABS"/*/failslab; do
-		name=${file#"$SLABS"/}
-		[[ " $* " == *" ${name%/*} "* ]] || echo 1 >"$file"
+		[[ $file =~ /(kmemleak_object|debug_objects_cache|debugfs_inode_cache|dentry)/ ]] || echo 1 >"$file"
 	done
 	failslab cache-filter=Y
 }
@@ -34,7 +34,8 @@ spare_slabs() {
 aim_faults() {
 	trap 'failslab probability=0' EXIT
 	failslab ignore-gfp-wait=N verbose=0 stacktrace-depth=32 reject-start=0 reject-end=0
-	[[ ! -e $SLABS/kmemleak_object ]] || spare_slabs kmemleak_object debug_objects_cache
+	grep -F '[' /proc/kallsyms >/tmp/symbols
+	[[ ! -e $SLABS/kmemleak_object ]] || spare_debug_slabs
 	# shellcheck disable=SC2046 # It is a list of words.
 	failslab $(module_text require "$1") $([[ -z ${2:-} ]] || module_text reject "$2")
 }
@@ -42,16 +43,23 @@ aim_faults() {
 # The kernel counts matching allocations, fails when the count is a multiple of
 # `interval`, and never resets it. After a failure it equals the interval, but
 # for an interval of 1, which counts nothing.
-fail_nth() { failslab times=1 "interval=$(($(cat /tmp/fault-count 2>/dev/null || echo 0) + $1))" probability=100; }
+fail_nth() {
+	local count=0
+	[[ ! -e /tmp/fault-count ]] || count=$(</tmp/fault-count)
+	failslab times=1 "interval=$((count + $1))" probability=100
+}
 
-fault_fired() { holds $FAILSLAB/times 0 && sed 's/^1$/0/' $FAILSLAB/interval >/tmp/fault-count; }
+fault_fired() {
+	holds $FAILSLAB/times 0 || return
+	holds $FAILSLAB/interval 1 || echo "$(<$FAILSLAB/interval)" >/tmp/fault-count
+}
 
 # sweep TITLE STRIDE COMMAND...: runs COMMAND with its first allocation failing, then one
 # STRIDE later, and so on until it makes fewer allocations than that.
 sweep() {
 	local step faults=0
 	for ((step = 1; ; step += $2)); do
-		echo "<6>$1: allocation $step fails" >/dev/kmsg
+		echo "<4>$1: allocation $step fails" >/dev/kmsg
 		fail_nth $step
 		"${@:3}"
 		faults=$((faults + 1))
@@ -66,17 +74,20 @@ sweep() {
 }
 
 # For a sweep: a plain and a PI namespace, the host's driver, and data to write.
+#
+# Sweeps repeat a great deal, so their guests have one CPU, they use busybox, which
+# starts fast, and ib_core.force_mr=1 has the target make an eighth of its MRs.
 serve_for_sweep() {
 	TARGET_PI=1 serve 1 2
 	modprobe nvme-rdma
 	head -c 64k /dev/urandom >/tmp/data
 }
 
-connect_for_sweep() { connect_directly nr_io_queues=2,queue_size=16,reconnect_delay=1,ctrl_loss_tmo=-1; }
+connect_for_sweep() { connect_directly nr_io_queues=1,nr_write_queues=1,queue_size=16,reconnect_delay=1,ctrl_loss_tmo=-1; }
 
 # with_parked_write DISK COMMAND...: the write starts as soon as its queue is live again.
 with_parked_write() {
-	dd if=/tmp/data of="$1" bs=64k oflag=direct status=none &
+	busybox dd if=/tmp/data of="$1" bs=64k oflag=direct status=none &
 	"${@:2}"
 	wait_state "$CTRL" live
 	wait $!

@@ -15,6 +15,8 @@
 . /src/tests/lib/pi.sh
 
 RANDOM=${SEED:-0}
+# Under emulation, these start four times faster than coreutils' do.
+hash -p "$(type -P busybox)" ln mkdir rmdir sleep
 
 # size QUICK FULL: the first for `make test`, the second for `make soak`.
 size() { if [[ -n ${SOAK:-} ]]; then echo "$2"; else echo "$1"; fi; }
