@@ -126,7 +126,7 @@ impl Segments {
     }
 
     /// Fills `bytes` from `offset`.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result {
         self.for_each(offset, bytes.len(), |memory, part| {
             // SAFETY: `memory` is valid for the part's length, and the part lies within `bytes`.
@@ -135,7 +135,7 @@ impl Segments {
     }
 
     /// Stores `bytes` at `offset`.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, offset: usize, bytes: &[u8]) -> Result {
         self.for_each(offset, bytes.len(), |memory, part| {
             // SAFETY: `memory` is valid for the part's length, and the part lies within `bytes`.
@@ -144,7 +144,7 @@ impl Segments {
     }
 
     /// Cuts `0..len` where the segments from `offset` end, and visits each part with its memory.
-    #[inline]
+    #[inline(always)]
     fn for_each(
         &self,
         offset: usize,
@@ -158,6 +158,12 @@ impl Segments {
 
         // No subtraction wraps: `start <= position` and `offset <= position <= stop`.
         let mut start = before.last().map_or(0, |s| s.end as usize);
+        // In the usual case the length stays a constant, so a tuple's copy is one instruction.
+        if let Some(only) = rest.first().filter(|s| end <= s.end as usize) {
+            let memory = only.address.wrapping_add(offset.wrapping_sub(start));
+            visit(memory as *mut u8, 0..len);
+            return Ok(());
+        }
         let mut position = offset;
         for segment in rest {
             if position == end {

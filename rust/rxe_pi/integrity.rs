@@ -43,7 +43,7 @@ struct Mapping {
 }
 
 impl t10pi::Memory for Mapping {
-    #[inline]
+    #[inline(always)]
     fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError> {
         let segments = match area {
             Area::Data => &self.data,
@@ -54,7 +54,7 @@ impl t10pi::Memory for Mapping {
             .or(Err(AccessError::OutOfRange))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, area: Area, offset: usize, bytes: &[u8]) -> Result<(), AccessError> {
         let segments = match area {
             Area::Data => &mut self.data,

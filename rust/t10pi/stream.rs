@@ -232,7 +232,7 @@ impl<C: Crc16> Stream<C> {
     }
 
     /// Adds a piece's `data` to its block's guards, and returns them if its tuple is due.
-    #[inline]
+    #[inline(always)]
     fn pass(
         &mut self,
         memory: &impl Memory,
