@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Random operations do not disturb verifying I/O, plain or with PI.
-# vm: --append ib_core.force_mr=1
+# vm: --iops 8 --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh
@@ -18,10 +18,8 @@ options=nr_io_queues=2,queue_size=16,reconnect_delay=1,duplicate_connect
 connect_directly $options
 anchor=$CTRL
 echo round-robin | tee /sys/class/nvme-subsystem/*/iopolicy >/dev/null
-for nsid in 1 2; do
-	PASS=$(size 4M 16M) start_load "$(disk "$anchor" $nsid)" --size=2M --iodepth=8 \
-		--thinktime="$(size 0 1500ms)" --thinktime_blocks=8
-done
+disks=("$(disk "$anchor" 1)" "$(disk "$anchor" 2)")
+start_storm_load "${disks[@]}"
 extra=$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/3
 add_namespace lab 3
 
@@ -44,7 +42,9 @@ op_reset() {
 op_namespace() { echo $((1 - $(<"$extra/enable"))) >"$extra/enable"; }
 op_parameter() {
 	pick mr_pools={eager,on_demand} mr_reserve={1,2,40} mr_idle_ms={0,1,200} pi_rules=\*={auto,require} cmd_delay_us={0,300}
-	set_param "$([[ $picked == cmd* ]] && echo rxe_pi || echo nvme_rdma_pi)" "${picked%%=*}" "${picked#*=}"
+	local module=nvme_rdma_pi
+	[[ $picked != cmd* ]] || module=rxe_pi
+	set_param $module "${picked%%=*}" "${picked#*=}"
 }
 op_link() {
 	rdma link delete rxe1
@@ -55,18 +55,22 @@ op_link() {
 op_read() { nvme-rdma-pi status --json >/dev/null; }
 
 # sysfs is also read all the while.
-while [[ ! -e /tmp/stop-load ]]; do
-	busybox cat /sys/class/nvme/*/pi/* /sys/module/nvme_rdma_pi/parameters/* &>/dev/null || true
-	sleep "$(size 0.5 3)"
+while :; do
+	for file in /sys/class/nvme/*/pi/*_mrs /sys/module/nvme_rdma_pi/parameters/pi_rules; do
+		read -r _ 2>/dev/null <"$file" || true
+		read -rt 0.2 -u "$SILENCE" || true
+	done
 done &
+reader=$!
 
+count=$(size 20 1000)
 : >/tmp/operations
-for ((n = 0; n < $(size 20 1000); n++)); do
+for ((n = 0; n < count; n++)); do
 	pick connect{,} disconnect reset namespace parameter{,} link read{,}
 	echo "<4>operation $n: $picked" >/dev/kmsg
 	echo "$picked" >>/tmp/operations
 	"op_$picked"
 done
-stop_load
-wait
+kill "$reader"
+stop_storm_load "${disks[@]}"
 sort /tmp/operations | uniq -c | xargs

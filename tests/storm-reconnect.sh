@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Controllers lose their target and get it back, under verifying I/O.
-# vm: --append ib_core.force_mr=1
+# vm: --iops 8 --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh
@@ -12,7 +12,7 @@ count=$(size 2 24) rounds=$(size 2 20)
 add_link
 modprobe nvme-rdma
 ctrls=() disks=()
-# Each subsystem has its own MiB of the plain or of the PI namespace.
+# Half of the subsystems share the plain namespace, and half the one with PI.
 for ((n = 0; n < count; n++)); do
 	nsid=$((n % 2 + 1))
 	TARGET_PI=$((n % 2)) add_subsystem "s$n"
@@ -23,10 +23,7 @@ for ((n = 0; n < count; n++)); do
 	disk=$(disk "$CTRL" $nsid)
 	disks+=("$disk")
 done
-for n in "${!disks[@]}"; do
-	PASS=$(size 2M 4M) start_load "${disks[n]}" --offset="${n}M" --size=1M --bsrange=4k-32k --iodepth=4 \
-		--thinktime="$(size 0 5s)" --thinktime_blocks=4
-done
+start_storm_load "${disks[@]}"
 
 for ((round = 1; round <= rounds; round++)); do
 	echo "<4>round $round" >/dev/kmsg
@@ -41,5 +38,5 @@ for ((round = 1; round <= rounds; round++)); do
 	done
 	sleep "0.$((RANDOM % 10))"
 done
-stop_load
+stop_storm_load "${disks[@]}"
 echo "$((count * rounds)) reconnects"

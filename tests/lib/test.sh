@@ -13,6 +13,8 @@
 . /src/tests/lib/kunit.sh
 # shellcheck source=tests/lib/pi.sh
 . /src/tests/lib/pi.sh
+# shellcheck source=tests/lib/storm.sh
+. /src/tests/lib/storm.sh
 
 RANDOM=${SEED:-0}
 # Under emulation, these start four times faster than coreutils' do.
@@ -80,7 +82,11 @@ expect_off_as_booted() {
 }
 
 # The number of requests that DISK has completed.
-requests_done() { awk '{ print $1 + $5 }' "/sys/block/${1##*/}/stat"; }
+requests_done() {
+	local reads writes
+	read -r reads _ _ _ writes _ <"/sys/block/${1##*/}/stat"
+	echo $((reads + writes))
+}
 
 has_done() { (($(requests_done "$1") > $2)); }
 
