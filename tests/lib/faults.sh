@@ -70,7 +70,7 @@ sweep() {
 	done
 	failslab probability=0
 	((faults > 1)) || die "$1 made too few allocations for a sweep"
-	echo "$1: $faults failed allocations, up to the ${step}th"
+	echo "$1: $faults failed allocations"
 }
 
 # For a sweep: a plain and a PI namespace, the host's driver, and data to write.
