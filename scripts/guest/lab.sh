@@ -21,9 +21,9 @@ die() {
 # Nothing ever arrives here. Waiting for it costs far less than starting `sleep`.
 exec {SILENCE}<> <(:)
 
-# wait_for COMMAND...: repeats COMMAND until it succeeds, for up to a minute.
+# wait_for COMMAND...: repeats COMMAND until it succeeds, for up to $PATIENCE (60) seconds.
 wait_for() {
-	local deadline=$((SECONDS + 60))
+	local deadline=$((SECONDS + ${PATIENCE:-60}))
 	until "$@"; do
 		((SECONDS < deadline)) || die "timed out waiting for: $*"
 		read -rt 0.1 -u "$SILENCE" || true

@@ -17,6 +17,7 @@
 . /src/tests/lib/storm.sh
 
 RANDOM=${SEED:-0}
+[[ -z ${SOAK:-} ]] || PATIENCE=300
 # Under emulation, these start four times faster than coreutils' do.
 hash -p "$(type -P busybox)" ln mkdir rmdir sleep
 
