@@ -8,6 +8,12 @@
 . "$(dirname "$0")/lib/test.sh"
 
 count=$(size 6 480)
+# Every controller brings lock classes of its own, and lockdep's table of their
+# dependencies is full at about 400.
+if [[ -n ${SOAK:-} && -e /proc/sys/kernel/prove_locking ]]; then
+	sysctl -q kernel.prove_locking=0
+	trap 'sysctl -q kernel.prove_locking=1' EXIT
+fi
 add_link
 modprobe nvme-rdma
 backing=$(backing_disk 1)
