@@ -41,12 +41,13 @@ aim_faults() {
 }
 
 # The kernel counts matching allocations, fails when the count is a multiple of
-# `interval`, and never resets it. After a failure it equals the interval, but
-# for an interval of 1, which counts nothing.
+# `interval`, and never resets it. After a failure it equals the interval, or is
+# just past it if another thread was allocating too. The first allocation would
+# then be missed, so that one takes an interval of 1, which counts nothing.
 fail_nth() {
 	local count=0
-	[[ ! -e /tmp/fault-count ]] || count=$(</tmp/fault-count)
-	failslab times=1 "interval=$((count + $1))" probability=100
+	[[ $1 == 1 || ! -e /tmp/fault-count ]] || count=$(</tmp/fault-count)
+	failslab "interval=$((count + $1))" times=1 probability=100
 }
 
 fault_fired() {
@@ -69,7 +70,7 @@ sweep() {
 		"${@:3}"
 	done
 	failslab probability=0
-	((faults > 1)) || die "$1 made too few allocations for a sweep"
+	((step > 16)) || die "the sweep of $1 ended at allocation $step, which is too soon"
 	echo "$1: $faults failed allocations"
 }
 
