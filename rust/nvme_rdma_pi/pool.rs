@@ -296,8 +296,9 @@ impl<S: Source> Pool<S> {
         };
         // A closed pool has no room.
         if let Err(unwanted) = state.free.push_within_capacity(mr) {
+            state.destroying = state.destroying.saturating_add(1);
             drop(state);
-            drop(unwanted);
+            self.destroy(unwanted.0);
             return Err(ESHUTDOWN);
         }
         state.total = state.total.saturating_add(1);
@@ -308,6 +309,13 @@ impl<S: Source> Pool<S> {
 
         self.source.report(Event::Grew, total);
         Ok(())
+    }
+
+    /// Destroys an MR that `destroying` counts.
+    fn destroy(&self, mr: S::Mr) {
+        drop(mr);
+        let mut state = self.state.lock();
+        state.destroying = state.destroying.saturating_sub(1);
     }
 
     fn next_step(&self) -> Step<S::Mr> {
@@ -346,10 +354,7 @@ impl<S: Source> Job for Pool<S> {
                 // A failure shows in the next step.
                 Step::Create => drop(self.create()),
                 Step::Destroy(mr, total) => {
-                    drop(mr);
-                    let mut state = self.state.lock();
-                    state.destroying = state.destroying.saturating_sub(1);
-                    drop(state);
+                    self.destroy(mr);
                     self.source.report(Event::Shrank, total);
                 }
                 Step::Rest(until) => return until,

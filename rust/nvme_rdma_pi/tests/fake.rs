@@ -38,10 +38,19 @@ pub(super) fn eventually(condition: impl Fn() -> bool) -> bool {
     })
 }
 
+fn wait_while(flag: &Atomic<bool>) {
+    if flag.load(Relaxed) {
+        eventually(|| !flag.load(Relaxed));
+    }
+}
+
 pub(super) struct Device {
     pub(super) now_ms: Atomic<i64>,
     /// While it is set, an MR that has been made is not handed over.
     pub(super) stalled: Atomic<bool>,
+    /// While it is set, an MR that is being destroyed stays.
+    pub(super) clinging: Atomic<bool>,
+    pub(super) destroys_begun: Atomic<usize>,
     pub(super) waits: Atomic<usize>,
     pub(super) failures: Atomic<usize>,
     made: Atomic<usize>,
@@ -54,6 +63,8 @@ impl Device {
         let device = Self {
             now_ms: Atomic::new(0),
             stalled: Atomic::new(false),
+            clinging: Atomic::new(false),
+            destroys_begun: Atomic::new(0),
             waits: Atomic::new(0),
             failures: Atomic::new(0),
             made: Atomic::new(0),
@@ -84,6 +95,8 @@ pub(super) struct Mr {
 
 impl Drop for Mr {
     fn drop(&mut self) {
+        self.device.destroys_begun.add(1, Relaxed);
+        wait_while(&self.device.clinging);
         self.device.live.fetch_sub(1, Relaxed);
     }
 }
@@ -96,9 +109,7 @@ impl Source for Arc<Device> {
             return Err(ENOSPC);
         }
         self.live.add(1, Relaxed);
-        if self.stalled.load(Relaxed) {
-            eventually(|| !self.stalled.load(Relaxed));
-        }
+        wait_while(&self.stalled);
         Ok(Mr {
             serial: self.made.fetch_add(1, Relaxed),
             device: self.clone(),

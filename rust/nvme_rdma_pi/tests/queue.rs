@@ -118,6 +118,31 @@ mod suite {
     }
 
     #[test]
+    fn a_worker_that_disposes_of_a_late_mr_is_not_idle() -> Result {
+        let (device, helpers) = (Device::new()?, WorkQueue::new(c"pi_test")?);
+        let limits = Limits {
+            reserve: 1,
+            ..LIMITS
+        };
+        let queue = queue(&device, limits, Integrity::Empty)?;
+        queue.start();
+        device.stalled.store(true, Relaxed);
+        queue.arm();
+        assert!(eventually(|| device.live() == 2));
+        assert!(!queue.close(&helpers));
+
+        device.clinging.store(true, Relaxed);
+        device.stalled.store(false, Relaxed);
+        assert!(eventually(|| device.destroys_begun.load(Relaxed) == 2));
+        let was_idle = queue.close(&helpers);
+        device.clinging.store(false, Relaxed);
+        assert!(!was_idle);
+        assert!(eventually(|| queue.close(&helpers)));
+        assert_eq!(device.live(), 0);
+        Ok(())
+    }
+
+    #[test]
     fn teardown_tasks_all_run_at_once() -> Result {
         const TASKS: u32 = 8;
         static STARTED: Atomic<u32> = Atomic::new(0);
