@@ -53,6 +53,13 @@ struct Segment {
     end: u32,
 }
 
+impl Segment {
+    #[inline(always)]
+    fn at(&self, offset: usize) -> *mut u8 {
+        self.address.wrapping_add(offset) as *mut u8
+    }
+}
+
 /// Scattered memory as one run of bytes. Only [`Segments::new`] allocates.
 ///
 /// Others may use the memory at the same time, as with any DMA, so it is only ever copied.
@@ -160,8 +167,7 @@ impl Segments {
         let mut start = before.last().map_or(0, |s| s.end as usize);
         // In the usual case the length stays a constant, so a tuple's copy is one instruction.
         if let Some(only) = rest.first().filter(|s| end <= s.end as usize) {
-            let memory = only.address.wrapping_add(offset.wrapping_sub(start));
-            visit(memory as *mut u8, 0..len);
+            visit(only.at(offset.wrapping_sub(start)), 0..len);
             return Ok(());
         }
         let mut position = offset;
@@ -170,9 +176,8 @@ impl Segments {
                 break;
             }
             let stop = end.min(segment.end as usize);
-            let memory = segment.address.wrapping_add(position.wrapping_sub(start));
             let part = position.wrapping_sub(offset)..stop.wrapping_sub(offset);
-            visit(memory as *mut u8, part);
+            visit(segment.at(position.wrapping_sub(start)), part);
             (start, position) = (segment.end as usize, stop);
         }
         Ok(())

@@ -3,6 +3,8 @@
 //! What must hold for any input. `make fuzz` has cargo-fuzz look for an input that breaks it,
 //! and `make test` tries some random ones.
 
+#[path = "../../t10pi/tests/properties/buffers.rs"]
+mod buffers;
 mod engine;
 
 pub use engine::engine;

@@ -2,7 +2,8 @@
 
 //! `t10pi` with arbitrary attributes, sizes, offsets and lengths.
 
-use t10pi::{AccessError, Area, Config, Crc16, Domain, Escape, Format, GuardKind, Memory, Stream};
+use crate::buffers::Buffers;
+use t10pi::{AccessError, Config, Crc16, Domain, Escape, Format, GuardKind, Stream};
 
 /// The fuzzer's bytes, and then zeros.
 struct Choices<'a>(std::slice::Iter<'a, u8>);
@@ -50,22 +51,6 @@ impl Crc16 for Crc {
     }
 }
 
-/// An access outside the two areas panics.
-#[derive(Clone, Debug, PartialEq)]
-struct Areas([Vec<u8>; 2]);
-
-impl Memory for Areas {
-    fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError> {
-        bytes.copy_from_slice(&self.0[area as usize][offset..][..bytes.len()]);
-        Ok(())
-    }
-
-    fn write(&mut self, area: Area, offset: usize, bytes: &[u8]) -> Result<(), AccessError> {
-        self.0[area as usize][offset..][..bytes.len()].copy_from_slice(bytes);
-        Ok(())
-    }
-}
-
 /// Nothing panics or reaches outside the region, and any range sends as it does in the whole.
 pub fn engine(bytes: &[u8]) {
     let mut choose = Choices(bytes.iter());
@@ -97,7 +82,7 @@ pub fn engine(bytes: &[u8]) {
             .take(len)
             .collect()
     };
-    let memory = Areas([fill(data_len), fill(meta_len)]);
+    let memory = Buffers([fill(data_len), fill(meta_len)]);
     let mut wire = vec![0; format.wire_len()];
     Stream::<Crc>::new(format)
         .send(&memory, 0, &mut wire)

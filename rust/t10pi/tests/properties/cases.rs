@@ -3,6 +3,7 @@
 //! Random regions and packet schedules, and the means to run a `Stream` over them.
 
 use crate::{
+    buffers::Buffers,
     model::{interleave, tuple, Block},
     seeded::rng,
 };
@@ -20,22 +21,6 @@ impl Crc16 for BitwiseCrc {
                 (crc << 1) ^ ((crc >> 15) * 0x8bb7)
             })
         })
-    }
-}
-
-/// Data and metadata. An access outside them panics.
-#[derive(Debug, PartialEq)]
-pub struct Buffers([Vec<u8>; 2]);
-
-impl Memory for Buffers {
-    fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError> {
-        bytes.copy_from_slice(&self.0[area as usize][offset..][..bytes.len()]);
-        Ok(())
-    }
-
-    fn write(&mut self, area: Area, offset: usize, bytes: &[u8]) -> Result<(), AccessError> {
-        self.0[area as usize][offset..][..bytes.len()].copy_from_slice(bytes);
-        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 //! Checks `Stream` against a model that works on whole buffers.
 
+mod buffers;
 mod cases;
 mod model;
 #[path = "../../../seeded.rs"]

@@ -16,6 +16,8 @@ use tools::{
 
 const CLASS: &str = "/sys/class/nvme";
 const DEFAULT_PORT: u16 = 4420;
+/// The module's default for `mr_reserve`.
+pub const DEFAULT_RESERVE: u64 = 2;
 
 #[derive(Serialize)]
 pub struct Host {

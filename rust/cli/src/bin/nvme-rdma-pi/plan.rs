@@ -2,14 +2,13 @@
 
 //! `plan`: what connecting costs with each way of making MRs.
 
-use crate::host::{Controller, Host, Protection};
+use crate::host::{Controller, Host, Protection, DEFAULT_RESERVE};
 use anyhow::{ensure, Result};
 use clap::value_parser;
 use serde::Serialize;
 use tools::{output, system};
 
 const ADMIN_MRS: u64 = 32;
-const DEFAULT_RESERVE: u64 = 2;
 /// The driver's deepest queue, with offload and without.
 const MAX_DEPTH: (u64, u64) = (128, 256);
 /// On mlx5, for a plain and an integrity MR: the commands to make it, and its firmware pages.

@@ -3,23 +3,24 @@
 //! The modules' options, as `modprobe` would pass them and as they are in force.
 
 use super::{Report, RELOAD};
-use crate::host::Driver;
+use crate::host::{Driver, DEFAULT_RESERVE};
 use anyhow::{bail, Context, Result};
 use pi_rules::Rules;
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     io::{BufRead, BufReader},
     path::PathBuf,
     process::Stdio,
 };
 use tools::system::{self, program};
 
-const DEFAULTS: [(&str, &str); 5] = [
-    ("pi_enable", "Y"),
-    ("pi_rules", ""),
-    ("mr_pools", "on_demand"),
-    ("mr_reserve", "2"),
-    ("mr_idle_ms", "0"),
+const DEFAULTS: [(&str, &dyn Display); 5] = [
+    ("pi_enable", &"Y"),
+    ("pi_rules", &""),
+    ("mr_pools", &"on_demand"),
+    ("mr_reserve", &DEFAULT_RESERVE),
+    ("mr_idle_ms", &0),
 ];
 
 /// The value of each parameter that is set, as sysfs would show it.
@@ -188,7 +189,7 @@ impl Options {
                     "one of them was changed after the module was loaded",
                     &format!("correct modprobe.d; or, to apply it, {RELOAD}"),
                 ),
-                None if actual != default => report.note(&format!(
+                None if actual != default.to_string() => report.note(&format!(
                     "{name}={actual} is in force but is not in modprobe.d, so a reboot ends it"
                 )),
                 _ => {}
