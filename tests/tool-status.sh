@@ -31,6 +31,7 @@ nvme-rdma-pi plan | grep -F "${protected##*/} (NSID 2" >/dev/null
 nvme-rdma-pi plan --json >/tmp/plan
 expect "the disks at risk" "$(jq -c '[.unprotected_by_switch[].nsid]' /tmp/plan)" '[2]'
 planned() { jq --arg name "$1" '.setups[] | select(.name == $name).mrs' /tmp/plan; }
+as_planned() { [[ $(planned "$1") == "$(host_mrs)" ]]; }
 expect "the plan for on-demand pools" "$(planned on_demand)" "$(host_mrs)"
 
 # expect_planned SETUP PROTECTION COMMAND...: with the driver that COMMAND loads.
@@ -40,11 +41,13 @@ expect_planned() {
 	"${@:3}"
 	ctrl=$(connect --queue-size 32)
 	disk "$ctrl" 2 >/dev/null
-	expect "the plan for $1" "$(planned "$1")" "$(host_mrs)"
+	wait_for as_planned "$1"
 	expect "the protection" "$(nvme-rdma-pi status --json | jq -r '.controllers[0].namespaces[-1].protection')" "$2"
 	expect "the plan made there" "$(nvme-rdma-pi plan --json | jq -c .setups)" "$(jq -c .setups /tmp/plan)"
 }
+# Without PI both disks share a pool, which grows if their partition scans overlap.
+load_shrinking() { modprobe nvme_rdma_pi mr_idle_ms=100 && modprobe nvme-rdma pi_enable=0; }
 load_eager() { modprobe nvme_rdma_pi pi_enable=0 mr_pools=eager && modprobe nvme-rdma; }
-expect_planned pi_enable=0 target modprobe nvme-rdma pi_enable=0
+expect_planned pi_enable=0 target load_shrinking
 expect_planned pi_enable=0,mr_pools=eager target load_eager
 expect_planned stock host insmod "/lib/modules/$(uname -r)/kernel/drivers/nvme/host/nvme-rdma.ko"
