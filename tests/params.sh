@@ -26,6 +26,7 @@ check nvme_rdma_pi mr_idle_ms 0 60000 -1 1s
 check rxe_pi handover Y N 2
 check rxe_pi cmd_delay_us 0 200 10000001
 check rxe_pi cmd_slots 1 31 0 65
+check rxe_pi charge_mrs Y N 2
 check rxe_pi mr_limit 0 1000 -5
 check rxe_pi refuse_integrity N Y maybe
 expect_log 'mr_pools must be on_demand or eager'

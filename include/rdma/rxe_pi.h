@@ -26,6 +26,9 @@ int rxe_pi_dev_publish(struct rxe_pi_dev *dev, const char *name);
 /* Every MR of @dev must have been destroyed. NULL is ignored. */
 void rxe_pi_dev_destroy(struct rxe_pi_dev *dev);
 
+/* Takes the modelled time to create and connect a kernel RC QP, or to @destroy one. */
+void rxe_pi_dev_charge_qp(struct rxe_pi_dev *dev, bool destroy);
+
 /*
  * The companion of a fast-registration MR. That of a plain MR only accounts for
  * it. That of an integrity MR holds up to @max_data and @max_meta segments.

@@ -31,7 +31,7 @@ const MAX_SEGMENTS: u32 = 257;
 
 pub(crate) struct Device {
     handover: bool,
-    firmware: Arc<Firmware>,
+    pub(crate) firmware: Arc<Firmware>,
     files: SetOnce<Pin<KBox<Scope<Arc<Firmware>>>>>,
 }
 
@@ -59,6 +59,8 @@ impl Device {
             |firmware: &Arc<Firmware>, dir| {
                 dir.read_only_file(c"create_cmds", &firmware.create_cmds);
                 dir.read_only_file(c"destroy_cmds", &firmware.destroy_cmds);
+                dir.read_only_file(c"qp_create_cmds", &firmware.qp_create_cmds);
+                dir.read_only_file(c"qp_destroy_cmds", &firmware.qp_destroy_cmds);
                 dir.read_only_file(c"plain_mrs", &firmware.plain_mrs);
                 dir.read_only_file(c"integrity_mrs", &firmware.integrity_mrs);
                 dir.read_only_file(c"sig_errors", &firmware.sig_errors);

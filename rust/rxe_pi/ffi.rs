@@ -83,6 +83,16 @@ unsafe extern "C" fn rxe_pi_dev_destroy(dev: *mut rxe_pi_dev) {
 ///
 /// `dev` is a live device.
 #[no_mangle]
+unsafe extern "C" fn rxe_pi_dev_charge_qp(dev: *mut rxe_pi_dev, destroy: bool) {
+    // SAFETY: By the caller's promise.
+    let dev = unsafe { KBox::<Device>::borrow(dev.cast()) };
+    dev.firmware.charge_qp(destroy);
+}
+
+/// # Safety
+///
+/// `dev` is a live device.
+#[no_mangle]
 unsafe extern "C" fn rxe_pi_mr_create(
     dev: *mut rxe_pi_dev,
     integrity: bool,
@@ -286,6 +296,7 @@ rdma::check_hooks!(
     rxe_pi_dev_create(_),
     rxe_pi_dev_publish(_, _),
     rxe_pi_dev_destroy(_),
+    rxe_pi_dev_charge_qp(_, _),
     rxe_pi_mr_create(_, _, _, _),
     rxe_pi_mr_destroy(_),
     rxe_pi_mr_map(_, _, _, _, _, _, _, _),

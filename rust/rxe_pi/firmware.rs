@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A model of what an MR costs on an adapter, and the count of a device's MRs.
+//! A model of what MRs and QPs cost on an adapter, and the count of a device's MRs.
 //!
 //! A command blocks its caller and one of the device's slots for `cmd_delay_us`. Commands are
 //! booked on a timetable, so that a waiter who wakes up late delays nobody else.
@@ -36,9 +36,15 @@ fn commands(kind: MrKind) -> (u32, u32) {
     }
 }
 
+/// The commands with which mlx5 makes a QP and connects it: one to create it, and four changes of
+/// state. As many take it down: three changes to the error state, a reset, and its destruction.
+const QP_COMMANDS: u32 = 5;
+
 pub(crate) struct Firmware {
     pub(crate) create_cmds: Atomic<u64>,
     pub(crate) destroy_cmds: Atomic<u64>,
+    pub(crate) qp_create_cmds: Atomic<u64>,
+    pub(crate) qp_destroy_cmds: Atomic<u64>,
     pub(crate) plain_mrs: Atomic<u64>,
     pub(crate) integrity_mrs: Atomic<u64>,
     pub(crate) sig_errors: Atomic<u64>,
@@ -55,6 +61,8 @@ impl Firmware {
         Self {
             create_cmds: Atomic::new(0),
             destroy_cmds: Atomic::new(0),
+            qp_create_cmds: Atomic::new(0),
+            qp_destroy_cmds: Atomic::new(0),
             plain_mrs: Atomic::new(0),
             integrity_mrs: Atomic::new(0),
             sig_errors: Atomic::new(0),
@@ -100,14 +108,30 @@ impl Firmware {
         }
     }
 
-    /// Runs `count` commands in a row.
-    fn execute(&self, count: u32, counter: &Atomic<u64>) {
+    /// Takes the time of `count` commands in a row.
+    fn execute(&self, count: u32) {
         let micros = i64::from(params::CMD_DELAY_US.get()).saturating_mul(count.into());
         if micros != 0 {
             let end = self.book(Delta::from_micros(micros).as_nanos());
             sleep_exactly(Delta::from_nanos(end.saturating_sub(self.now())));
         }
+    }
+
+    fn charge_mr(&self, count: u32, counter: &Atomic<u64>) {
+        if params::CHARGE_MRS.get() {
+            self.execute(count);
+        }
         counter.add(u64::from(count), Relaxed);
+    }
+
+    /// Charges for all the commands that bring a QP up, or for all that take it down.
+    pub(crate) fn charge_qp(&self, destroy: bool) {
+        self.execute(QP_COMMANDS);
+        let counter = match destroy {
+            true => &self.qp_destroy_cmds,
+            false => &self.qp_create_cmds,
+        };
+        counter.add(u64::from(QP_COMMANDS), Relaxed);
     }
 }
 
@@ -120,7 +144,7 @@ pub(crate) struct Account {
 impl Account {
     pub(crate) fn open(firmware: &Arc<Firmware>, kind: MrKind) -> Result<Self> {
         firmware.admit(kind)?;
-        firmware.execute(commands(kind).0, &firmware.create_cmds);
+        firmware.charge_mr(commands(kind).0, &firmware.create_cmds);
         Ok(Self {
             kind,
             firmware: firmware.clone(),
@@ -135,7 +159,7 @@ impl Account {
 impl Drop for Account {
     fn drop(&mut self) {
         let firmware = &self.firmware;
-        firmware.execute(commands(self.kind).1, &firmware.destroy_cmds);
+        firmware.charge_mr(commands(self.kind).1, &firmware.destroy_cmds);
         firmware.mrs(self.kind).fetch_sub(1, Relaxed);
         firmware.held.fetch_sub(1, Relaxed);
     }

@@ -38,6 +38,15 @@ module_param!(
     "Modelled firmware commands that a device runs at once (default: 1)"
 );
 
+pub(crate) static CHARGE_MRS: Bool = Bool::new(true);
+module_param!(
+    CHARGE_MRS,
+    "charge_mrs",
+    "bool",
+    0o644,
+    "MR commands take the modelled time; with N only those of QPs do (default: Y)"
+);
+
 pub(crate) static MR_LIMIT: Uint = Uint::new("mr_limit", 0, 0..=u32::MAX);
 module_param!(
     MR_LIMIT,
