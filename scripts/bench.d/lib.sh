@@ -19,8 +19,6 @@ record() {
 	printf '  %-36s %-20s %s %s\n' "$@"
 }
 
-now_us() { echo "${EPOCHREALTIME/[.,]/}"; }
-
 seconds() { printf '%d.%06d' $(($1 / 1000000)) $(($1 % 1000000)); }
 
 # load_stock MODULE: the kernel's own, even though ours is installed.
@@ -40,32 +38,56 @@ load_driver() {
 	fi
 }
 
-# serve_subsystems COUNT: each has one plain namespace. Link 0 has integrity
-# handover and link 1 has none.
-serve_subsystems() {
-	local n
+# The target is on link 0 and the host on link 1, so each has a modelled firmware of its own.
+add_two_machines() {
 	[[ -z ${TARGET:-} ]] || return 0
 	# The stock driver's longest waits are not hangs.
 	sysctl -q kernel.hung_task_timeout_secs=0
-	modprobe null_blk
+	add_cable
 	add_link 0
-	set_param rxe_pi handover N
 	add_link 1
+	FROM=,host_traddr=$(link_address 1)
+}
+
+# set_handover Y|N: for the host's adapter.
+set_handover() {
+	! holds /sys/module/rxe_pi/parameters/handover "$1" || return 0
+	rdma link delete rxe1
+	set_param rxe_pi handover "$1"
+	add_link 1
+}
+
+# serve_subsystems COUNT: each has one namespace, with PI if TARGET_PI is 1.
+serve_subsystems() {
+	local n backing=/dev/nullb0
+	[[ -z ${TARGET:-} ]] || return 0
+	remove_target
+	modprobe null_blk
+	[[ ${TARGET_PI:-} != 1 ]] || backing=$(scsi_disk)
 	for ((n = 0; n < $1; n++)); do
 		add_subsystem "s$n"
-		add_namespace "s$n" 1 /dev/nullb0
-		publish "s$n" 0
-		publish "s$n" 1
+		add_namespace "s$n" 1 "$backing"
+		publish "s$n"
 	done
 }
 
-# open_controller SUBSYSTEM QUEUES: adds it to CTRLS.
+# open_controller SUBSYSTEM QUEUES [POLL_QUEUES]: adds it to CTRLS.
 open_controller() {
-	local queues="nr_io_queues=$2"
+	local poll=${3:-0} queues
 	# The driver allows one queue of each kind for each CPU.
-	(($2 <= CPUS)) || queues="nr_io_queues=$(($2 / 3)),nr_write_queues=$(($2 / 3)),nr_poll_queues=$(($2 / 3))"
-	SUBSYSTEM=$1 connect_directly "$queues,queue_size=$DEPTH"
+	queues=nr_io_queues=$(($2 - poll))
+	(($2 - poll <= CPUS)) || queues="nr_io_queues=$((($2 - poll) / 2)),nr_write_queues=$((($2 - poll) / 2))"
+	((poll == 0)) || queues+=,nr_poll_queues=$poll
+	SUBSYSTEM=$1 connect_directly "$queues,queue_size=$DEPTH${FROM:-}"
 	CTRLS+=("$CTRL")
+}
+
+# Opens $CONTROLLERS of them, with $QUEUES and $POLL_QUEUES.
+open_controllers() {
+	local n
+	for ((n = 0; n < CONTROLLERS; n++)); do
+		open_controller "s$n" "$QUEUES" "${POLL_QUEUES:-0}"
+	done
 }
 
 # tell_all FILE: has each controller reset or delete itself, one after another.
@@ -80,9 +102,6 @@ close_controllers() {
 	tell_all delete_controller
 	CTRLS=()
 }
-
-# The guest's target cleans up after the host has left.
-target_is_idle() { [[ -n ${TARGET:-} ]] || ! rdma res show qp | grep -F nvmet_rdma >/dev/null; }
 
 CTRLS=()
 CPUS=$(nproc)

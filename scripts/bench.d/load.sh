@@ -8,9 +8,10 @@
 
 FIO=(fio --output-format=json --direct=1 --ioengine=libaio --size=32M --time_based --thread)
 
-# rates VARIANT JOB...: each JOB is LABEL:DISK:RW:SIZE:DEPTH.
+# rates VARIANT JOB...: each JOB is LABEL:DISK:RW:SIZE:DEPTH. $MORE has further options for fio.
 rates() {
-	local job label disk rw size depth options=() value
+	local job label disk rw size depth options value
+	read -ra options <<<"${MORE:-}"
 	for job in "${@:2}"; do
 		IFS=: read -r label disk rw size depth <<<"$job"
 		options+=("--name=$size $rw, $label" "--filename=$disk" "--rw=$rw" "--bs=$size" "--iodepth=$depth" --stonewall)

@@ -18,13 +18,28 @@ def goals:
   ("memory of one controller" | [., "second half", ., "first half", {most: 1.5}]),
   ("128k " + ("read", "write") + ", same link" | [., "with PI", ., "without PI", {least: 0.7}]),
   ("128k " + ("read", "write") + ", plain I/O" | [., "patched rxe", ., "stock rxe", {least: 0.97}]),
-  (("connect", "reconnect", "disconnect") + ", adapter" | [., "stock", ., "ours", {}]);
+  (("connect", "reconnect", "disconnect") + ", adapter" | [., "stock", ., "ours", {}]),
+  (("connect", "reconnect", "disconnect") + (", 31 slots", ", 1 slot, PI", ", 31 slots, PI", ", 1 slot, poll queues")
+   | [., "stock", ., "ours", {}]),
+  (("reconnect", "disconnect") + (", 1 slot", ", 31 slots") + ("", ", PI") | [., "stock", ., "ours, warm", {}]),
+  ("connect, 1 slot" | [., "ours", ., "floor", {}]),
+  ("4k randread, PI, free-running" | [., "ours", ., "stock", {least: 0.97}]),
+  ("cold to full depth, one by one" | [., "taken", ., "modelled cost", {most: 2}]);
+
+def counters: "host_mr_commands", "host_qp_commands", "target_mr_commands", "target_qp_commands", "host_mrs", "target_mrs";
+
+# Each counter of a step becomes [least, most], which differ only if the samples do.
+def commands:
+  to_entries | group_by([.value.step, .value.variant]) | sort_by(.[0].key) | map(map(.value) | . as $samples
+    | reduce counters as $name (.[0]; .[$name] = ($samples | map(.[$name]) | [min, max])));
 
 def summarise:
-  (to_entries | group_by([.value.measure, .value.variant]) | sort_by([.[0].value.measure, .[0].key])
+  (map(select(.step)) | commands) as $commands
+  | (map(select(.measure)) | to_entries | group_by([.value.measure, .value.variant]) | sort_by([.[0].value.measure, .[0].key])
    | map(map(.value) | (.[0] | del(.value)) + (map(.value) | {median: median, min: min, max: max, samples: .}))) as $results
   | def find($measure; $variant): $results[] | select(.measure == $measure and .variant == $variant).median;
   {
+    commands: $commands,
     results: $results,
     ratios: [goals | . as [$measure, $over, $other, $under, $goal]
       | (find($measure; $over) / find($other; $under)) as $ratio
@@ -38,17 +53,20 @@ def summarise:
   };
 
 def table:
+  "", ("exact counts" | pad(56)) + ("host commands" | pad(22)) + ("target commands" | pad(22)) + "MRs held afterwards",
+  ("step" | pad(36)) + ("variant" | pad(20)) + (["for MRs", "for QPs", "for MRs", "for QPs", "host"] | map(pad(11)) | add) + "target",
+  (.commands[] | (.step | pad(36)) + (.variant | pad(20)) + ([.[counters] | unique | join("-") | pad(11)] | add | sub(" +$"; ""))),
   "", ("measure" | pad(36)) + ("variant" | pad(20)) + ("median" | pad(14)) + ("range" | pad(20)) + "basis",
   (.results[] | (.measure | pad(36)) + (.variant | pad(20)) + ("\(.median | short) \(.unit)" | pad(14))
     + ("\(.min | short) to \(.max | short)" | pad(20)) + .basis),
-  "", ("measure" | pad(28)) + ("ratio of medians" | pad(42)) + ("" | pad(8)) + "goal",
-  (.ratios[] | (.measure | pad(28)) + (.of | pad(42)) + (.ratio * 100 | round / 100 | tostring | pad(8))
+  "", ("measure" | pad(36)) + ("ratio of medians" | pad(42)) + ("" | pad(8)) + "goal",
+  (.ratios[] | (.measure | pad(36)) + (.of | pad(42)) + (.ratio * 100 | round / 100 | tostring | pad(8))
     + (.goal | to_entries | map("at \(.key) \(.value)") | join("")) + if .met then "" else ": MISSED" end),
   "", (.reported_on_hardware | "Reported on hardware, not measured here (\(.source)):",
     (del(.source) | to_entries[] | "  \(.key): connect \(.value.connect_s) s, disconnect \(.value.disconnect_s) s"));
 
 def chart:
-  [.results[] | select(.measure | test("^(dis)?connect, (1 slot|adapter)"))] as $bars
+  [.results[] | select(.measure | test("^(dis)?connect, (1 slot|adapter)$"))] as $bars
   | ($bars | map(.median) | max) as $longest
   | [.results[] | select(.measure | startswith("controllers of")).median][0] as $count
   | "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='\(50 + 24 * ($bars | length))' font-family='sans-serif' font-size='13'>",
