@@ -46,7 +46,8 @@ for ((limit = $(size 31 1); limit < 32 + 2 * 2; limit += $(size 2 1))); do
 	done
 	wait_for pi_above "$CTRL" alloc_failures $((failures + 1))
 	set_param rxe_pi mr_limit 0
-	wait "${writers[0]}" && wait "${writers[1]}"
+	wait "${writers[0]}"
+	wait "${writers[1]}"
 	wait_state "$CTRL" live
 	refusals=$((refusals + $(pi "$CTRL" alloc_failures) - failures))
 done

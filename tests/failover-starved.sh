@@ -16,7 +16,7 @@ starved=$(connect --host-traddr "$(link_address 1)")
 set_param nvme_rdma_pi mr_pools eager
 good=$(connect --host-traddr "$(link_address 0)")
 set_param rxe_pi refuse_integrity Y
-echo round-robin | tee /sys/class/nvme-subsystem/*/iopolicy >/dev/null
+round_robin
 add_namespace lab 2
 disk "$starved" 2 >/dev/null
 disk=$(disk "$good" 2)

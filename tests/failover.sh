@@ -35,7 +35,7 @@ for standby in Y N; do
 	failovers() { cat /sys/class/nvme/"$first"/nvme*n*/diag/multipath_failover_count; }
 	until (($(failovers) > 0)); do
 		echo 1 >"/sys/class/nvme/$first/reset_controller"
-		echo round-robin | tee /sys/class/nvme-subsystem/*/iopolicy >/dev/null
+		round_robin
 		sleep 0.3
 	done
 	disconnect "$first"

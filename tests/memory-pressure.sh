@@ -73,7 +73,7 @@ for case in $(size '1:2:fails 2:1:fails' '1:2:fails 2:1:fails 1:2:stalls 2:1:sta
 	$allocator 0
 
 	mount -o ro "$fs" /tmp/fs
-	for file in /tmp/fs/*; do
+	for file in /tmp/fs/{"$first",dirty,"$standby"}; do
 		cmp "$file" /tmp/data
 	done
 	umount /tmp/fs

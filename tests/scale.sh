@@ -28,11 +28,15 @@ expect_mrs $((count * (32 + 2)))
 expect "the controllers listed" "$(nvme-rdma-pi status --json | jq '[.controllers[] | select(.rdma_device == "rxe0")] | length')" "$count"
 verify "$(disk "$CTRL" 1)" --size=1M
 
-# The tool copes with those that vanish as it reads.
+# The tool copes with those that vanish as it reads, which a slow device makes sure of.
+set_param rxe_pi cmd_delay_us "$(size 20000 0)"
 remove_target &
+partial=0
 while [[ -d /proc/$! ]]; do
-	nvme-rdma-pi status --json | jq -e 'all(.controllers[]; .pi != null)' >/dev/null
+	listed=$(nvme-rdma-pi status --json | jq -e '.controllers | select(all(.pi != null)) | length')
+	((listed == 0 || listed == count)) || partial=$((partial + 1))
 	sleep "$(size 0 20)"
 done
 wait $!
+((partial > 0)) || die "no listing was made while the controllers went"
 echo "$count controllers"

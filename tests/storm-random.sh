@@ -17,7 +17,7 @@ options=nr_io_queues=2,queue_size=16,reconnect_delay=1,duplicate_connect
 # This path is reset, but never taken away.
 connect_directly $options
 anchor=$CTRL
-echo round-robin | tee /sys/class/nvme-subsystem/*/iopolicy >/dev/null
+round_robin
 disks=("$(disk "$anchor" 1)" "$(disk "$anchor" 2)")
 start_storm_load "${disks[@]}"
 extra=$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/3

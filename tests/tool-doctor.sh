@@ -43,7 +43,11 @@ unload nvme_rdma
 # The rest cannot be had from nvmet or this firmware, so files stand in for them.
 put() { mkdir -p "${1%/*}" && printf '%b' "$2" >"$1"; }
 # over DIR COMMAND...: runs COMMAND with an empty DIR.
-over() { mount -t tmpfs none "$1" && "${@:2}" && umount "$1"; }
+over() {
+	mount -t tmpfs none "$1"
+	"${@:2}"
+	umount "$1"
+}
 size_zero() {
 	for pair in transport=rdma subsysnqn=x state=live address=y queue_count=2 sqsize=15 \
 		nvme7n1/{nsid=1,size=0,metadata_bytes=16,queue/logical_block_size=512}; do

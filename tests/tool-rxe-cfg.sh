@@ -8,8 +8,11 @@
 . "$(dirname "$0")/lib/test.sh"
 
 links() { rdma link show | awk '{ print $2, $NF }' | sort | xargs -d '\n' echo; }
-# has_pi LINK
-has_pi() { ctrl=$(LINK=$1 connect) && [[ $(pi "$ctrl" state) == ready ]] && echo Y || echo N; }
+# pi_reason LINK
+pi_reason() {
+	ctrl=$(LINK=$1 connect)
+	pi "$ctrl" reason
+}
 # shellcheck disable=SC2016 # No shell may expand it.
 odd='a;$(id)'
 trap 'rm -rf /var/rxe; for n in "$odd" bond-a; do ip link delete "$n"; done' EXIT
@@ -32,8 +35,11 @@ expect "the links" "$(links)" 'rxe0/1 lab0 rxe1/1 lab1'
 expect "the status" "$(rxe_cfg -l status rxe1 | tr -s ' ')" "Name Link Driver Speed NMTU IPv4_addr RDEV RMTU
 lab1 yes dummy 2127 192.0.2.2 rxe1 $(ibv_devinfo -d rxe1 | sed -n 's/.*active_mtu:\s*//p')"
 expect "the links that are up" "$(rxe_cfg -l | grep -c bond-a || true)/$(rxe_cfg | grep -c bond-a)" 0/1
-add_subsystem lab && publish lab 0 && publish lab 1
-expect "the handover of the two links" "$(has_pi 0)$(has_pi 1)$(</sys/module/rxe_pi/parameters/handover)" YNY
+add_subsystem lab
+publish lab 0
+publish lab 1
+expect "what the two links offer" "$(pi_reason 0) $(pi_reason 1)" 'default no_device_support'
+expect_file /sys/module/rxe_pi/parameters/handover Y
 remove_target
 
 expect "debug" "$(rxe_cfg debug; rxe_cfg debug 3; rxe_cfg debug off)" $'Debug is OFF\nDebug is ON\nDebug is OFF'

@@ -9,9 +9,11 @@
 expect "the status of an empty host" "$(nvme-rdma-pi status --json | jq -c .)" '{"driver":"not_loaded","pi_enable":null,"controllers":[]}'
 refuses 'no NVMe/RDMA controller' nvme-rdma-pi plan
 refuses 'depth' nvme-rdma-pi plan --controllers 1 --queues 1 --depth 0
-expect "the reported host" "$(nvme-rdma-pi plan --controllers 48 --queues 24 --depth 128 --json |
-	jq -c '[.setups[] | [.mrs, .firmware_commands, (.connect_seconds | round)]]')" \
-	'[[296448,738816,173],[148992,148992,46],[3840,3840,15],[3840,3840,15]]'
+large() { nvme-rdma-pi plan --controllers 48 --queues 24 --depth 128 --json "$@"; }
+expect "the plan for a large host" "$(large | jq -c '[.setups[] | [.mrs, .firmware_commands]]')" \
+	'[[296448,738816],[148992,148992],[3840,3840],[3840,3840]]'
+expect "the seconds that a millisecond for each command adds" \
+	"$({ large --command-us 0; large --command-us 1000; } | jq -sc 'map([.setups[].connect_seconds]) | transpose | map(.[1] - .[0] | round)')" '[739,149,4,4]'
 
 TARGET_PI=1 serve 1 2
 ctrl=$(connect --queue-size 32)
@@ -31,7 +33,13 @@ nvme-rdma-pi plan | grep -F "${protected##*/} (NSID 2" >/dev/null
 nvme-rdma-pi plan --json >/tmp/plan
 expect "the disks at risk" "$(jq -c '[.unprotected_by_switch[].nsid]' /tmp/plan)" '[2]'
 planned() { jq --arg name "$1" '.setups[] | select(.name == $name).mrs' /tmp/plan; }
-as_planned() { [[ $(planned "$1") == "$(host_mrs)" ]]; }
+# The device has had no command for longer than a pool takes to shrink.
+is_at_rest() {
+	local before
+	before=$(rxe_counter create_cmds; rxe_counter destroy_cmds)
+	sleep 1
+	[[ $(rxe_counter create_cmds; rxe_counter destroy_cmds) == "$before" ]]
+}
 expect "the plan for on-demand pools" "$(planned on_demand)" "$(host_mrs)"
 
 # expect_planned SETUP PROTECTION COMMAND...: with the driver that COMMAND loads.
@@ -41,7 +49,8 @@ expect_planned() {
 	"${@:3}"
 	ctrl=$(connect --queue-size 32)
 	disk "$ctrl" 2 >/dev/null
-	wait_for as_planned "$1"
+	wait_for is_at_rest
+	expect "the MRs of $1" "$(host_mrs)" "$(planned "$1")"
 	expect "the protection" "$(nvme-rdma-pi status --json | jq -r '.controllers[0].namespaces[-1].protection')" "$2"
 	expect "the plan made there" "$(nvme-rdma-pi plan --json | jq -c .setups)" "$(jq -c .setups /tmp/plan)"
 }

@@ -54,7 +54,7 @@ add_link() {
 count_mrs() { rdma res show | awk '{ for (i = 1; i < NF; i++) if ($i == "mr") n += $(i + 1) } END { print n + 0 }'; }
 
 # Those of them that belong to the NVMe host.
-host_mrs() { rdma res show mr | grep -cF '[nvme_rdma]' || true; }
+host_mrs() { rdma res show mr | awk '/\[nvme_rdma\]/ { n++ } END { print n + 0 }'; }
 
 # pi CONTROLLER FILE
 pi() { echo "$(<"/sys/class/nvme/$1/pi/$2")"; }

@@ -10,7 +10,9 @@
 new_system
 inside "apt-get install linux-headers-$RELEASE linux-source-$SERIES
 	apt-get install dpkg-dev
-	mkdir /build && cd /build && dpkg-source -x /debs/*.dsc source
+	mkdir /build
+	cd /build
+	dpkg-source -x /debs/*.dsc source
 	apt-get build-dep ./source
 	(cd source && dpkg-buildpackage --no-sign --build=binary)
 	apt-get install ./*-modules-*.deb ./*-tools_*.deb

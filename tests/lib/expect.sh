@@ -4,7 +4,9 @@
 # Assertions, for the guest and the host.
 
 set -E
-trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+# `set -e` misses a failure in "$(...)" that is another command's argument, which then sees
+# an empty value. The guest's runner does not: it fails a test that has left $FAILURES.
+trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" | tee -a "${FAILURES:-/dev/null}" >&2' ERR
 
 # expect WHAT ACTUAL EXPECTED
 expect() { [[ $2 == "$3" ]] || die "$1 is '$2', expected '$3'"; }

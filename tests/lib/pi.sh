@@ -28,12 +28,7 @@ expect_good_tuples() {
 
 # set_checks CONTROLLER 0|1: whether the block layer makes and checks tuples.
 # With 0 the core sets PRACT, and the offload inserts and strips them.
-set_checks() {
-	local file
-	for file in /sys/class/nvme/"$1"/nvme*n*/integrity/{write_generate,read_verify}; do
-		echo "$2" >"$file"
-	done
-}
+set_checks() { write_all "$2" /sys/class/nvme/"$1"/nvme*n*/integrity/{write_generate,read_verify}; }
 
 # verify_pi_namespaces CONTROLLER [OPTION...]
 verify_pi_namespaces() {
@@ -65,7 +60,8 @@ expect_damage_caught() {
 
 	# damage data|pi OFFSET
 	damage() {
-		cp /tmp/{good,bad}.data && cp /tmp/{good,bad}.pi
+		cp /tmp/{good,bad}.data
+		cp /tmp/{good,bad}.pi
 		flip "/tmp/bad.$1" "$2"
 	}
 	next_io_succeeds() {

@@ -29,7 +29,7 @@ expect_mrs() { expect "the MR count" "$(count_mrs)" "$1"; }
 has_mrs() { [[ $(count_mrs) == "$1" ]]; }
 
 # log_lines PATTERN: how often the kernel logged it during this test.
-log_lines() { dmesg | grep -cE -- "$1" || true; }
+log_lines() { dmesg | { grep -cE -- "$1" || (($? == 1)); }; }
 
 logged() { (($(log_lines "$1") > 0)); }
 
@@ -81,6 +81,14 @@ expect_off_as_booted() {
 		disconnect "$ctrl"
 	done
 }
+
+# write_all VALUE FILE...: a glob that matches no file must not pass for success.
+write_all() {
+	(($# > 1)) || die "there is no file to write '$1' to"
+	echo "$1" | tee "${@:2}" >/dev/null
+}
+
+round_robin() { write_all round-robin /sys/class/nvme-subsystem/*/iopolicy; }
 
 # The number of requests that DISK has completed.
 requests_done() {
