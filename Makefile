@@ -28,12 +28,12 @@ FUZZ_SECONDS ?= 60
 
 ifdef KDIR
 modules:
-	@scripts/patch-drivers "$(KDIR)" "$(MO)" $(if $(KSRC),"$(KSRC)")
+	@scripts/make/patch-drivers "$(KDIR)" "$(MO)" $(if $(KSRC),"$(KSRC)")
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" MO="$(abspath $(MO))" modules
 else
 modules:
-	@stage=$$(scripts/modules debian) && install -D -m 644 -t "$(MO)" ".$${stage#/src}"/updates/*.ko
-	@scripts/tools
+	@stage=$$(scripts/make/modules debian) && install -D -m 644 -t "$(MO)" ".$${stage#/src}"/updates/*.ko
+	@scripts/make/tools
 endif
 
 # These build only what is missing, so that `make && sudo make install` works.
@@ -41,20 +41,23 @@ $(MO)/nvme_rdma_pi.ko:
 	$(MAKE) modules
 
 build/bin/rxe_cfg:
-	@scripts/tools
+	@scripts/make/tools
 
 install: $(if $(filter host lab,$(PARTS)),$(MO)/nvme_rdma_pi.ko) $(if $(filter tools,$(PARTS)),build/bin/rxe_cfg)
 install uninstall:
-	@MO="$(MO)" scripts/install $@ $(PARTS)
+	@MO="$(MO)" scripts/make/install $@ $(PARTS)
 
-deb series fuzz:
-	@FUZZ_SECONDS="$(FUZZ_SECONDS)" scripts/$@
+deb series:
+	@scripts/release/$@
+
+fuzz:
+	@FUZZ_SECONDS="$(FUZZ_SECONDS)" scripts/check/fuzz
 
 docs:
 	@scripts/in-root sphinx-build -q -W -d build/doctrees Documentation build/html
 
 test-install:
-	@scripts/test-install $(T)
+	@scripts/check/test-install $(T)
 
 demo:
 	@scripts/vm --kernel debian scripts/guest/demo

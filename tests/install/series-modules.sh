@@ -8,7 +8,7 @@
 . tests/lib/install.sh
 
 [[ -n ${NVME_RDMA_PI_ROOT:-} ]] || exec scripts/in-root unshare --map-root-user --mount bash "$0"
-source=$(scripts/kernel source) out=$(scripts/kernel test)/build
+source=$(scripts/make/kernel source) out=$(scripts/make/kernel test)/build
 enter_patched_linux
 rm -rf .git ../modules
 cp -a "$out" ../modules

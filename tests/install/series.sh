@@ -8,7 +8,7 @@
 . tests/lib/install.sh
 
 [[ -n ${NVME_RDMA_PI_ROOT:-} ]] || exec scripts/in-root bash "$0"
-source=$(scripts/kernel source)
+source=$(scripts/make/kernel source)
 enter_patched_linux
 env -C / "$source/scripts/checkpatch.pl" --root="$source" --quiet --no-signoff --show-types "$TOP"/build/series/*.patch
 

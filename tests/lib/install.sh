@@ -10,7 +10,7 @@
 
 # new_system [PACKAGE_GLOB...]: a fresh Debian in $SYSTEM, with those of our packages.
 new_system() {
-	scripts/deb
+	scripts/release/deb
 	SYSTEM=$(scripts/system new test)
 	# After a failure it stays, to be looked at.
 	trap '(($?)) || rm -rf "$SYSTEM"' EXIT
@@ -61,10 +61,10 @@ expect_stock_driver() {
 # their times, so that a build tree made from the original is still up to date.
 enter_patched_linux() {
 	export GIT_{AUTHOR,COMMITTER}_{NAME=nvme-rdma-pi,EMAIL=test@example.org}
-	scripts/series "$GIT_AUTHOR_NAME" "$GIT_AUTHOR_EMAIL"
+	scripts/release/series "$GIT_AUTHOR_NAME" "$GIT_AUTHOR_EMAIL"
 	mkdir -p build/tree
 	rm -rf build/tree/linux
-	cp -a "$(scripts/kernel source)" build/tree/linux
+	cp -a "$(scripts/make/kernel source)" build/tree/linux
 	cd build/tree/linux || exit
 	git init -q
 	git add -f MAINTAINERS Documentation/nvme drivers/nvme drivers/infiniband
