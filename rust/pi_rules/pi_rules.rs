@@ -21,12 +21,14 @@ pub const MAX_GLOB: usize = 255;
 /// What a rule asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// No PI offload.
+    /// No protection by the host.
     Off,
-    /// Offload where it is to be had.
+    /// Protection where an engine is to be had.
     Auto,
-    /// Offload, or no connection.
+    /// An engine, or no connection.
     Require,
+    /// As [`Mode::Require`], and no read or write of a namespace that has no PI.
+    Strict,
 }
 
 impl Mode {
@@ -36,7 +38,13 @@ impl Mode {
             Self::Off => "off",
             Self::Auto => "auto",
             Self::Require => "require",
+            Self::Strict => "strict",
         }
+    }
+
+    /// Whether a controller that has no engine is refused.
+    pub fn needs_engine(self) -> bool {
+        matches!(self, Self::Require | Self::Strict)
     }
 }
 
@@ -56,7 +64,7 @@ pub enum Problem {
     /// The glob has a character that is far more likely a slip than part of an NQN. Taken as it
     /// is, the rule would silently never match.
     OddCharacter,
-    /// The mode is none of the three.
+    /// The mode is none of the four.
     UnknownMode,
 }
 
@@ -85,7 +93,7 @@ impl fmt::Display for Error<'_> {
                 "has a space, a quote, a second '=' or a non-ASCII character in its glob; \
                  separate rules with commas, and match such a character with '*'",
             ),
-            Problem::UnknownMode => f.write_str("has a mode other than off, auto or require"),
+            Problem::UnknownMode => f.write_str("has a mode other than off, auto, require or strict"),
         }
     }
 }
@@ -112,7 +120,7 @@ impl<'a> Rule<'a> {
             1..=MAX_GLOB => return Err(Problem::OddCharacter),
             _ => return Err(Problem::GlobTooLong),
         }
-        let mode = [Mode::Off, Mode::Auto, Mode::Require]
+        let mode = [Mode::Off, Mode::Auto, Mode::Require, Mode::Strict]
             .into_iter()
             .find(|known| mode.eq_ignore_ascii_case(known.name().as_bytes()))
             .ok_or(Problem::UnknownMode)?;

@@ -15,6 +15,7 @@ fn typed_rule() -> impl Strategy<Value = (String, Mode, String)> {
         ("[oO][fF][fF]", Just(Mode::Off)),
         ("auto|AUTO|Auto", Just(Mode::Auto)),
         ("require|REQUIRE|reQuire", Just(Mode::Require)),
+        ("strict|STRICT|Strict", Just(Mode::Strict)),
     ];
     let glob = r"(nqn\.20[0-9]{2}-[0-9]{2}\.)?[a-zA-Z0-9.:_*?!\[\]-]{1,30}";
     (glob, mode, vec("[ \t\r\n]{0,2}", 4), "( ?,)?").prop_map(|(glob, (word, mode), gap, extra)| {
