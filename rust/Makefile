@@ -5,30 +5,56 @@
 
 include $(src)/$(crates)Makefile.rules
 
-# A library crate is linked into each module that uses it.
-rdma := $(call objects,rdma,helpers.o)
-$(eval $(call library,rdma))
-$(eval $(call bindings,rdma))
+# The NVMe core's private headers. Out of tree they are beside the patched drivers.
+nvme_headers ?= $(srctree)/drivers/nvme
 
+# A library crate is linked into each module that uses it.
 $(eval $(call library,t10pi))
 $(eval $(call library,pi_rules))
 
+kernel_ext := $(call objects,kernel_ext,helpers.o)
+$(eval $(call library,kernel_ext))
+$(eval $(call bindings,kernel_ext))
+
+verbs := $(call objects,verbs,helpers.o) $(kernel_ext)
+$(eval $(call library,verbs))
+$(eval $(call uses,verbs,kernel_ext))
+$(eval $(call bindings,verbs))
+
+$(foreach crate,mr_pool pi_engine pi_settings,$(eval $(call library,$(crate))))
+$(eval $(call uses,mr_pool,kernel_ext))
+$(eval $(call uses,pi_engine,kernel_ext t10pi))
+$(eval $(call uses,pi_settings,kernel_ext))
+
+# What the host and the target have in common.
+common := mr_pool pi_engine pi_settings t10pi
+common_objects := $(foreach crate,$(common),$(call objects,$(crate))) $(verbs)
+
 obj-$(CONFIG_NVME_RDMA_PI) += nvme_rdma_pi.o
-nvme_rdma_pi-y := $(call objects,nvme_rdma_pi,exports_generated.o trace.o) $(rdma) $(call objects,pi_rules)
+nvme_rdma_pi-y := $(call objects,nvme_rdma_pi,exports_generated.o helpers.o trace.o) \
+	$(call objects,pi_rules) $(common_objects)
+CFLAGS_$(crates)nvme_rdma_pi/helpers.o += -I$(nvme_headers)
 CFLAGS_$(crates)nvme_rdma_pi/trace.o += -I$(src)/$(crates)nvme_rdma_pi
-$(eval $(call uses,nvme_rdma_pi,rdma pi_rules))
+$(eval $(call uses,nvme_rdma_pi,kernel_ext verbs pi_rules $(common)))
 $(eval $(call bindings,nvme_rdma_pi))
 $(eval $(call exports,nvme_rdma_pi))
 
+obj-$(CONFIG_NVME_TARGET_RDMA_PI) += nvmet_rdma_pi.o
+nvmet_rdma_pi-y := $(call objects,nvmet_rdma_pi,exports_generated.o helpers.o) $(common_objects)
+CFLAGS_$(crates)nvmet_rdma_pi/helpers.o += -I$(nvme_headers)
+$(eval $(call uses,nvmet_rdma_pi,kernel_ext verbs $(common)))
+$(eval $(call bindings,nvmet_rdma_pi))
+$(eval $(call exports,nvmet_rdma_pi))
+
 obj-$(CONFIG_RDMA_RXE_PI) += rxe_pi.o
-rxe_pi-y := $(call objects,rxe_pi,exports_generated.o) $(rdma) $(call objects,t10pi)
-$(eval $(call uses,rxe_pi,rdma t10pi))
+rxe_pi-y := $(call objects,rxe_pi,exports_generated.o) $(verbs) $(call objects,t10pi)
+$(eval $(call uses,rxe_pi,kernel_ext verbs t10pi))
 $(eval $(call bindings,rxe_pi))
 $(eval $(call exports,rxe_pi))
 
 ifdef CONFIG_RDMA_PI_KUNIT_TEST
 obj-$(CONFIG_RDMA_RXE_PI) += rxe_pi_test.o
-rxe_pi_test-y := $(call objects,rxe_pi_test,helpers.o) $(rdma)
-$(eval $(call uses,rxe_pi_test,rdma))
+rxe_pi_test-y := $(call objects,rxe_pi_test,helpers.o) $(verbs)
+$(eval $(call uses,rxe_pi_test,kernel_ext verbs))
 $(eval $(call bindings,rxe_pi_test))
 endif

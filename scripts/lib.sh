@@ -27,6 +27,12 @@ digest() { sha256sum | cut -c1-12; }
 # The same for the files that `find` picks with these arguments.
 digest_files() { find "$@" -type f -print0 | sort -z | xargs -0 sha256sum | digest; }
 
+# The same for what the modules are built from, below the current folder.
+digest_module_source() {
+	digest_files Kbuild include patches rust -not -path 'rust/cli/*' -not -path 'rust/fuzz/*' \
+		-not -path 'rust/target/*' -not -name 'Cargo.*'
+}
+
 # Prints the lines of FILE that are neither blank nor comments.
 entries() { sed -E '/^\s*(#|$)/d' "$@"; }
 

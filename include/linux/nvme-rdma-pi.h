@@ -1,104 +1,222 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The hooks through which nvme-rdma calls nvme_rdma_pi.
+ * The hooks through which nvme-rdma calls nvme_rdma_pi, and the stubs that
+ * leave it the stock driver when that module is not configured.
  *
  * A hook may sleep unless it says otherwise. One that returns a pointer returns
- * an ERR_PTR() when it fails. Call them only if IS_ENABLED(CONFIG_NVME_RDMA_PI).
+ * an ERR_PTR() when it fails.
  */
 #ifndef _LINUX_NVME_RDMA_PI_H
 #define _LINUX_NVME_RDMA_PI_H
 
-#include <linux/types.h>
+#include <linux/blk_types.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/pi_build.h>
 
-struct ib_device;
-struct ib_mr;
-struct ib_pd;
+struct nvme_ctrl;
 struct nvme_rdma_pi_ctrl;
+struct nvme_rdma_pi_pd;
 struct nvme_rdma_pi_queue;
+struct request;
 
-/* Passes on nvme-rdma's own pi_enable. It passes true again when it unloads. */
-void nvme_rdma_pi_set_driver_switch(bool enable);
+enum nvme_rdma_pi_engine {
+	NVME_RDMA_PI_NONE,
+	NVME_RDMA_PI_SOFTWARE,
+	NVME_RDMA_PI_OFFLOAD,
+};
 
-/* Whether pi_enable is Y on both modules. */
-bool nvme_rdma_pi_enabled(void);
+enum nvme_rdma_pi_outcome {
+	NVME_RDMA_PI_UNSENT,	/* Nothing was posted. */
+	NVME_RDMA_PI_ABANDONED,	/* It was posted, so its key may be valid. */
+	NVME_RDMA_PI_ANSWERED,	/* The target replied, and its key is invalid. */
+};
+
+/**
+ * struct nvme_rdma_pi_io - the module's part of a request, which starts as zeros
+ * @bounce:	if not NULL, the pages to map in place of the request's own
+ * @nents:	the entries of @bounce
+ * @offload:	whether the request is to use an integrity MR
+ * @mr_status:	where the driver leaves that MR's status
+ * @target_status: the request's status before the driver acted on @mr_status
+ * @started:	whether @state is in use
+ * @state:	private to the module
+ */
+struct nvme_rdma_pi_io {
+	struct scatterlist	*bounce;
+	int			nents;
+	bool			offload;
+	bool			started;
+	u16			target_status;
+	struct ib_mr_status	mr_status;
+	u64			state[16];
+};
+
+#if IS_ENABLED(CONFIG_NVME_RDMA_PI)
+
+/* The folder pi/ of a controller in sysfs. */
+extern const struct attribute_group nvme_rdma_pi_group;
+#define NVME_RDMA_PI_GROUP	(&nvme_rdma_pi_group)
+
+#define NVME_RDMA_PI_SWITCH(name)	\
+	module_param(name, bool, 0444);	\
+	MODULE_PARM_DESC(name, "Protect I/O with T10 protection information (default: Y)")
 
 /*
- * Reads the parameters for controller nvme@instance, once and for all. A request
- * for which no MR can be had fails well within @io_timeout_ms.
+ * Fails, and logs why, unless @build is the module's own RDMA_PI_BUILD. Both
+ * modules have a switch: @pi_enable is the driver's, and becomes the one in force.
  */
-struct nvme_rdma_pi_ctrl *nvme_rdma_pi_ctrl_create(int instance,
-						   const char *subsysnqn,
-						   u32 io_timeout_ms);
+int nvme_rdma_pi_attach(const char *build, bool *pi_enable);
 
-/* Every queue of @ctrl must have been destroyed. NULL is ignored. */
+/* Forgets the driver's switch. */
+void nvme_rdma_pi_detach(void);
+
+/*
+ * Returns the PD of @device, and in @hold a reference to it. The PD outlives
+ * that reference for as long as the module keeps MRs from it.
+ */
+struct ib_pd *nvme_rdma_pi_pd_get(struct ib_device *device, unsigned int flags,
+				  struct nvme_rdma_pi_pd **hold);
+void nvme_rdma_pi_pd_put(struct ib_pd *pd, struct nvme_rdma_pi_pd *hold);
+
+/* Reads the parameters for @ctrl, which has its options and is not in sysfs yet. */
+struct nvme_rdma_pi_ctrl *nvme_rdma_pi_ctrl_create(struct nvme_ctrl *ctrl);
+
+/* Every queue must have been closed. When this returns, every MR is gone. */
 void nvme_rdma_pi_ctrl_destroy(struct nvme_rdma_pi_ctrl *ctrl);
 
 /*
- * Called at each connect, once the admin queue has found @device. Says whether
- * to set the controller up with PI offload.
+ * Called at each connect, once the admin queue has found @device. The answer is
+ * NVME_RDMA_PI_NONE at every connect, or at none.
  */
-bool nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl,
-			       struct ib_device *device);
+enum nvme_rdma_pi_engine nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl,
+						   struct ib_device *device);
 
 /*
- * Called next, for a controller that has I/O queues. An error refuses the
- * connect. All connects that are admitted agree about offload.
+ * Called once the controller's limits and its number of queues are known, and
+ * before any I/O queue is opened. An error refuses the connect.
  */
-int nvme_rdma_pi_ctrl_admit(struct nvme_rdma_pi_ctrl *ctrl, struct ib_pd *pd);
+int nvme_rdma_pi_ctrl_admit(struct nvme_rdma_pi_ctrl *ctrl);
 
 /*
- * Called for each namespace with PI, after each scan. @diskseq tells @disk from
- * an earlier one of that name.
- */
-void nvme_rdma_pi_ctrl_scanned(struct nvme_rdma_pi_ctrl *ctrl, const char *disk,
-			       u64 diskseq);
-
-/* Counts a request that ended with this SCT and SC. Any context. */
-void nvme_rdma_pi_ctrl_failed(struct nvme_rdma_pi_ctrl *ctrl, u16 status);
-
-/* Fills the sysfs @page of the file pi/@name, and returns its length. */
-int nvme_rdma_pi_ctrl_show(struct nvme_rdma_pi_ctrl *ctrl, const char *name,
-			   char *page);
-
-/*
- * Makes the MR pools of queue @qid, for up to @depth requests of up to
- * @max_segments segments. @pd must stay until the queue has released it.
+ * Gives queue @qid its MR pools, for up to @depth requests of up to @pages
+ * pages. The stub returns NULL, and the driver then makes its own.
  */
 struct nvme_rdma_pi_queue *
-nvme_rdma_pi_queue_create(struct nvme_rdma_pi_ctrl *ctrl, struct ib_pd *pd,
-			  u32 qid, u32 depth, u32 max_segments);
-
-/* Lets the new I/O queues' pools grow. Called once all of them have been created. */
-void nvme_rdma_pi_ctrl_start_queues(struct nvme_rdma_pi_ctrl *ctrl);
-
-/* Called before any request of @queue is cancelled. */
-void nvme_rdma_pi_queue_stop(struct nvme_rdma_pi_queue *queue);
+nvme_rdma_pi_queue_open(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_pd *hold,
+			u32 qid, u32 depth, u32 pages, bool integrity);
 
 /*
- * The QP must be drained, and every MR given back. When this returns, every MR
- * that could be registered is gone. @release is called once the PD is no longer
- * needed: before this returns, unless a worker is making or destroying an MR.
+ * The QP must be drained, and every request ended. When this returns, no key of
+ * the queue is valid. The other MRs may be kept for the next connection.
  */
-void nvme_rdma_pi_queue_destroy(struct nvme_rdma_pi_ctrl *ctrl,
-				struct nvme_rdma_pi_queue *queue,
-				void (*release)(void *data), void *data);
-
-/* Waits until every queue of @ctrl that was destroyed has released its PD. */
-void nvme_rdma_pi_ctrl_flush(struct nvme_rdma_pi_ctrl *ctrl);
+void nvme_rdma_pi_queue_close(struct nvme_rdma_pi_ctrl *ctrl,
+			      struct nvme_rdma_pi_queue *queue);
 
 /*
- * Lends an MR. -EAGAIN asks for a retry, and -ENOLINK says that the queue has
- * had no MR of that kind for too long. Any context.
+ * The hooks below run in any context. @io is part of @rq, which the calling
+ * thread holds, and which belongs to the open @queue of @ctrl.
  */
-struct ib_mr *nvme_rdma_pi_mr_get(struct nvme_rdma_pi_ctrl *ctrl,
-				  struct nvme_rdma_pi_queue *queue,
-				  bool integrity);
 
-/* Gives an MR back to the queue that lent it. Any context. */
-void nvme_rdma_pi_mr_put(struct nvme_rdma_pi_queue *queue, struct ib_mr *mr);
+/*
+ * Chooses how @rq travels, once its command is set up. -EAGAIN asks for a retry
+ * when one of the queue's requests has ended, and -ENOBUFS for one when one of
+ * the controller's has. After a success, nvme_rdma_pi_io_end() must follow.
+ */
+int nvme_rdma_pi_io_start(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_queue *queue,
+			  struct nvme_rdma_pi_io *io, struct request *rq);
 
-/* Calls @fn for each of 0 to @count - 1 at once, and waits for them all. */
-void nvme_rdma_pi_for_each(u32 count, void (*fn)(void *data, u32 index),
-			   void *data);
+/* Lends the request its MR until it ends. NULL asks for a retry, as -EAGAIN does. */
+struct ib_mr *nvme_rdma_pi_io_mr(struct nvme_rdma_pi_queue *queue, struct nvme_rdma_pi_io *io);
+
+/*
+ * Called once nothing is mapped for DMA. It may change the request's status.
+ * For a request that was answered it may return false, and then calls
+ * nvme_complete_rq() itself, later.
+ */
+bool nvme_rdma_pi_io_end(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_queue *queue,
+			 struct nvme_rdma_pi_io *io, struct request *rq,
+			 enum nvme_rdma_pi_outcome outcome);
+
+#else
+
+#define NVME_RDMA_PI_GROUP	NULL
+#define NVME_RDMA_PI_SWITCH(name)
+
+static inline int nvme_rdma_pi_attach(const char *build, bool *pi_enable)
+{
+	return 0;
+}
+
+static inline void nvme_rdma_pi_detach(void)
+{
+}
+
+static inline struct ib_pd *nvme_rdma_pi_pd_get(struct ib_device *device, unsigned int flags,
+						struct nvme_rdma_pi_pd **hold)
+{
+	return ib_alloc_pd(device, flags);
+}
+
+static inline void nvme_rdma_pi_pd_put(struct ib_pd *pd, struct nvme_rdma_pi_pd *hold)
+{
+	ib_dealloc_pd(pd);
+}
+
+static inline struct nvme_rdma_pi_ctrl *nvme_rdma_pi_ctrl_create(struct nvme_ctrl *ctrl)
+{
+	return NULL;
+}
+
+static inline void nvme_rdma_pi_ctrl_destroy(struct nvme_rdma_pi_ctrl *ctrl)
+{
+}
+
+static inline enum nvme_rdma_pi_engine nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl,
+								 struct ib_device *device)
+{
+	if (device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER)
+		return NVME_RDMA_PI_OFFLOAD;
+	return NVME_RDMA_PI_NONE;
+}
+
+static inline int nvme_rdma_pi_ctrl_admit(struct nvme_rdma_pi_ctrl *ctrl)
+{
+	return 0;
+}
+
+static inline struct nvme_rdma_pi_queue *
+nvme_rdma_pi_queue_open(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_pd *hold,
+			u32 qid, u32 depth, u32 pages, bool integrity)
+{
+	return NULL;
+}
+
+static inline void nvme_rdma_pi_queue_close(struct nvme_rdma_pi_ctrl *ctrl,
+					    struct nvme_rdma_pi_queue *queue)
+{
+}
+
+static inline int nvme_rdma_pi_io_start(struct nvme_rdma_pi_ctrl *ctrl,
+					struct nvme_rdma_pi_queue *queue,
+					struct nvme_rdma_pi_io *io, struct request *rq)
+{
+	return 0;
+}
+
+static inline struct ib_mr *nvme_rdma_pi_io_mr(struct nvme_rdma_pi_queue *queue,
+					       struct nvme_rdma_pi_io *io)
+{
+	return NULL;
+}
+
+static inline bool nvme_rdma_pi_io_end(struct nvme_rdma_pi_ctrl *ctrl,
+				       struct nvme_rdma_pi_queue *queue,
+				       struct nvme_rdma_pi_io *io, struct request *rq,
+				       enum nvme_rdma_pi_outcome outcome)
+{
+	return true;
+}
+
+#endif /* CONFIG_NVME_RDMA_PI */
 
 #endif /* _LINUX_NVME_RDMA_PI_H */

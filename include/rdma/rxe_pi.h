@@ -9,6 +9,7 @@
 #define _RDMA_RXE_PI_H
 
 #include <linux/types.h>
+#include <rdma/pi_build.h>
 
 struct ib_device_attr;
 struct ib_mr;
@@ -17,8 +18,11 @@ struct rxe_pi_dev;
 struct rxe_pi_mr;
 struct scatterlist;
 
+/* Fails, and logs why, unless @build is the module's own RDMA_PI_BUILD. */
+int rxe_pi_attach(const char *build);
+
 /* Adds integrity handover to @attr, if the handover parameter says so. */
-struct rxe_pi_dev *rxe_pi_dev_create(struct ib_device_attr *attr);
+struct rxe_pi_dev *rxe_pi_dev_alloc(struct ib_device_attr *attr);
 
 /* Shows the device's counters in debugfs, once it has its final @name. */
 int rxe_pi_dev_publish(struct rxe_pi_dev *dev, const char *name);

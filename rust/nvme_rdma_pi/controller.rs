@@ -3,32 +3,29 @@
 //! What the module keeps for one controller, from its creation to its deletion.
 
 use crate::{
+    adapter::Lease,
+    damage::DamageLog,
     ffi::{
-        trace,
-        Release, //
+        nvme::Ctrl,
+        trace, //
     },
-    io_queues::IoQueues,
     params,
-    policy::{
-        Decision,
-        Policy,
-        Refusal, //
+    paths::Subsystem,
+    policy::Policy,
+    queue::{
+        Queue,
+        Shape, //
     },
-    pool::Limits,
-    queue::Integrity,
-    source::DeviceSource,
-    status::{
-        PoolId,
-        Status, //
+    scan::{
+        Announcer,
+        Path,
+        Sizes, //
     },
-    WorkQueues, //
+    status::Status, //
 };
 use kernel::{
-    fmt::{
-        self,
-        Write, //
-    },
     prelude::*,
+    static_lock_class,
     sync::{
         atomic::{
             Atomic,
@@ -37,209 +34,239 @@ use kernel::{
         new_mutex,
         Arc,
         Mutex, //
-    },
-    time::Instant, //
+    }, //
 };
-use rdma::{
-    device::{
-        Device,
-        Pd, //
-    },
-    mr::{
-        Mr,
-        MrKind, //
-    },
-    work::WorkQueue, //
+use kernel_ext::{
+    log::RateLimit,
+    task::without_io,
+    wait::Ticket,
+    work::{
+        WorkQueue,
+        Worker, //
+    }, //
 };
-
-/// The longest that a request waits on a pool with no MR.
-const MAX_PATIENCE_MS: u32 = 5000;
-
-pub(crate) type Queue = crate::queue::Queue<DeviceSource>;
+use mr_pool::Limits;
+use pi_engine::Reserve;
+use pi_rules::Mode;
+use pi_settings::{
+    Engine,
+    Pools,
+    ADMIN_RESERVE, //
+};
+use verbs::{
+    device::Device,
+    mr::MrKind, //
+};
 
 #[pin_data]
 pub(crate) struct Controller {
+    pub(crate) announcer: Pin<KBox<Worker<Announcer>>>,
+    pub(crate) path: Arc<Path>,
     pub(crate) status: Arc<Status>,
-    eager: bool,
-    /// For an I/O queue, but for the depth.
-    limits: Limits,
-    work_queue: Arc<WorkQueue>,
-    pub(crate) io_queues: IoQueues<DeviceSource, Release>,
-    /// Whether it has offloaded a request, or seen a namespace that it would offload.
-    active: Atomic<bool>,
     #[pin]
-    policy: Mutex<Policy>,
-    /// The disks that have had their warning, in order.
+    pub(crate) damage: DamageLog,
     #[pin]
-    unprotected: Mutex<KVec<u64>>,
+    pub(crate) bounce_reserve: Reserve,
+    /// Limits the log lines about requests that are refused.
+    pub(crate) refusals: RateLimit,
+    /// Copies of the policy's answers, for the I/O path.
+    pub(crate) is_strict: bool,
+    pub(crate) has_engine: Atomic<bool>,
+    is_eager: bool,
+    /// These two change only while `queues` is locked.
+    pub(crate) mr_reserve: Atomic<u32>,
+    pub(crate) mr_idle_ms: Atomic<u32>,
+    /// The queues that are open, and those that are kept for the next connection.
+    #[pin]
+    queues: Mutex<KVec<Arc<Queue>>>,
+    /// Each pool has a clone of it.
+    ticket: Ticket,
 }
 
 impl Controller {
     pub(crate) fn new(
-        work_queues: &WorkQueues,
-        instance: i32,
-        nqn: &CStr,
-        io_timeout_ms: u32,
-    ) -> Result<Pin<KBox<Self>>> {
+        ctrl: Ctrl,
+        subsystem: Arc<Subsystem>,
+        ticket: Ticket,
+        scans: &Arc<WorkQueue>,
+    ) -> Result<Arc<Self>> {
+        let (shared, rule) = (&params::SHARED, params::PI_RULES.find(ctrl.nqn()));
+        let policy = Policy::new(params::PI_ENABLE.get(), rule, shared.pi_engine.get());
+        let path = Path::new(ctrl, subsystem, policy)?;
         let controller = try_pin_init!(Self {
-            status: Arc::new(Status::new(instance), GFP_KERNEL)?,
-            eager: params::MR_POOLS.is_eager(),
-            limits: Limits {
-                depth: 0,
-                reserve: params::MR_RESERVE.get() as usize,
-                idle_ms: params::MR_IDLE_MS.get(),
-                patience_ms: MAX_PATIENCE_MS.min(io_timeout_ms / 4),
-            },
-            io_queues: IoQueues::new(work_queues)?,
-            work_queue: work_queues.pools.clone(),
-            active: Atomic::new(false),
-            policy <- new_mutex!(Policy::new(params::PI_ENABLE.get(), params::PI_RULES.find(nqn))),
-            unprotected <- new_mutex!(KVec::new()),
+            announcer: Worker::new(scans, static_lock_class!(), Announcer(path.clone()))?,
+            status: Arc::new(Status::new(path.instance), GFP_KERNEL)?,
+            path,
+            damage <- DamageLog::new(),
+            bounce_reserve <- Reserve::new(),
+            refusals: RateLimit::new(),
+            is_strict: rule == Some(Mode::Strict),
+            has_engine: Atomic::new(false),
+            is_eager: shared.mr_pools.get() == Pools::Eager,
+            mr_reserve: Atomic::new(shared.mr_reserve.get()),
+            mr_idle_ms: Atomic::new(shared.mr_idle_ms.get()),
+            queues <- new_mutex!(KVec::new()),
+            ticket,
         });
-        KBox::try_pin_init(controller, GFP_KERNEL)
+        Arc::pin_init(controller, GFP_KERNEL)
     }
 
-    fn decision(&self) -> Decision {
-        self.policy.lock().decision()
+    pub(crate) fn policy(&self) -> Policy {
+        *self.path.policy.lock()
     }
 
-    fn state(&self) -> &'static CStr {
-        match (self.decision().offload, self.active.load(Relaxed)) {
+    pub(crate) fn state(&self) -> &'static CStr {
+        match (
+            self.has_engine.load(Relaxed),
+            self.path.has_seen_pi.load(Relaxed),
+        ) {
             (false, _) => c"off",
             (true, false) => c"ready",
             (true, true) => c"active",
         }
     }
 
-    /// Whether to set this connection up with offload.
-    pub(crate) fn connect(&self, device: &Device) -> bool {
-        let offload = self.policy.lock().connect(device.has_integrity_handover());
-        trace::decision(
-            self.status.instance,
-            self.state(),
-            self.decision().reason.name(),
-        );
-        offload
+    /// The engine of a connection through `device`.
+    pub(crate) fn connect(&self, device: &Device) -> Engine {
+        let before = self.policy().decision().0;
+        self.path
+            .policy
+            .lock()
+            .connect(device.has_integrity_handover());
+        let (engine, reason) = self.policy().decision();
+        self.has_engine.store(engine != Engine::None, Relaxed);
+        trace::decision(self.path.instance, self.state(), reason.name());
+        if (before, engine) == (Engine::Offload, Engine::Software) {
+            pr_info!(
+                "nvme{}: the RDMA device now in use has no integrity handover, so software \
+                 protects the I/O\n",
+                self.path.instance
+            );
+        }
+        engine
     }
 
     /// Lets the connection go on to its I/O queues, or logs why not.
-    pub(crate) fn admit(&self, pd: &Pd) -> Result {
-        let policy = *self.policy.lock();
-        let probe = || Mr::new(pd, MrKind::Integrity, 1).map(drop);
-        let Err(refusal) = policy.admit(probe) else {
-            return Ok(());
-        };
-        let refuse = |why| pr_err!("nvme{}: connect refused: {}\n", self.status.instance, why);
-        let required = "pi_rules requires PI offload, but";
-        match refusal {
-            Refusal::OffloadLost => refuse(fmt!("the RDMA device no longer offers PI offload")),
-            Refusal::Required(reason) => refuse(fmt!("{} {}", required, reason.explain())),
-            Refusal::NoIntegrityMr(error) => refuse(fmt!(
-                "{} the device gives no integrity MR ({:?})",
-                required,
-                error
-            )),
+    pub(crate) fn admit(&self) -> Result {
+        let (instance, ctrl) = (self.path.instance, &self.path.ctrl);
+        if let Some(reason) = self.policy().refusal() {
+            let (cause, cure) = reason.explain();
+            pr_err!(
+                "nvme{}: connect refused: pi_rules requires PI for {}, but {}; {} would allow it\n",
+                instance,
+                ctrl.nqn(),
+                cause,
+                cure
+            );
+            return Err(EOPNOTSUPP);
         }
-        Err(EOPNOTSUPP)
+        let info = ctrl.info();
+        self.drop_queues(|queue| queue.shape.qid >= info.queue_count);
+        let sizes = Sizes::new(&info);
+        self.path.connected(sizes);
+        self.bounce_reserve
+            .fill(sizes.wire.try_into()?)
+            .inspect_err(|_| {
+                pr_err!(
+                    "nvme{}: connect refused: there is no memory for bounce pages\n",
+                    instance
+                );
+            })
     }
 
-    /// Arms the integrity pool of every queue, present and future. Any context.
-    fn activate(&self) {
-        if !self.active.load(Relaxed) && !self.active.xchg(true, Relaxed) {
-            self.io_queues.arm();
+    fn limits(&self, shape: Shape) -> Limits {
+        let reserve = match shape.qid {
+            _ if self.is_eager => u32::MAX,
+            0 => ADMIN_RESERVE,
+            _ => self.mr_reserve.load(Relaxed),
+        };
+        Limits {
+            depth: shape.depth,
+            reserve: reserve as usize,
+            idle_ms: self.mr_idle_ms.load(Relaxed),
         }
     }
 
-    /// Takes note of a namespace with PI. A standby path learns of it only here, and its first
-    /// I/O may be writeback that cannot wait for memory.
-    pub(crate) fn scanned(&self, disk: &CStr, diskseq: u64) {
-        let Decision { offload, reason } = self.decision();
-        if offload {
-            return self.activate();
-        }
-
-        let mut warned = self.unprotected.lock();
-        let Err(place) = warned.binary_search(&diskseq) else {
-            return;
+    /// Takes the queues that `is_unwanted` picks off the list. One that is closed goes at once.
+    pub(crate) fn drop_queues(&self, is_unwanted: impl Fn(&Queue) -> bool) {
+        // Their MRs are destroyed outside the lock.
+        let next = || {
+            let mut queues = self.queues.lock();
+            let index = queues.iter().position(|queue| is_unwanted(queue))?;
+            queues.remove(index).ok()
         };
-        // With no memory to note it, the next scan warns again.
-        if warned.reserve(1, GFP_KERNEL).is_ok() {
-            let _ = warned.insert_within_capacity(place, diskseq);
-        }
-        pr_warn!(
-            "nvme{}: {} is formatted with PI but is served without offload, because {}; \
-             protection now ends at the target\n",
-            self.status.instance,
-            disk,
-            reason.explain()
-        );
+        core::iter::from_fn(next).for_each(drop);
     }
 
-    pub(crate) fn create_queue(
-        &self,
-        pd: &'static Pd,
-        qid: u32,
-        depth: usize,
-        max_segments: u32,
-    ) -> Result<Arc<Queue>> {
-        let is_admin = qid == 0;
-        let mut limits = Limits {
-            depth,
-            ..self.limits
-        };
-        // Keep-alives and the commands that recover a controller never wait for an MR.
-        if is_admin || self.eager {
-            limits.reserve = depth;
+    /// Finds the pools that the queue had on its last connection, or makes new ones.
+    fn find_or_add_queue(&self, lease: &Lease, shape: Shape) -> Result<Arc<Queue>> {
+        self.drop_queues(|queue| {
+            // The admin queue comes first, and shows which device the controller is on now.
+            let is_elsewhere = queue.lease.pd != lease.pd;
+            match queue.shape.qid == shape.qid {
+                true => is_elsewhere || queue.shape != shape,
+                false => is_elsewhere && shape.qid == 0,
+            }
+        });
+        let mut queues = self.queues.lock();
+        if let Some(kept) = queues.iter().find(|queue| queue.shape == shape) {
+            return Ok(kept.clone());
         }
-        let integrity = match !is_admin && self.decision().offload {
-            false => Integrity::Absent,
-            true if self.eager => Integrity::Filled,
-            true => Integrity::Empty,
-        };
-        let source = |kind| DeviceSource {
-            pd,
-            max_segments,
-            pool: PoolId { qid, kind },
-            status: self.status.clone(),
-            epoch: Instant::now(),
-        };
-        let queue = Queue::new(&self.work_queue, source, limits, integrity)?;
-        let queue = Arc::new(queue, GFP_KERNEL)?;
-        if !is_admin {
-            self.io_queues.add(queue.clone())?;
+        // Memory reclaim may be waiting for this connect.
+        without_io(|| {
+            let queue = Queue::new(lease, shape, self.limits(shape), &self.status, &self.ticket)?;
+            queues.push(queue.clone(), GFP_KERNEL)?;
+            Ok(queue)
+        })
+    }
+
+    pub(crate) fn open_queue(&self, lease: &Lease, shape: Shape) -> Result<Arc<Queue>> {
+        lease.adapter.crew.give_way();
+        let queue = self.find_or_add_queue(lease, shape)?;
+        // Software serves a request that finds no integrity MR, so those can come later.
+        let pools = if self.is_eager { usize::MAX } else { 1 };
+        let filled = queue.pools().take(pools).try_for_each(|pool| pool.fill());
+        if let Err(error) = filled {
+            self.drop_queues(|other| other.shape == shape);
+            return Err(error);
         }
         Ok(queue)
     }
 
-    /// Lets the new I/O queues grow, now that each has its plain reserve.
-    pub(crate) fn start_queues(&self) {
-        // If the flag is set after this has read it, the arming job finds the queues.
-        self.io_queues.start(self.active.load(Relaxed));
-    }
-
-    /// See [`crate::pool::Pool::take`].
-    pub(crate) fn take(&self, queue: &Queue, kind: MrKind) -> Result<Mr<'static>> {
-        if kind == MrKind::Integrity {
-            self.activate();
+    pub(crate) fn close_queue(&self, queue: Arc<Queue>) {
+        queue.lease.adapter.crew.give_way();
+        queue.clean(&self.bounce_reserve);
+        if queue.shape.qid == 0 {
+            self.path.disconnected();
         }
-        queue.take(kind)
+        // Destroying the MRs here lets the driver do so for all queues side by side.
+        let is_last = self.is_eager || self.path.ctrl.info().is_deleting;
+        self.drop_queues(|it| it.shape == queue.shape && (is_last || it.lease.is_ending()));
     }
 
-    /// Writes the value of the sysfs file `pi/NAME`.
-    pub(crate) fn show(&self, name: &CStr, out: &mut dyn Write) -> fmt::Result {
-        let mrs = |kind| self.io_queues.total(kind) as u64;
-        let number = match name.to_bytes() {
-            b"state" => return out.write_fmt(fmt!("{}", self.state())),
-            b"reason" => return out.write_fmt(fmt!("{}", self.decision().reason.name())),
-            b"plain_mrs" => mrs(MrKind::Plain),
-            b"integrity_mrs" => mrs(MrKind::Integrity),
-            b"waits" => self.status.waits.load(Relaxed),
-            b"alloc_failures" => self.status.alloc_failures.load(Relaxed),
-            b"guard_errors" => self.status.guard_errors.load(Relaxed),
-            b"reftag_errors" => self.status.reftag_errors.load(Relaxed),
-            b"apptag_errors" => self.status.apptag_errors.load(Relaxed),
-            _ => return Err(fmt::Error),
-        };
-        write!(out, "{number}")
+    /// The MRs of that kind in the I/O queues.
+    pub(crate) fn total(&self, kind: MrKind) -> usize {
+        let queues = self.queues.lock();
+        let pools = queues
+            .iter()
+            .filter(|it| it.shape.qid != 0)
+            .filter_map(|it| it.pool(kind));
+        pools.map(|pool| pool.total()).sum()
+    }
+
+    /// Sets `mr_reserve` or `mr_idle_ms`, and applies both to every pool.
+    pub(crate) fn tune(&self, setting: &Atomic<u32>, value: u32) {
+        let queues = self.queues.lock();
+        let is_warming = core::ptr::eq(setting, &self.mr_reserve) && value > setting.load(Relaxed);
+        setting.store(value, Relaxed);
+        for queue in queues.iter() {
+            let limits = self.limits(queue.shape);
+            queue
+                .pools()
+                .for_each(|pool| pool.tune(limits.reserve, limits.idle_ms));
+            if is_warming && self.path.has_seen_pi.load(Relaxed) {
+                queue.integrity.iter().for_each(|pool| pool.warm());
+            }
+        }
     }
 }

@@ -1,79 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Decides whether an NVMe/RDMA controller offloads protection information (PI), and keeps the
-//! memory regions (MRs) of its queues.
+//! Protects the I/O of the NVMe/RDMA host with protection information (PI), and keeps the memory
+//! regions (MRs) of its queues.
 //!
-//! nvme-rdma calls the hooks of `include/linux/nvme-rdma-pi.h`, which [`ffi`] implements.
+//! nvme-rdma calls the hooks of `include/linux/nvme-rdma-pi.h`, which [`ffi::hooks`] implements.
+//! [`route`] chooses a request's way, and [`transfer`] takes it there and back.
 //!
 //! # Locks
 //!
-//! No lock is held while an MR is made or destroyed, or while a worker is waited for. The only
-//! nesting is a controller's list of queues, a mutex, outside a pool's spinlock.
+//! 1. The host's list of controllers, a mutex.
+//! 2. A controller's list of queues, a mutex.
+//! 3. An adapter's PD, a mutex, and the locks of `mr_pool`.
+//!
+//! The spinlocks, which turn interrupts off, nest with nothing. They guard a subsystem's paths, a
+//! controller's last error, its reserve of bounce pages, and the pages that a queue holds back.
 
+mod adapter;
 mod controller;
+mod damage;
 mod ffi;
-mod io_queues;
+mod files;
+mod host;
 mod params;
+mod paths;
 mod policy;
-mod pool;
 mod queue;
-mod source;
+mod route;
+mod scan;
 mod status;
 #[cfg(CONFIG_RDMA_PI_KUNIT_TEST)]
 mod tests;
+mod transfer;
 
-use kernel::{
-    prelude::*,
-    sync::Arc, //
-};
-use rdma::{
-    global::{
-        Global,
-        Published, //
-    },
-    work::WorkQueue, //
-};
+use kernel::prelude::*;
+use kernel_ext::global::Published;
+use verbs::client::Registration;
 
 module! {
     type: NvmeRdmaPi,
     name: "nvme_rdma_pi",
-    description: "PI policy and MR pools for the NVMe/RDMA host driver",
+    description: "PI engine and MR pools for the NVMe/RDMA host driver",
     license: "GPL",
 }
 
-/// Each has one rescuer, so a job never shares a workqueue with one that it waits for.
-struct WorkQueues {
-    /// Arms, grows and shrinks pools.
-    pools: Arc<WorkQueue>,
-    /// Waits for the workers of closed pools.
-    reaping: Arc<WorkQueue>,
-    /// Stops and frees queues, and waits for `closing`.
-    teardown: Arc<WorkQueue>,
-    /// Destroys a pool's MRs.
-    closing: Arc<WorkQueue>,
-}
-
-impl WorkQueues {
-    fn new() -> Result<Self> {
-        Ok(Self {
-            pools: WorkQueue::new(c"nvme_rdma_pi_pools")?,
-            reaping: WorkQueue::new(c"nvme_rdma_pi_reaping")?,
-            teardown: WorkQueue::new(c"nvme_rdma_pi_teardown")?,
-            closing: WorkQueue::new(c"nvme_rdma_pi_closing")?,
-        })
-    }
-}
-
-static WORK_QUEUES: Global<WorkQueues> = Global::empty();
-
+/// The client is dropped first, since its callbacks use the host.
 struct NvmeRdmaPi {
-    _work_queues: Published<WorkQueues>,
+    _client: Registration,
+    _host: Published<host::Host>,
 }
 
 impl kernel::Module for NvmeRdmaPi {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        Ok(Self {
-            _work_queues: WORK_QUEUES.publish(WorkQueues::new()?)?,
-        })
+        let _host = host::HOST.publish(host::Host::new()?)?;
+        let _client = Registration::new::<ffi::hooks::Devices>(c"nvme_rdma_pi")?;
+        Ok(Self { _client, _host })
     }
 }

@@ -20,6 +20,31 @@ TRACE_EVENT(nvme_rdma_pi_decision,
 		      __entry->instance, __get_str(state), __get_str(reason))
 );
 
+TRACE_EVENT(nvme_rdma_pi_error,
+	    TP_PROTO(int instance, const char *disk, u64 block, u32 blocks, const char *check,
+		     u64 expected, u64 actual, const char *found_by),
+	    TP_ARGS(instance, disk, block, blocks, check, expected, actual, found_by),
+	    TP_STRUCT__entry(__field(int, instance)
+			     __string(disk, disk)
+			     __field(u64, block)
+			     __field(u32, blocks)
+			     __string(check, check)
+			     __field(u64, expected)
+			     __field(u64, actual)
+			     __string(found_by, found_by)),
+	    TP_fast_assign(__entry->instance = instance;
+			   __assign_str(disk);
+			   __entry->block = block;
+			   __entry->blocks = blocks;
+			   __assign_str(check);
+			   __entry->expected = expected;
+			   __entry->actual = actual;
+			   __assign_str(found_by);),
+	    TP_printk("nvme%d: disk=%s block=%llu blocks=%u check=%s expected=%#llx actual=%#llx found_by=%s",
+		      __entry->instance, __get_str(disk), __entry->block, __entry->blocks,
+		      __get_str(check), __entry->expected, __entry->actual, __get_str(found_by))
+);
+
 DECLARE_EVENT_CLASS(nvme_rdma_pi_pool,
 		    TP_PROTO(int instance, u32 qid, bool integrity, size_t mrs, int error),
 		    TP_ARGS(instance, qid, integrity, mrs, error),
@@ -48,6 +73,7 @@ DEFINE_POOL_EVENT(nvme_rdma_pi_grow);
 DEFINE_POOL_EVENT(nvme_rdma_pi_shrink);
 DEFINE_POOL_EVENT(nvme_rdma_pi_wait);
 DEFINE_POOL_EVENT(nvme_rdma_pi_alloc_failure);
+/* Nothing fires this one. It is there for the scripts that enable it. */
 DEFINE_POOL_EVENT(nvme_rdma_pi_give_up);
 
 #endif /* _NVME_RDMA_PI_TRACE_H */

@@ -14,33 +14,33 @@ use kernel::{
         Relaxed, //
     }, //
 };
-use pi_rules::{
-    Mode,
-    Rules, //
-};
-use rdma::{
+use kernel_ext::{
     module_param,
     param::{
         Bool,
-        Param,
-        Uint, //
+        Complain,
+        Param, //
     },
     text::{
         self,
         Text, //
     }, //
 };
+use pi_rules::{
+    Mode,
+    Rules, //
+};
 
 pub(crate) static PI_ENABLE: Switch = Switch {
-    own: Bool::new(true),
+    own: Bool::new(pi_settings::PI_ENABLE.default),
     driver: Atomic::new(true),
 };
 module_param!(
     PI_ENABLE,
-    "pi_enable",
+    pi_settings::PI_ENABLE.name,
     "bool",
     0o444,
-    "Offload T10 protection information where the device can (default: Y)"
+    "Protect I/O with T10 protection information (default: Y)"
 );
 
 pub(crate) static PI_RULES: RuleList = RuleList {
@@ -49,41 +49,13 @@ pub(crate) static PI_RULES: RuleList = RuleList {
 };
 module_param!(
     PI_RULES,
-    "pi_rules",
+    pi_settings::PI_RULES.name,
     "string",
     0o644,
-    "GLOB=off|auto|require[,...] on the subsystem NQN; the first match wins (default: none)"
+    "GLOB=off|auto|require|strict[,...] on the subsystem NQN; the first match wins (default: none)"
 );
 
-pub(crate) static MR_POOLS: PoolMode = PoolMode {
-    eager: Atomic::new(false),
-};
-module_param!(
-    MR_POOLS,
-    "mr_pools",
-    "string",
-    0o644,
-    "When MRs are made: on_demand, or eager for all at connect (default: on_demand)"
-);
-
-/// Never 0: only a reserve lets writeback make progress when memory is short.
-pub(crate) static MR_RESERVE: Uint = Uint::new("mr_reserve", 2, 1..=u32::MAX);
-module_param!(
-    MR_RESERVE,
-    "mr_reserve",
-    "uint",
-    0o644,
-    "MRs that each queue holds at all times, per pool in use (default: 2)"
-);
-
-pub(crate) static MR_IDLE_MS: Uint = Uint::new("mr_idle_ms", 0, 0..=u32::MAX);
-module_param!(
-    MR_IDLE_MS,
-    "mr_idle_ms",
-    "uint",
-    0o644,
-    "Give back MRs above the reserve after this long unused (default: 0, never)"
-);
+pi_settings::shared_params!(SHARED);
 
 /// `pi_enable`, which both this module and nvme-rdma take. It shows the value in force.
 pub(crate) struct Switch {
@@ -102,10 +74,12 @@ impl Switch {
 }
 
 impl Param for Switch {
-    const BARE: Option<&'static CStr> = Bool::BARE;
+    fn bare(&self) -> Option<&'static CStr> {
+        self.own.bare()
+    }
 
-    fn set(&self, text: &CStr) -> Result {
-        self.own.set(text)
+    fn set(&self, text: &CStr, complain: Complain<'_>) -> Result {
+        self.own.set(text, complain)
     }
 
     fn show(&self, out: &mut dyn Write) -> fmt::Result {
@@ -134,7 +108,7 @@ impl RuleList {
 }
 
 impl Param for RuleList {
-    fn set(&self, list: &CStr) -> Result {
+    fn set(&self, list: &CStr, complain: Complain<'_>) -> Result {
         // When a list that long is refused, a shell's `echo` still sends the newline after it.
         // That must not pass for an empty list.
         let overflowed = self
@@ -144,7 +118,7 @@ impl Param for RuleList {
             return Err(EINVAL);
         }
         let rules = Rules::parse(list.to_bytes()).map_err(|error| {
-            pr_err!("pi_rules not changed: {}\n", format_args!("{error}"));
+            complain(format_args!("not changed: {error}"));
             EINVAL
         })?;
         self.text.store(rules.canonical())
@@ -155,41 +129,5 @@ impl Param for RuleList {
             list.iter()
                 .try_for_each(|&byte| out.write_char(byte.into()))
         })
-    }
-}
-
-/// `mr_pools`.
-pub(crate) struct PoolMode {
-    eager: Atomic<bool>,
-}
-
-impl PoolMode {
-    pub(crate) fn is_eager(&self) -> bool {
-        self.eager.load(Relaxed)
-    }
-
-    fn name(eager: bool) -> &'static str {
-        if eager {
-            "eager"
-        } else {
-            "on_demand"
-        }
-    }
-}
-
-impl Param for PoolMode {
-    fn set(&self, word: &CStr) -> Result {
-        let word = word.to_bytes().trim_ascii();
-        let is_named = |eager: &bool| word.eq_ignore_ascii_case(Self::name(*eager).as_bytes());
-        let Some(eager) = [false, true].into_iter().find(is_named) else {
-            pr_err!("mr_pools must be on_demand or eager\n");
-            return Err(EINVAL);
-        };
-        self.eager.store(eager, Relaxed);
-        Ok(())
-    }
-
-    fn show(&self, out: &mut dyn Write) -> fmt::Result {
-        out.write_str(Self::name(self.is_eager()))
     }
 }

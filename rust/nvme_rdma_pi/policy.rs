@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Whether a controller offloads PI, and whether it may connect.
+//! Which engine protects a controller's I/O, and whether the controller may connect.
 
 use kernel::prelude::*;
 use pi_rules::Mode;
+use pi_settings::{
+    Engine,
+    EngineChoice, //
+};
 
-/// Why a controller does or does not offload.
+/// Why a controller has an engine, or has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
     Default,
@@ -25,82 +29,68 @@ impl Reason {
         }
     }
 
-    /// Why there is no offload, for the log.
-    pub(crate) fn explain(self) -> &'static str {
+    /// Why there is no engine, and the setting that would give one, for the log.
+    pub(crate) fn explain(self) -> (&'static str, &'static str) {
         match self {
-            Self::Default | Self::Rule => "pi_rules turns it off",
-            Self::PiEnable => "pi_enable is N",
-            Self::NoDeviceSupport => "the RDMA device has no integrity handover",
+            Self::Default | Self::Rule => ("pi_rules turns it off", "an auto rule"),
+            Self::PiEnable => ("pi_enable is N", "pi_enable=1"),
+            Self::NoDeviceSupport => ("the RDMA device has no integrity handover", "pi_engine=any"),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Decision {
-    pub(crate) offload: bool,
-    pub(crate) reason: Reason,
-}
-
-/// Why a connect is refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    /// The controller was set up with offload, and the device now in its path has none.
-    OffloadLost,
-    /// A rule requires offload, which is off for this reason.
-    Required(Reason),
-    /// A rule requires offload, and the device fails to make an integrity MR.
-    NoIntegrityMr(Error),
 }
 
 /// One controller's decision.
 ///
-/// It is made at the first connect and then kept: the size of the controller's requests and
-/// the integrity profile of its disks depend on it, and neither changes at a reconnect.
+/// Whether it has an engine is settled at the first connect, because the integrity profiles of its
+/// disks depend on that. So is whether it may offload, because the depth of its queues does.
 #[derive(Clone, Copy)]
 pub(crate) struct Policy {
     pi_enable: bool,
     rule: Option<Mode>,
+    choice: EngineChoice,
     /// Whether the first device, and the latest, had integrity handover.
-    capable: Option<(bool, bool)>,
+    handover: Option<(bool, bool)>,
 }
 
 impl Policy {
-    pub(crate) fn new(pi_enable: bool, rule: Option<Mode>) -> Self {
+    pub(crate) fn new(pi_enable: bool, rule: Option<Mode>, choice: EngineChoice) -> Self {
         Self {
             pi_enable,
             rule,
-            capable: None,
+            choice,
+            handover: None,
         }
     }
 
-    /// Until the first connect has found a device, this claims no offload.
-    pub(crate) fn decision(&self) -> Decision {
-        let capable = self.capable.is_some_and(|(first, _)| first);
-        let (offload, reason) = match self.rule {
-            _ if !self.pi_enable => (false, Reason::PiEnable),
-            Some(Mode::Off) => (false, Reason::Rule),
-            _ if !capable => (false, Reason::NoDeviceSupport),
-            Some(_) => (true, Reason::Rule),
-            None => (true, Reason::Default),
+    pub(crate) fn mode(&self) -> Mode {
+        self.rule.unwrap_or(Mode::Auto)
+    }
+
+    /// Until the first connect has found a device, this assumes one without handover.
+    pub(crate) fn decision(&self) -> (Engine, Reason) {
+        let (first, latest) = self.handover.unwrap_or_default();
+        let engine = match self.choice.engine(first) {
+            Engine::Offload if !latest => Engine::Software,
+            engine => engine,
         };
-        Decision { offload, reason }
-    }
-
-    /// Whether a connect through a device that is, or is not, `capable` uses offload.
-    pub(crate) fn connect(&mut self, capable: bool) -> bool {
-        let first = self.capable.map_or(capable, |(first, _)| first);
-        self.capable = Some((first, capable));
-        self.decision().offload && capable
-    }
-
-    /// Whether that connect may go on to carry I/O. `probe` tries to make an integrity MR.
-    pub(crate) fn admit(&self, probe: impl FnOnce() -> Result) -> Result<(), Refusal> {
-        let Decision { offload, reason } = self.decision();
-        match (offload, self.rule) {
-            (true, _) if self.capable == Some((true, false)) => Err(Refusal::OffloadLost),
-            (true, Some(Mode::Require)) => probe().map_err(Refusal::NoIntegrityMr),
-            (false, Some(Mode::Require)) => Err(Refusal::Required(reason)),
-            _ => Ok(()),
+        match self.rule {
+            _ if !self.pi_enable => (Engine::None, Reason::PiEnable),
+            Some(Mode::Off) => (Engine::None, Reason::Rule),
+            _ if engine == Engine::None => (engine, Reason::NoDeviceSupport),
+            Some(_) => (engine, Reason::Rule),
+            None => (engine, Reason::Default),
         }
+    }
+
+    /// Takes note of a connect through a device that has, or lacks, integrity handover.
+    pub(crate) fn connect(&mut self, has_handover: bool) {
+        let first = self.handover.map_or(has_handover, |(first, _)| first);
+        self.handover = Some((first, has_handover));
+    }
+
+    /// Why the controller may not carry I/O, if it may not.
+    pub(crate) fn refusal(&self) -> Option<Reason> {
+        let (engine, reason) = self.decision();
+        (engine == Engine::None && self.mode().needs_engine()).then_some(reason)
     }
 }

@@ -1,174 +1,135 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The pools of one queue, each with its workers.
+//! The pools of one queue. They can outlast its connection, and serve the next one.
+//!
+//! All controllers of a device share one protection domain, so a key that is still registered is
+//! valid on every queue pair there. A request that is answered has had its key invalidated, and
+//! its MR is clean. One that is cancelled has not: its MR is dirty, and must be destroyed before
+//! the teardown returns and before its bounce pages are used again.
 
-use crate::pool::{
-    Limits,
-    Pool,
-    Source, //
+use crate::{
+    adapter::{
+        Lease,
+        MrSource, //
+    },
+    status::Status, //
 };
-use core::ops::Deref;
 use kernel::{
     prelude::*,
-    static_lock_class,
-    sync::Arc, //
-};
-use rdma::{
-    mr::MrKind,
-    work::{
-        WorkQueue,
-        Worker, //
+    sync::{
+        new_spinlock_irq,
+        Arc,
+        SpinLockIrq, //
     }, //
 };
+use kernel_ext::wait::Ticket;
+use mr_pool::{
+    Limits,
+    Pool, //
+};
+use pi_engine::{
+    Bounce,
+    Reserve, //
+};
+use verbs::mr::{
+    Mr,
+    MrKind, //
+};
 
-/// How a queue's integrity pool starts.
+/// What the driver asks of a queue. Pools serve a later connection only if it asks the same.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Integrity {
-    /// There is none.
-    Absent,
-    /// Empty, until it is armed.
-    Empty,
-    /// With its reserve, or the queue is not made.
-    Filled,
+pub(crate) struct Shape {
+    pub(crate) qid: u32,
+    pub(crate) depth: usize,
+    /// The most pages that an MR maps.
+    pub(crate) pages: u32,
+    /// Whether its queue pair can use integrity MRs.
+    pub(crate) integrity: bool,
 }
 
-/// How many MRs a pool makes at once. An adapter overlaps commands, and each also costs CPU time.
-const WORKERS: usize = 8;
-
-type PoolWorker<S> = Pin<KBox<Worker<Arc<Pool<S>>>>>;
-
-/// A pool and its workers.
-struct Staffed<S: Source> {
-    pool: Arc<Pool<S>>,
-    workers: KVec<PoolWorker<S>>,
+#[pin_data]
+pub(crate) struct Queue {
+    pub(crate) shape: Shape,
+    pub(crate) plain: Pool<MrSource>,
+    pub(crate) integrity: Option<Pool<MrSource>>,
+    /// The bounce pages of dirty MRs. It has room for one for each plain MR.
+    #[pin]
+    held_back: SpinLockIrq<KVec<Bounce>>,
+    pub(crate) lease: Lease,
 }
 
-impl<S: Source> Staffed<S> {
-    fn new(work_queue: &Arc<WorkQueue>, source: S, limits: Limits) -> Result<Self> {
-        let pool = Arc::pin_init(Pool::new(source, limits), GFP_KERNEL)?;
-        let mut workers = KVec::with_capacity(WORKERS, GFP_KERNEL)?;
-        for _ in 0..WORKERS {
-            workers.push_within_capacity(Worker::new(
-                work_queue,
-                static_lock_class!(),
-                pool.clone(),
-            )?)?;
-        }
-        Ok(Self { pool, workers })
-    }
-
-    fn kick(&self) {
-        self.workers.iter().for_each(|worker| worker.kick());
-    }
-}
-
-impl<S: Source> Deref for Staffed<S> {
-    type Target = Pool<S>;
-
-    fn deref(&self) -> &Pool<S> {
-        &self.pool
-    }
-}
-
-/// Dropping a queue waits for its workers.
-pub(crate) struct Queue<S: Source> {
-    plain: Staffed<S>,
-    integrity: Option<Staffed<S>>,
-}
-
-impl<S: Source> Queue<S> {
-    /// On failure, the MRs already made are destroyed.
+impl Queue {
+    /// A queue whose pools are empty.
     pub(crate) fn new(
-        work_queue: &Arc<WorkQueue>,
-        source: impl Fn(MrKind) -> S,
+        lease: &Lease,
+        shape: Shape,
         limits: Limits,
-        start: Integrity,
-    ) -> Result<Self> {
-        let pool = |kind| Staffed::new(work_queue, source(kind), limits);
-        let plain = pool(MrKind::Plain)?;
-        plain.fill()?;
-
-        let integrity = (start != Integrity::Absent)
-            .then(|| pool(MrKind::Integrity))
-            .transpose()?;
-        if let (Some(pool), Integrity::Filled) = (&integrity, start) {
-            pool.fill()?;
-        }
-        Ok(Self { plain, integrity })
+        status: &Arc<Status>,
+        ticket: &Ticket,
+    ) -> Result<Arc<Self>> {
+        let pool = |kind| {
+            let source = MrSource {
+                pd: lease.pd.clone(),
+                kind,
+                pages: shape.pages,
+                qid: shape.qid,
+                status: status.clone(),
+                _ticket: ticket.clone(),
+            };
+            Pool::new(&lease.adapter.crew, source, limits)
+        };
+        let queue = try_pin_init!(Self {
+            shape,
+            plain: pool(MrKind::Plain)?,
+            integrity: shape.integrity.then(|| pool(MrKind::Integrity)).transpose()?,
+            held_back <- new_spinlock_irq!(KVec::with_capacity(shape.depth, GFP_KERNEL)?),
+            lease: lease.clone(),
+        });
+        Arc::pin_init(queue, GFP_KERNEL)
     }
 
-    fn pool(&self, kind: MrKind) -> Option<&Staffed<S>> {
-        match kind {
-            MrKind::Plain => Some(&self.plain),
-            MrKind::Integrity => self.integrity.as_ref(),
-        }
-    }
-
-    fn pools(&self) -> impl Iterator<Item = &Staffed<S>> {
+    pub(crate) fn pools(&self) -> impl Iterator<Item = &Pool<MrSource>> {
         [Some(&self.plain), self.integrity.as_ref()]
             .into_iter()
             .flatten()
     }
 
-    /// Makes as much of the integrity reserve as can be had, unless the queue has started. Plain
-    /// namespaces must work regardless, and the workers will keep trying for the rest.
-    pub(crate) fn try_fill(&self) {
-        if let Some(pool) = self.integrity.as_ref().filter(|pool| pool.is_starting()) {
-            let _ = pool.fill();
+    pub(crate) fn pool(&self, kind: MrKind) -> Option<&Pool<MrSource>> {
+        self.pools().find(|pool| pool.source().kind == kind)
+    }
+
+    /// Counts a request that must be tried again. Any context.
+    pub(crate) fn count_wait(&self) {
+        let status = &self.plain.source().status;
+        status.count_wait(self.shape.qid, self.plain.total());
+    }
+
+    /// Takes back an MR whose key is invalid. Any context.
+    pub(crate) fn give(&self, mr: Mr) {
+        self.pool(mr.kind()).unwrap_or(&self.plain).give(mr);
+    }
+
+    /// Takes back an MR whose key may be valid, with any bounce pages behind it. Any context.
+    pub(crate) fn give_dirty(&self, mr: Mr, bounce: Option<Bounce>) {
+        self.pool(mr.kind()).unwrap_or(&self.plain).give_dirty(mr);
+        if let Some(bounce) = bounce {
+            // There is always room. If there were not, the pages would have to leak.
+            core::mem::forget(self.held_back.lock().push_within_capacity(bounce));
         }
     }
 
-    /// See [`Pool::start`].
-    pub(crate) fn start(&self) {
-        self.pools()
-            .filter(|pool| pool.start())
-            .for_each(Staffed::kick);
-    }
-
-    /// The MRs of that kind, free or lent.
-    pub(crate) fn total(&self, kind: MrKind) -> usize {
-        self.pool(kind).map_or(0, |pool| pool.total())
-    }
-
-    /// Has the integrity pool build its reserve, and keep it.
-    pub(crate) fn arm(&self) {
-        if let Some(pool) = self.pool(MrKind::Integrity).filter(|pool| pool.arm()) {
-            pool.kick();
+    /// Destroys the dirty MRs, and then lets their pages go.
+    pub(crate) fn clean(&self, reserve: &Reserve) {
+        let mut is_safe = true;
+        for pool in self.pools() {
+            pool.purge(|mr| is_safe &= mr.destroy().is_ok());
         }
-    }
-
-    /// See [`Pool::take`].
-    pub(crate) fn take(&self, kind: MrKind) -> Result<S::Mr> {
-        let pool = self.pool(kind).ok_or(EINVAL)?;
-        let (mr, kick) = pool.take();
-        if kick {
-            pool.kick();
+        for bounce in core::iter::from_fn(|| self.held_back.lock().pop()) {
+            match is_safe {
+                true => reserve.give(bounce),
+                // A key may still reach them. If they were the reserve, the next connect makes one.
+                false => core::mem::forget(bounce),
+            }
         }
-        mr
-    }
-
-    /// See [`Pool::give`].
-    pub(crate) fn give(&self, kind: MrKind, mr: S::Mr) {
-        self.pool(kind).unwrap_or(&self.plain).give(mr);
-    }
-
-    /// See [`Pool::stop`].
-    pub(crate) fn stop(&self) {
-        self.pools().for_each(|pool| pool.stop());
-    }
-
-    /// Closes the pools, side by side on `helpers` if both have MRs. Returns whether that was all:
-    /// see [`Pool::is_idle`].
-    #[must_use]
-    pub(crate) fn close(&self, helpers: &WorkQueue) -> bool {
-        if let Some(integrity) = self.integrity.as_ref().filter(|pool| pool.total() != 0) {
-            let (plain, integrity) = (self.plain.pool.clone(), integrity.pool.clone());
-            helpers.for_each(2, move |index| {
-                if index == 0 { &integrity } else { &plain }.close();
-            });
-        } else {
-            self.pools().for_each(|pool| pool.close());
-        }
-        self.pools().all(|pool| pool.is_idle())
     }
 }

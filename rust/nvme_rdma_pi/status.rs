@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What an operator sees of a controller's pools and errors: counters, log lines, tracepoints.
+//! What an operator sees of a controller's pools: counters, log lines and tracepoints.
 
-use crate::{
-    ffi::trace,
-    pool::Event, //
-};
+use crate::ffi::trace;
 use kernel::{
     prelude::*,
     sync::atomic::{
@@ -13,25 +10,25 @@ use kernel::{
         Relaxed, //
     }, //
 };
-use rdma::mr::MrKind;
+use kernel_ext::task::now_ms;
+use mr_pool::{
+    is_shortage,
+    Event, //
+};
+use verbs::mr::MrKind;
 
-/// Which pool of a controller.
-#[derive(Clone, Copy)]
-pub(crate) struct PoolId {
-    pub(crate) qid: u32,
-    pub(crate) kind: MrKind,
-}
+/// A pool that wants an MR asks again within a second, so after this long it has stopped wanting.
+const STARVED_FOR_MS: i64 = 3000;
 
 pub(crate) struct Status {
     /// The N of `nvmeN`.
     pub(crate) instance: i32,
     pub(crate) waits: Atomic<u64>,
     pub(crate) alloc_failures: Atomic<u64>,
-    pub(crate) guard_errors: Atomic<u64>,
-    pub(crate) reftag_errors: Atomic<u64>,
-    pub(crate) apptag_errors: Atomic<u64>,
-    logged_failure: Atomic<bool>,
-    logged_giving_up: Atomic<bool>,
+    pub(crate) software_requests: Atomic<u64>,
+    starved_until: Atomic<i64>,
+    /// Whether a shortage, and a failure of the device, have been logged.
+    logged: (Atomic<bool>, Atomic<bool>),
 }
 
 impl Status {
@@ -40,47 +37,53 @@ impl Status {
             instance,
             waits: Atomic::new(0),
             alloc_failures: Atomic::new(0),
-            guard_errors: Atomic::new(0),
-            reftag_errors: Atomic::new(0),
-            apptag_errors: Atomic::new(0),
-            logged_failure: Atomic::new(false),
-            logged_giving_up: Atomic::new(false),
+            software_requests: Atomic::new(0),
+            starved_until: Atomic::new(0),
+            logged: (Atomic::new(false), Atomic::new(false)),
         }
     }
 
-    /// Any context. Each kind of trouble is logged once for the controller.
-    pub(crate) fn pool_event(&self, pool: PoolId, event: Event, total: usize) {
-        trace::pool(self.instance, pool, event, total);
-        match event {
-            Event::Grew | Event::Shrank => {}
-            Event::Waited => self.waits.add(1, Relaxed),
-            Event::AllocFailed(error) => {
-                self.alloc_failures.add(1, Relaxed);
-                if !self.logged_failure.xchg(true, Relaxed) {
-                    pr_warn!(
-                        "nvme{}: queue {} has {} {} MRs and the device gives no more ({:?}), \
-                         which limits its depth; use fewer or shallower queues, or set \
-                         mr_idle_ms\n",
-                        self.instance,
-                        pool.qid,
-                        total,
-                        pool.kind.name(),
-                        error
-                    );
-                }
+    /// Whether the device has lately been too short of MRs for a pool.
+    pub(crate) fn is_starved(&self) -> bool {
+        now_ms() < self.starved_until.load(Relaxed)
+    }
+
+    /// Counts a request that must be tried again, at a queue with `total` plain MRs. Any context.
+    pub(crate) fn count_wait(&self, qid: u32, total: usize) {
+        trace::pool(self.instance, qid, MrKind::Plain, None, total);
+        self.waits.add(1, Relaxed);
+    }
+
+    /// Each kind of trouble is logged once for the controller.
+    pub(crate) fn pool_event(&self, qid: u32, kind: MrKind, event: Event, total: usize) {
+        trace::pool(self.instance, qid, kind, Some(event), total);
+        let Event::Refused(error) = event else { return };
+        self.alloc_failures.add(1, Relaxed);
+        let effect = match kind {
+            MrKind::Plain => "which limits its depth",
+            MrKind::Integrity => "so software takes over",
+        };
+        if is_shortage(error) {
+            self.starved_until
+                .store(now_ms().saturating_add(STARVED_FOR_MS), Relaxed);
+            if !self.logged.0.xchg(true, Relaxed) {
+                pr_warn!(
+                    "nvme{}: queue {} has {} {} MRs and the device gives no more ({:?}), {}; use \
+                     fewer or shallower queues, or set mr_idle_ms\n",
+                    self.instance,
+                    qid,
+                    total,
+                    kind.name(),
+                    error,
+                    effect
+                );
             }
-            Event::GaveUp => {
-                if !self.logged_giving_up.xchg(true, Relaxed) {
-                    pr_err!(
-                        "nvme{}: queue {} can get no {} MR, so I/O that needs one fails as a path \
-                         error; free MRs on the device, or turn PI off in pi_rules and \
-                         connect again\n",
-                        self.instance,
-                        pool.qid,
-                        pool.kind.name()
-                    );
-                }
-            }
+        } else if !self.logged.1.xchg(true, Relaxed) {
+            pr_warn!(
+                "nvme{}: the device failed to make an MR ({}) for queue {} with {:?}, {}; see what its \
+                 own driver has logged\n",
+                self.instance, kind.name(), qid, error, effect
+            );
         }
     }
 }

@@ -3,8 +3,8 @@
 //! KUnit suites.
 
 #![allow(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
-
-mod fake;
+mod bounce;
+mod paths;
 mod policy;
-mod pool;
-mod queue;
+mod pools;
+mod route;

@@ -93,7 +93,9 @@ impl fmt::Display for Error<'_> {
                 "has a space, a quote, a second '=' or a non-ASCII character in its glob; \
                  separate rules with commas, and match such a character with '*'",
             ),
-            Problem::UnknownMode => f.write_str("has a mode other than off, auto, require or strict"),
+            Problem::UnknownMode => {
+                f.write_str("has a mode other than off, auto, require or strict")
+            }
         }
     }
 }

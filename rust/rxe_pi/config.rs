@@ -3,12 +3,6 @@
 //! Translates between the verbs' signature types and those of `t10pi`.
 
 use kernel::prelude::*;
-use rdma::signature::{
-    self,
-    DifDomain,
-    SigAttrs,
-    SigError, //
-};
 use t10pi::{
     Config,
     Domain,
@@ -18,6 +12,12 @@ use t10pi::{
     Format,
     FormatError,
     GuardKind, //
+};
+use verbs::signature::{
+    self,
+    DifDomain,
+    SigAttrs,
+    SigError, //
 };
 
 fn domain(dif: DifDomain) -> Result<Domain, &'static CStr> {

@@ -20,7 +20,7 @@ use kernel::{
         SetOnce, //
     }, //
 };
-use rdma::{
+use verbs::{
     device::DeviceAttr,
     mr::MrKind, //
 };

@@ -5,7 +5,10 @@
 
 use crate::{
     device::Device,
-    integrity::Packet,
+    integrity::{
+        Mapping,
+        Packet, //
+    },
     mr::Mr, //
 };
 use core::slice;
@@ -18,7 +21,7 @@ use kernel::{
     prelude::*,
     types::ForeignOwnable, //
 };
-use rdma::{
+use verbs::{
     bindings::{
         ib_device_attr,
         ib_mr,
@@ -31,22 +34,37 @@ use rdma::{
         Access,
         MrKind, //
     },
-    sg::Scatterlist,
+    segments::Scatterlist,
     signature::SigAttrs, //
 };
 
-#[allow(dead_code, non_camel_case_types, unreachable_pub)]
+#[allow(
+    dead_code,
+    non_camel_case_types,
+    non_upper_case_globals,
+    unreachable_pub
+)]
 mod header {
-    use rdma::bindings::*;
+    use verbs::bindings::*;
 
     include!(env!("RUST_BINDINGS"));
 }
 
 /// # Safety
 ///
+/// `build` is a C string.
+#[no_mangle]
+unsafe extern "C" fn rxe_pi_attach(build: *const c_char) -> c_int {
+    // SAFETY: By the caller's promise.
+    let build = unsafe { CStr::from_char_ptr(build) };
+    from_result(|| kernel_ext::check_build!("rdma_rxe", build, header::rdma_pi_build).map(|()| 0))
+}
+
+/// # Safety
+///
 /// `attr` belongs to a device that is not registered yet.
 #[no_mangle]
-unsafe extern "C" fn rxe_pi_dev_create(attr: *mut ib_device_attr) -> *mut rxe_pi_dev {
+unsafe extern "C" fn rxe_pi_dev_alloc(attr: *mut ib_device_attr) -> *mut rxe_pi_dev {
     // SAFETY: Until the device is registered, only the caller knows it.
     Device::new(unsafe { DeviceAttr::from_raw(attr) })
         .and_then(|dev| Ok(KBox::new(dev, GFP_KERNEL)?))
@@ -142,8 +160,7 @@ unsafe fn list<'a>(sg: *mut scatterlist, nents: c_int, offset: *mut c_uint) -> S
         // SAFETY: With a list, `offset` is null or the consumer's variable.
         unsafe { offset.as_mut() }
     };
-    // SAFETY: rxe is a software device, and the memory is only reached through
-    // `Integrity::active`, by `rxe_pi_mr_copy`, whose caller has checked the key.
+    // SAFETY: rxe is a software device, and the consumer leaves the list alone while it is mapped.
     unsafe { Scatterlist::from_raw(sg, count, offset.map_or(0, core::mem::take)) }
 }
 
@@ -260,8 +277,19 @@ unsafe extern "C" fn rxe_pi_mr_copy(
             Packet::Outgoing(slice::from_raw_parts_mut(payload.cast(), length as usize))
         }
     };
+    let hook = |mr: &Mr| {
+        let mut state = mr.integrity()?;
+        let (Mapping { data, meta }, registration) = state.registration()?;
+        // SAFETY: These are the addresses that the request's key stands for, and a consumer keeps
+        // such memory until it has invalidated the key. That would wait for the lock held here.
+        let (data, meta) = unsafe { (data.memory(), meta.memory()) };
+        if registration.transfer(Mapping { data, meta }, iova.try_into()?, packet)? {
+            mr.account.count_sig_error();
+        }
+        Ok(())
+    };
     // SAFETY: By the caller's promise.
-    unsafe { with_mr(mr, |mr| mr.transfer(iova.try_into()?, packet)) }
+    unsafe { with_mr(mr, hook) }
 }
 
 /// # Safety
@@ -291,9 +319,10 @@ unsafe extern "C" fn rxe_pi_mr_check_status(
     unsafe { with_mr(mr, hook) }
 }
 
-rdma::check_hooks!(
+kernel_ext::check_hooks!(
     header,
-    rxe_pi_dev_create(_),
+    rxe_pi_attach(_),
+    rxe_pi_dev_alloc(_),
     rxe_pi_dev_publish(_, _),
     rxe_pi_dev_destroy(_),
     rxe_pi_dev_charge_qp(_, _),

@@ -21,12 +21,8 @@ use kernel::{
         Monotonic, //
     }, //
 };
-use rdma::{
-    mr::MrKind,
-    task::sleep_exactly, //
-};
-
-pub(crate) const MAX_SLOTS: usize = 64;
+use kernel_ext::task::sleep_exactly;
+use verbs::mr::MrKind;
 
 /// The commands with which mlx5 creates and destroys an MR.
 fn commands(kind: MrKind) -> (u32, u32) {
@@ -53,7 +49,7 @@ pub(crate) struct Firmware {
     held: Atomic<u64>,
     /// When each slot is next free, in nanoseconds after `epoch`. A lock here would make callers
     /// wait for each other, which is not part of the model.
-    timetable: [Atomic<i64>; MAX_SLOTS],
+    timetable: [Atomic<i64>; params::MAX_SLOTS],
 }
 
 impl Firmware {
@@ -68,7 +64,7 @@ impl Firmware {
             sig_errors: Atomic::new(0),
             epoch: Instant::now(),
             held: Atomic::new(0),
-            timetable: [const { Atomic::new(0) }; MAX_SLOTS],
+            timetable: [const { Atomic::new(0) }; params::MAX_SLOTS],
         }
     }
 

@@ -7,25 +7,29 @@
 //! stages: mapping fills `staged`, posting adds `posted`, and the registration itself turns both
 //! into `active` and `stream`.
 
-use crate::config;
-use kernel::prelude::*;
-use rdma::{
-    mr::Access,
-    sg::{
-        Scatterlist,
-        Segments, //
-    },
-    signature::{
-        crc_t10dif_update,
-        SigAttrs,
-        SigError, //
-    }, //
+use crate::{
+    config,
+    params, //
 };
+use kernel::prelude::*;
+use kernel_ext::crc;
 use t10pi::{
     AccessError,
     Area,
     Format,
     Stream, //
+};
+use verbs::{
+    mr::Access,
+    segments::{
+        Memory,
+        Scatterlist,
+        Segments, //
+    },
+    signature::{
+        SigAttrs,
+        SigError, //
+    }, //
 };
 
 struct KernelCrc;
@@ -33,16 +37,17 @@ struct KernelCrc;
 impl t10pi::Crc16 for KernelCrc {
     #[inline]
     fn update(crc: u16, bytes: &[u8]) -> u16 {
-        crc_t10dif_update(crc, bytes)
+        crc::t10dif(crc, bytes)
     }
 }
 
-struct Mapping {
-    data: Segments,
-    meta: Segments,
+/// The two lists of an integrity MR, as addresses or as memory.
+pub(crate) struct Mapping<T = Segments> {
+    pub(crate) data: T,
+    pub(crate) meta: T,
 }
 
-impl t10pi::Memory for Mapping {
+impl t10pi::Memory for Mapping<Memory<'_>> {
     #[inline(always)]
     fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError> {
         let segments = match area {
@@ -137,8 +142,12 @@ impl Integrity {
         if !self.mapped {
             return Err(c"the MR is not mapped");
         }
+        let mut attrs = *attrs;
+        if access.is_within(Access::LOCAL) && !params::CHECK_LOCAL.get() {
+            attrs.check_mask = 0;
+        }
         let Mapping { data, meta } = &self.staged;
-        self.posted = Some(config::format(attrs, data.size(), meta.size())?);
+        self.posted = Some(config::format(&attrs, data.size(), meta.size())?);
         self.unchecked = true;
         Ok(())
     }
@@ -163,25 +172,49 @@ impl Integrity {
         stream.is_some_and(|(stream, _)| stream.format().contains(offset, len))
     }
 
-    /// Moves a packet at `offset`, and returns whether that latched an error.
-    pub(crate) fn transfer(&mut self, offset: usize, packet: Packet<'_>) -> Result<bool> {
+    /// The addresses that are registered, and the means to move packets through them.
+    pub(crate) fn registration(&mut self) -> Result<(&Mapping, Registration<'_>)> {
         let (stream, key) = self.stream.as_mut().ok_or(EFAULT)?;
-        match packet {
-            Packet::Outgoing(bytes) => stream.send(&self.active, offset, bytes),
-            Packet::Incoming(bytes) => stream.receive(&mut self.active, offset, bytes),
-        }
-        .or(Err(EFAULT))?;
-
-        let Some(fault) = stream.take_fault().filter(|_| self.error.is_none()) else {
-            return Ok(false);
+        let registration = Registration {
+            stream,
+            key: *key,
+            error: &mut self.error,
         };
-        self.error = Some(config::sig_error(fault, stream.format(), *key));
-        Ok(true)
+        Ok((&self.active, registration))
     }
 
     /// Takes the latched error, and allows the next registration.
     pub(crate) fn check_status(&mut self) -> Option<SigError> {
         self.unchecked = false;
         self.error.take()
+    }
+}
+
+/// An integrity MR while it is valid.
+pub(crate) struct Registration<'a> {
+    stream: &'a mut Stream<KernelCrc>,
+    key: u32,
+    error: &'a mut Option<SigError>,
+}
+
+impl Registration<'_> {
+    /// Moves a packet at `offset`, and returns whether that latched an error.
+    pub(crate) fn transfer(
+        self,
+        mut memory: Mapping<Memory<'_>>,
+        offset: usize,
+        packet: Packet<'_>,
+    ) -> Result<bool> {
+        match packet {
+            Packet::Outgoing(bytes) => self.stream.send(&memory, offset, bytes),
+            Packet::Incoming(bytes) => self.stream.receive(&mut memory, offset, bytes),
+        }
+        .or(Err(EFAULT))?;
+
+        let Some(fault) = self.stream.take_fault().filter(|_| self.error.is_none()) else {
+            return Ok(false);
+        };
+        *self.error = Some(config::sig_error(fault, self.stream.format(), self.key));
+        Ok(true)
     }
 }

@@ -5,10 +5,7 @@
 use crate::{
     device::Device,
     firmware::Account,
-    integrity::{
-        Integrity,
-        Packet, //
-    }, //
+    integrity::Integrity, //
 };
 use kernel::{
     prelude::*,
@@ -18,13 +15,13 @@ use kernel::{
         SpinLockIrqGuard, //
     }, //
 };
-use rdma::mr::MrKind;
+use verbs::mr::MrKind;
 
 pub(crate) struct Mr {
     /// Posting runs with interrupts off, status checks in softirq, and a QP's send and receive
     /// tasks at once. The lock nests inside rxe's own, and is held for one packet at most.
     integrity: Option<Pin<KBox<SpinLockIrq<Integrity>>>>,
-    account: Account,
+    pub(crate) account: Account,
 }
 
 impl Mr {
@@ -43,12 +40,5 @@ impl Mr {
     /// Locks the state of an integrity MR. A plain MR has none.
     pub(crate) fn integrity(&self) -> Result<SpinLockIrqGuard<'_, Integrity>> {
         Ok(self.integrity.as_ref().ok_or(EINVAL)?.lock())
-    }
-
-    pub(crate) fn transfer(&self, offset: usize, packet: Packet<'_>) -> Result {
-        if self.integrity()?.transfer(offset, packet)? {
-            self.account.count_sig_error();
-        }
-        Ok(())
     }
 }

@@ -16,7 +16,7 @@ use kernel::{
     debugfs::Dir,
     prelude::*, //
 };
-use rdma::global::{
+use kernel_ext::global::{
     Global,
     Published, //
 };

@@ -3,8 +3,8 @@
 //! Test data, and the tuples that it should get. None of this uses `t10pi`.
 
 use kernel::prelude::*;
-use rdma::signature::{
-    crc_t10dif_update,
+use kernel_ext::crc;
+use verbs::signature::{
     DifDomain,
     SigAttrs,
     IB_T10DIF_CRC, //
@@ -60,7 +60,7 @@ impl Blocks {
             bare.extend_from_slice(&block, GFP_KERNEL)?;
             for part in [
                 &block[..],
-                &crc_t10dif_update(0, &block).to_be_bytes(),
+                &crc::t10dif(0, &block).to_be_bytes(),
                 &domain.app_tag.to_be_bytes(),
                 &domain.ref_tag.wrapping_add(index).to_be_bytes(),
             ] {

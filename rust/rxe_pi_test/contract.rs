@@ -7,7 +7,7 @@ use crate::{
     ffi::*, //
 };
 use kernel::prelude::*;
-use rdma::{
+use verbs::{
     bindings::IB_ACCESS_REMOTE_ATOMIC,
     mr::Access,
     signature::*, //

@@ -34,7 +34,7 @@ pub(crate) use rig::{
     unsafe_op_in_unsafe_fn
 )]
 mod raw {
-    pub use rdma::bindings::*;
+    pub use verbs::bindings::*;
 
     include!(env!("RUST_BINDINGS"));
 }

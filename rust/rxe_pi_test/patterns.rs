@@ -11,7 +11,7 @@ use crate::{
     ffi::*, //
 };
 use kernel::prelude::*;
-use rdma::mr::Access;
+use verbs::mr::Access;
 
 const ITERATIONS: usize = 150;
 

@@ -14,7 +14,7 @@ mod patterns;
 mod stale_key;
 
 use kernel::prelude::*;
-use rdma::{
+use kernel_ext::{
     module_param,
     param::Uint, //
 };
@@ -26,7 +26,7 @@ module! {
     license: "GPL",
 }
 
-static BATCHES: Uint = Uint::new("batches", 2, 1..=100);
+static BATCHES: Uint = Uint::new(2, 1..=100);
 module_param!(
     BATCHES,
     "batches",
@@ -35,7 +35,7 @@ module_param!(
     "Batches of each handover pattern in one run (default: 2)"
 );
 
-static SEED: Uint = Uint::new("seed", 0, 0..=u32::MAX);
+static SEED: Uint = Uint::new(0, 0..=u32::MAX);
 module_param!(
     SEED,
     "seed",

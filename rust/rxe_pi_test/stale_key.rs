@@ -11,12 +11,12 @@ use kernel::{
         Delta, //
     }, //
 };
-use rdma::{
+use kernel_ext::{
     module_param,
     param::Uint, //
 };
 
-static MR: Uint = Uint::new("mr", 0, 0..=u32::MAX);
+static MR: Uint = Uint::new(0, 0..=u32::MAX);
 module_param!(
     MR,
     "mr",
@@ -25,7 +25,7 @@ module_param!(
     "The MR of a stalled read, as rdma res numbers it"
 );
 
-static TORN_DOWN: Uint = Uint::new("torn_down", 0, 0..=1);
+static TORN_DOWN: Uint = Uint::new(0, 0..=1);
 module_param!(
     TORN_DOWN,
     "torn_down",

@@ -3,7 +3,7 @@
 //! Where a region's blocks and tuples lie, in memory and on the wire.
 
 use crate::{
-    stream::Area,
+    memory::Area,
     tuple::{
         Domain,
         Tuple, //

@@ -4,7 +4,7 @@
 
 use crate::{
     format::Piece,
-    stream::AccessError,
+    memory::AccessError,
     tuple::Tuple, //
 };
 use core::ops::Range;

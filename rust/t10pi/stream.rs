@@ -16,6 +16,11 @@ use crate::{
         Crc16,
         Guards, //
     },
+    memory::{
+        AccessError,
+        Area,
+        Memory, //
+    },
     reassembly::Reassembly,
     tuple::{
         Domain,
@@ -24,33 +29,6 @@ use crate::{
     }, //
 };
 use core::marker::PhantomData;
-
-/// One of a region's two runs of memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Area {
-    /// The data, and the tuples if they are interleaved.
-    Data,
-    /// The tuples, if they are separate.
-    Meta,
-}
-
-/// A region's memory.
-pub trait Memory {
-    /// Fills `bytes` from `offset` of `area`.
-    fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError>;
-
-    /// Stores `bytes` at `offset` of `area`.
-    fn write(&mut self, area: Area, offset: usize, bytes: &[u8]) -> Result<(), AccessError>;
-}
-
-/// Why a transfer is refused. Damaged PI is no such reason: see [`Fault`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AccessError {
-    /// It reaches outside the region.
-    OutOfRange,
-    /// It brings the end of a tuple whose beginning never came.
-    PartialTuple,
-}
 
 /// A block that failed its check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

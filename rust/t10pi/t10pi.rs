@@ -6,6 +6,8 @@
 //! [`Tuple`]. A [`Format`] says which, and a [`Stream`] moves any range of the wire's bytes in or
 //! out of the memory, while it inserts, strips or passes the tuples and checks those it gets.
 //!
+//! A [`Scheme`] makes and checks the tuples of whole blocks, for the 64-bit guard of NVMe too.
+//!
 //! The crate needs only `core`, and neither allocates nor panics.
 
 // Kbuild adds this attribute itself, and a second one is a warning.
@@ -14,7 +16,9 @@
 
 mod format;
 mod guard;
+mod memory;
 mod reassembly;
+mod scheme;
 mod stream;
 mod tuple;
 
@@ -27,11 +31,20 @@ pub use guard::{
     Crc16,
     GuardKind, //
 };
-pub use stream::{
+pub use memory::{
     AccessError,
     Area,
+    Memory, //
+};
+pub use scheme::{
+    Checks,
+    Crc64,
+    Scheme,
+    WideTuple,
+    Width, //
+};
+pub use stream::{
     Fault,
-    Memory,
     Stream, //
 };
 pub use tuple::{

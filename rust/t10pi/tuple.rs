@@ -3,6 +3,7 @@
 //! One block's tuple, and how a domain makes and checks it.
 
 use crate::guard::GuardKind;
+use core::ffi::CStr;
 
 /// The protection information of one block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,15 +57,26 @@ pub enum Field {
     AppTag,
 }
 
+impl Field {
+    /// The word for it in logs and in sysfs.
+    pub fn name(self) -> &'static CStr {
+        match self {
+            Self::Guard => c"guard",
+            Self::RefTag => c"reftag",
+            Self::AppTag => c"apptag",
+        }
+    }
+}
+
 /// A field that failed its check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mismatch {
+pub struct Mismatch<T = u32> {
     /// Which field.
     pub field: Field,
     /// What the data or the domain calls for.
-    pub expected: u32,
+    pub expected: T,
     /// What the tuple holds.
-    pub actual: u32,
+    pub actual: T,
 }
 
 /// Which tuples turn their block's checks off.
@@ -76,6 +88,17 @@ pub enum Escape {
     AppTag,
     /// One whose two tags are both all ones, as in Type 3.
     BothTags,
+}
+
+impl Escape {
+    #[inline]
+    pub(crate) fn applies(self, app_tag: u16, ref_tag_is_all_ones: bool) -> bool {
+        match self {
+            Self::Never => false,
+            Self::AppTag => app_tag == u16::MAX,
+            Self::BothTags => app_tag == u16::MAX && ref_tag_is_all_ones,
+        }
+    }
 }
 
 /// The PI of one side, memory or wire.
@@ -111,11 +134,9 @@ impl Domain {
     /// Compares the bits of `mask`: the guard first, then the reference tag, then the other.
     #[inline]
     pub(crate) fn check(&self, expected: Tuple, actual: Tuple, mask: Tuple) -> Option<Mismatch> {
-        let escaped = match self.escape {
-            Escape::Never => false,
-            Escape::AppTag => actual.app_tag == u16::MAX,
-            Escape::BothTags => actual.app_tag == u16::MAX && actual.ref_tag == u32::MAX,
-        };
+        let escaped = self
+            .escape
+            .applies(actual.app_tag, actual.ref_tag == u32::MAX);
         if escaped || expected == actual {
             return None;
         }

@@ -21,11 +21,6 @@ record() {
 
 seconds() { printf '%d.%06d' $(($1 / 1000000)) $(($1 % 1000000)); }
 
-# load_stock MODULE: the kernel's own, even though ours is installed.
-load_stock() {
-	insmod "$(find "/lib/modules/$(uname -r)/kernel/" -name "$1.ko*" -print -quit)"
-}
-
 # load_driver stock | load_driver ours [PARAMETER...]
 load_driver() {
 	unload nvme_rdma nvme_rdma_pi

@@ -53,8 +53,10 @@ add_link() {
 # The MRs that the RDMA core counts, on all links.
 count_mrs() { rdma res show | awk '{ for (i = 1; i < NF; i++) if ($i == "mr") n += $(i + 1) } END { print n + 0 }'; }
 
-# Those of them that belong to the NVMe host.
-host_mrs() { rdma res show mr | awk '/\[nvme_rdma\]/ { n++ } END { print n + 0 }'; }
+# mrs_of MODULE: those of them that belong to it.
+mrs_of() { rdma res show mr | awk -v name="[$1]" 'index($0, name) { n++ } END { print n + 0 }'; }
+
+host_mrs() { mrs_of nvme_rdma; }
 
 # pi CONTROLLER FILE
 pi() { echo "$(<"/sys/class/nvme/$1/pi/$2")"; }
@@ -103,10 +105,10 @@ find_scsi_disk() {
 		[[ -b /dev/${BASH_REMATCH[0]} ]] && echo "/dev/${BASH_REMATCH[0]}"
 }
 
-# Prints a disk with Type 1 PI that is all in the guest's memory.
+# scsi_disk [PARAMETER...]: prints a disk with Type 1 PI that is all in the guest's memory.
 scsi_disk() {
 	modprobe sd_mod
-	modprobe scsi_debug dev_size_mb=32 dif=1 dix=1 delay=0
+	modprobe scsi_debug dev_size_mb=32 dif=1 dix=1 delay=0 "$@"
 	wait_for find_scsi_disk
 }
 
@@ -215,6 +217,9 @@ remove_links() {
 	done
 }
 
+# load_stock MODULE: the kernel's own, even though ours is installed.
+load_stock() { insmod "$(find "/lib/modules/$(uname -r)/kernel/" -name "$1.ko*" -print -quit)"; }
+
 # unload MODULE...: removes those that are loaded, in order.
 unload() {
 	local module
@@ -244,6 +249,13 @@ flip() {
 	byte=$(od -An -tu1 -j"$2" -N1 "$1")
 	# shellcheck disable=SC2059 # The format is the byte.
 	printf "\\$(printf %o $((byte ^ 1)))" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+# damage_block NSID LBA: changes one bit of that block's data on QEMU's disk.
+damage_block() {
+	blocks read "$(backing_disk "$1")" "$2" 1 /tmp/block >/dev/null
+	flip /tmp/block.data 100
+	blocks write "$(backing_disk "$1")" "$2" 1 /tmp/block >/dev/null
 }
 
 # Links 0 and 1 as the two ends of a veth pair, for Debian's kernel.

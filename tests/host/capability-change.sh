@@ -31,12 +31,15 @@ expect_mrs 288
 verify "$(disk "$ctrl" 1)"
 disconnect "$ctrl"
 
-# On does not fall back: it waits for the capability to return.
+# On goes on in software while the device lacks the offload.
 ctrl=$(connect)
 relink N
-wait_for logged "$ctrl: connect refused: the RDMA device no longer offers PI offload"
-expect_file "/sys/class/nvme/$ctrl/state" connecting
+wait_state "$ctrl" live
+expect_pi "$ctrl" engine=software reason=default
+expect_log "$ctrl: the RDMA device now in use has no integrity handover"
+expect_mrs 288
 relink Y
 wait_state "$ctrl" live
+expect_pi "$ctrl" engine=offload
 expect_mrs 544
 verify "$(disk "$ctrl" 1)"

@@ -1,14 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# A path that can get no integrity MR stands aside for one that can.
+# A path that can get no integrity MR takes its share by software, and offloads once it can.
 # vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
-add_cable
-add_link 1
+offer_two_links
 TARGET_PI=1 serve
 starved=$(connect --host-traddr "$(link_address 1)")
 
@@ -22,11 +21,12 @@ disk "$starved" 2 >/dev/null
 disk=$(disk "$good" 2)
 
 verify "$disk"
-expect_log "$starved: .*no integrity MR"
 expect_pi "$starved" integrity_mrs=0
+pi_above "$starved" software_requests 50
+expect_pi "$good" software_requests=0
+expect "the failovers" "$(cat /sys/class/nvme/{"$starved","$good"}/nvme*n*/diag/multipath_failover_count | xargs)" '0 0'
 
-# It is tried again later, and takes its share once it can.
 set_param rxe_pi refuse_integrity N
 start_load "$disk"
-wait_for pi_above "$starved" integrity_mrs 16
+wait_for pi_above "$starved" integrity_mrs 8
 stop_load

@@ -9,11 +9,7 @@
 
 # The target is on link 0. The host reaches it there, and from link 1.
 for standby in Y N; do
-	add_cable
-	modprobe rxe_pi
-	set_param rxe_pi handover $standby
-	add_link 1
-	set_param rxe_pi handover Y
+	HANDOVER=$standby offer_two_links
 	TARGET_PI=1 serve 2
 
 	first=$(connect --host-traddr "$(link_address 0)")
@@ -25,8 +21,7 @@ for standby in Y N; do
 	disk "$second" 2 >/dev/null
 
 	if [[ $standby == Y ]]; then
-		# The scan has armed a path that has carried nothing.
-		wait_pi "$second" integrity_mrs 4
+		wait_pi "$second" state active
 	else
 		wait_for logged "$second: ${disk##*/} is formatted with PI.*no integrity handover"
 	fi
@@ -44,9 +39,7 @@ for standby in Y N; do
 	dd if="$(backing_disk 2)" of=/dev/null iflag=direct bs=1M count=12 status=none
 
 	if [[ $standby == Y ]]; then
-		blocks read "$(backing_disk 2)" 0 1 /tmp/block >/dev/null
-		flip /tmp/block.data 0
-		blocks write "$(backing_disk 2)" 0 1 /tmp/block >/dev/null
+		damage_block 2 0
 		refuses 'error reading' dd if="$disk" of=/dev/null iflag=direct bs=512 count=1
 		pi_above "$second" guard_errors 0
 		blkdiscard --force "$(backing_disk 2)" 2>/dev/null

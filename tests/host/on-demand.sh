@@ -1,34 +1,40 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# A controller holds only its reserves, and integrity MRs only once it has seen PI.
+# A controller holds only its reserves, and integrity MRs only where it has carried PI.
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+trace_events grow
 TARGET_PI=1 serve 1
 ctrl=$(connect)
 plain=$(disk "$ctrl" 1)
-expect_pi "$ctrl" state=ready reason=default plain_mrs=4 integrity_mrs=0
-expect "the host's MR count" "$(host_mrs)" 36
+expect_pi "$ctrl" state=ready reason=default engine=offload mode=auto plain_mrs=4 integrity_mrs=0 software_requests=0
+expect_mrs $((2 + 4))
 
-# A PI namespace that is added under load arms every queue, used or not.
-start_load "$plain"
+# The first read of a PI namespace waits for no MR, however slow the device is.
+set_param rxe_pi cmd_slots 64
+set_param rxe_pi cmd_delay_us 2000000
 add_namespace lab 2
 protected=$(disk "$ctrl" 2)
-wait_pi "$ctrl" integrity_mrs 4
-expect_pi "$ctrl" state=active
+read_block "$protected"
+expect_pi "$ctrl" state=active integrity_mrs=0 waits=0
+pi_above "$ctrl" software_requests 0
+set_param rxe_pi cmd_delay_us 0
+
+start_load "$plain"
 verify "$protected" --size=1M
 stop_load
 pi_above "$ctrl" plain_mrs 4
-pi_above "$ctrl" integrity_mrs 4
+wait_for pi_above "$ctrl" integrity_mrs 4
 wait_for mrs_agree "$ctrl"
 expect_quiet_log
 
-# A reset starts from the reserves again, and they are there when it returns.
 # The parameters were read once.
-set_param nvme_rdma_pi mr_reserve 4
 set_param nvme_rdma_pi mr_pools eager
+set_param nvme_rdma_pi pi_engine software
 nvme reset "/dev/$ctrl"
-expect_pi "$ctrl" state=active plain_mrs=4 integrity_mrs=4
+expect_pi "$ctrl" state=active engine=offload
+! pi_above "$ctrl" integrity_mrs 255 || die "the reset filled the pools"
 expect_damage_caught "$ctrl"

@@ -6,7 +6,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
-modprobe -a nvme_rdma_pi rxe_pi
+modprobe -a nvme_rdma_pi nvmet_rdma_pi rxe_pi
 
 # check MODULE NAME DEFAULT GOOD BAD...
 check() {
@@ -20,17 +20,23 @@ check() {
 	expect_file "$file" "$4"
 }
 
-check nvme_rdma_pi mr_pools on_demand eager lazy ''
-check nvme_rdma_pi mr_reserve 2 4 0 -1 two 4294967296
-check nvme_rdma_pi mr_idle_ms 0 60000 -1 1s
+for module in nvme_rdma_pi nvmet_rdma_pi; do
+	check $module pi_engine offload any hardware ''
+	check $module mr_pools on_demand eager lazy ''
+	check $module mr_reserve 2 4 0 -1 two 4294967296
+	check $module mr_idle_ms 0 60000 -1 1s
+	expect_log " $module: pi_engine must be offload, any or software"
+	expect_log " $module: mr_reserve must be a number from 1 to"
+done
 check rxe_pi handover Y N 2
 check rxe_pi cmd_delay_us 0 200 10000001
 check rxe_pi cmd_slots 1 31 0 65
 check rxe_pi charge_mrs Y N 2
 check rxe_pi mr_limit 0 1000 -5
+check rxe_pi check_local Y N 2
 check rxe_pi refuse_integrity N Y maybe
 expect_log 'mr_pools must be on_demand or eager'
-expect_log 'cmd_slots must be a number from 1 to 64'
+expect_log ' rxe_pi: cmd_slots must be a number from 1 to 64'
 
 rules=/sys/module/nvme_rdma_pi/parameters/pi_rules
 check nvme_rdma_pi pi_rules '' 'nqn.a:*=off' 'nqn.b=auto,nqn.c=sometimes' 'nqn.b' "$(printf '%04097d=off' 0)"

@@ -32,20 +32,32 @@ for opcode in 1 2; do
 	send $opcode 1024 0 8 >/dev/null 2>&1
 done
 
-# Compare, which the driver cannot send with metadata and this target lacks.
-refuses 'not supported' send 5 1024 16 0
-refuses 'Invalid Command Opcode' send 5 1024 0 0
+expect_log "$ctrl: ${disk##*/}: command 0x01 refused: it needs either PRACT or one tuple"
+
+# Compare goes by software, to a target that lacks it. No other command can have metadata.
+before=$(pi "$ctrl" software_requests)
+refuses 'Invalid Command Opcode' send 5 1024 16 0
+expect_pi "$ctrl" software_requests=$((before + 1))
+refuses 'Invalid argument' send 5 1024 0 0
+refuses 'not supported' send 13 1024 16 0
 
 # Through io_uring, on the namespace's character device.
 uring=(fio --name=uring --filename="/dev/ng${disk#/dev/nvme}" --ioengine=io_uring_cmd --cmd_type=nvme --size=64k --iodepth=8)
-refuses 'Invalid argument' "${uring[@]}" --rw=write --bs=520 --pi_act=0
 "${uring[@]}" --rw=write --bs=4k --pi_act=1 --verify=crc32c --verify_state_save=0 >/dev/null
+
+# A program's own tuples, inside extended blocks. The block layer then checks what it wrote.
+own=("${uring[@]}" --bs=4160 --size=260k --pi_act=0 '--pi_chk=GUARD,REFTAG' --apptag=0 --apptag_mask=0)
+"${own[@]}" --rw=write >/dev/null
+"${own[@]}" --rw=read >/dev/null
+dd if="$disk" of=/dev/null bs=4k count=64 iflag=direct status=none
+expect_good_tuples 2
+refuses 'Guard Check' send 1 1040 0 4
 
 verify "$disk" --size=1M
 expect "the number of resets" "$(log_lines 'error recovery')" 0
 disconnect "$ctrl"
 
-# Without offload it is the target that cannot register too short a write.
+# Without an engine it is the target that refuses too short a write.
 set_param nvme_rdma_pi pi_rules '*=off'
 ctrl=$(connect --nr-io-queues 1)
 disk=$(disk "$ctrl" 2)

@@ -13,7 +13,7 @@ disk=$(disk "$ctrl" 2)
 expect_file "/sys/block/${disk##*/}/integrity/format" none
 
 # One warning for each namespace, however often it is scanned.
-warning() { echo "$ctrl: ${1##*/} is formatted with PI.*pi_enable is N; protection now ends at the target"; }
+warning() { echo "$ctrl: ${1##*/} is formatted with PI.*pi_enable is N; protection now ends at the target, and pi_enable=1"; }
 wait_for logged "$(warning "$disk")"
 nvme ns-rescan "/dev/$ctrl"
 add_namespace lab 1
@@ -24,7 +24,5 @@ expect "the number of warnings" "$(log_lines 'is formatted with PI')" 2
 verify "$disk" "$(all_sizes "$disk")" --size=1M
 expect_good_tuples 2
 
-blocks read "$(backing_disk 2)" 0 1 /tmp/block >/dev/null
-flip /tmp/block.data 0
-blocks write "$(backing_disk 2)" 0 1 /tmp/block >/dev/null
+damage_block 2 0
 dd if="$disk" iflag=direct bs=512 count=1 status=none | cmp - /tmp/block.data

@@ -6,10 +6,10 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+trace_events grow
 TARGET_PI=1 serve 2 3
 ctrl=$(connect --nr-io-queues 1 --nr-poll-queues 1)
 first=$(disk "$ctrl" 2) second=$(disk "$ctrl" 3)
-wait_for pi_above "$ctrl" integrity_mrs 3
 set_param rxe_pi cmd_delay_us 2000
 
 verify "$first" --iodepth=128 --bsrange=4k-8k --size=2M &
@@ -19,11 +19,8 @@ pi_above "$ctrl" waits 0
 pi_above "$ctrl" integrity_mrs 32
 
 # The poll queue has pools of its own.
-add_namespace lab 1
-plain=$(disk "$ctrl" 1)
-before=$(pi "$ctrl" plain_mrs)
-verify "$plain" --ioengine=io_uring --hipri --iodepth=64 --bsrange=8k-8k --size=2M
-pi_above "$ctrl" plain_mrs $((before + 16))
+verify "$first" --ioengine=io_uring --hipri --iodepth=64 --bsrange=8k-8k --size=2M
+grep -q "$ctrl: qid=2 pool=plain mrs=16 " $TRACING/trace
 
 set_param rxe_pi cmd_delay_us 0
 wait_for mrs_agree "$ctrl"

@@ -6,12 +6,11 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
-TRACING=/sys/kernel/tracing
 traced() { grep -qE "nvme_rdma_pi_$1: $ctrl: $2" $TRACING/trace; }
 
 serve 1
 modprobe nvme_rdma_pi mr_idle_ms=500 mr_reserve=3
-echo 1 >$TRACING/events/nvme_rdma_pi/enable
+trace_events
 ctrl=$(connect)
 disk=$(disk "$ctrl" 1)
 traced decision 'state=ready reason=default'
@@ -21,7 +20,7 @@ for _ in 1 2; do
 	verify "$disk" --iodepth=64 --size=2M
 	traced grow 'qid=[12] pool=plain mrs=12 '
 	wait_pi "$ctrl" plain_mrs 6
-	wait_for has_mrs $((32 + 6))
+	wait_for has_mrs $((2 + 6))
 	wait_for traced shrink 'qid=[12] pool=plain mrs=3 '
 done
 expect_quiet_log

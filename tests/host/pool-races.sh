@@ -6,6 +6,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+trace_events grow
 serve 1
 
 # Leaves a load running that the pools have not caught up with.

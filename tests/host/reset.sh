@@ -1,22 +1,23 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# A reset under I/O builds the same pools again, and loses no data.
+# A reset under I/O loses no data, and builds eager pools again.
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
 serve 1
-modprobe nvme_rdma_pi mr_pools=eager
 
-for case in 1:544 0:288; do
-	modprobe nvme-rdma "pi_enable=${case%:*}"
+for case in on_demand:1: on_demand:0: eager:1:544 eager:0:288; do
+	IFS=: read -r pools enable mrs <<<"$case"
+	modprobe nvme-rdma "pi_enable=$enable"
+	set_param nvme_rdma_pi mr_pools "$pools"
 	ctrl=$(connect)
 	disk=$(disk "$ctrl" 1)
-	start_load "$disk"
+	PASS=8M start_load "$disk"
 	nvme reset "/dev/$ctrl"
 	stop_load
-	expect_mrs "${case#*:}"
+	[[ -z $mrs ]] || expect_mrs "$mrs"
 	disconnect "$ctrl"
 	expect_mrs 0
 	unload nvme_rdma

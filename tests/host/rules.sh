@@ -37,7 +37,7 @@ check() {
 # refused LINK REASON
 refused() {
 	SUBSYSTEM=vault LINK=$1 refuses 'could not add' connect
-	expect_log "connect refused: pi_rules requires PI offload, but $2"
+	expect_log "connect refused: pi_rules requires PI for $NQN_PREFIX:vault, but $2"
 	expect "the host's MRs" "$(host_mrs)" 0
 }
 
@@ -46,9 +46,13 @@ check scratch-x 0 active rule
 check other 0 active default
 check other 1 off no_device_support
 check vault 0 active rule
-refused 1 'the RDMA device has no integrity handover'
-set_param rxe_pi refuse_integrity Y
-refused 0 'the device gives no integrity MR'
+refused 1 'the RDMA device has no integrity handover; pi_engine=any'
+
+# Any engine meets the rule.
+set_param nvme_rdma_pi pi_engine any
+ctrl=$(SUBSYSTEM=vault LINK=1 connect)
+expect_pi "$ctrl" engine=software mode=require reason=rule
+disconnect "$ctrl"
 
 unload nvme_rdma
 modprobe nvme-rdma pi_enable=0

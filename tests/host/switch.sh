@@ -9,11 +9,16 @@
 add_subsystem lab
 add_namespace lab 1
 
-# check OPTIONS_OF_nvme_rdma_pi OPTIONS_OF_nvme-rdma SYSFS INTEGRITY_MRS
+# check OPTIONS_OF_nvme_rdma_pi OPTIONS_OF_nvme-rdma SYSFS INTEGRITY_MRS: by default, and with eager pools.
 check() {
-	modprobe nvme_rdma_pi mr_pools=eager ${1:+"$1"}
+	modprobe nvme_rdma_pi ${1:+"$1"}
 	modprobe nvme-rdma ${2:+"$2"}
 	expect_switch "$3"
+	ctrl=$(connect)
+	expect_pi "$ctrl" "state=$( (($4)) && echo ready || echo off)" plain_mrs=4
+	disconnect "$ctrl"
+
+	set_param nvme_rdma_pi mr_pools eager
 	ctrl=$(connect)
 	expect_mrs $((288 + $4))
 	expect "the integrity MR count" "$(rxe_counter integrity_mrs)" "$4"

@@ -10,7 +10,7 @@ serve 1
 modprobe nvme_rdma_pi mr_reserve=8
 ctrl=$(connect --nr-write-queues 2)
 disk "$ctrl" 1 >/dev/null
-expect_mrs $((32 + 4 * 8))
+expect_mrs $((2 + 4 * 8))
 
 # With commands this slow, every queue is caught in the middle of one.
 in_teardown() { (($(grep -ls rxe_dereg_mr /proc/[0-9]*/stack | wc -l || true) >= 4)); }

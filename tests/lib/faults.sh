@@ -77,7 +77,7 @@ sweep() {
 # For a sweep: a plain and a PI namespace, the host's driver, and data to write.
 #
 # Sweeps repeat a great deal, so their guests have one CPU, they use busybox, which
-# starts fast, and ib_core.force_mr=1 has the target make an eighth of its MRs.
+# starts fast, and ib_core.force_mr=1 has the target use plain MRs too.
 serve_for_sweep() {
 	TARGET_PI=1 serve 1 2
 	modprobe nvme-rdma

@@ -51,11 +51,25 @@ expect_caught() {
 	expect "the number of new signature errors" $(($(rxe_counter sig_errors) - before)) "$1"
 }
 
+software_requests() { awk '{ n += $1 } END { print n + 0 }' /dev/null /sys/class/nvme/*/pi/software_requests /sys/kernel/debug/nvmet_rdma_p[i]/software_requests; }
+
+# is_offloaded DISK: a read on each CPU goes through integrity MRs at both ends. It has
+# the pools make them if not.
+is_offloaded() {
+	local before cpu
+	before=$(software_requests)
+	for ((cpu = 0; cpu < $(nproc); cpu++)); do
+		taskset -c $cpu dd if="$1" of=/dev/null iflag=direct bs=4k count=1 status=none || die "cannot read $1"
+	done
+	(($(software_requests) == before))
+}
+
 expect_damage_caught() {
 	local disk backing
 	disk=$(disk "$1" 2)
 	backing=$(backing_disk 2)
 	dd if=/dev/urandom of="$disk" oflag=direct bs=4k count=1 status=none
+	wait_for is_offloaded "$disk"
 	blocks read "$disk" 0 8 /tmp/good >/dev/null
 
 	# damage data|pi OFFSET
@@ -88,3 +102,26 @@ expect_damage_caught() {
 	blocks write "$disk" 0 8 /tmp/good 5 >/dev/null
 	next_io_succeeds
 }
+
+# offer_two_links: the target is on link 0, and the host can reach it from link 1 too, which
+# has integrity handover unless $HANDOVER is N. It needs Debian's kernel.
+offer_two_links() {
+	add_cable
+	modprobe rxe_pi
+	set_param rxe_pi handover "${HANDOVER:-Y}"
+	add_link 1
+	set_param rxe_pi handover Y
+}
+
+# With these three set, mkfs.xfs agrees to make a small file system.
+make_xfs() { TEST_DIR=1 TEST_DEV=1 QA_CHECK_FS=1 mkfs.xfs -qf "$1" >/dev/null; }
+
+# set_target_pi 0|1 [LINK]: takes the subsystem off that port, and offers it again with or without PI.
+set_target_pi() {
+	withdraw lab "${2:-0}"
+	echo "$1" >"$NVMET/ports/$((${2:-0} + 1))/param_pi_enable"
+	publish lab "${2:-0}"
+}
+
+# expect_profile DISK FORMAT
+expect_profile() { expect_file "/sys/block/${1##*/}/integrity/format" "$2"; }

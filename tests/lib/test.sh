@@ -52,8 +52,32 @@ expect_pi() {
 # pi_above CONTROLLER FILE NUMBER
 pi_above() { (($(pi "$1" "$2") > $3)); }
 
-# The host's MRs in sysfs, with the admin queue's, are those of the RDMA core.
-mrs_agree() { (($(pi "$1" plain_mrs) + $(pi "$1" integrity_mrs) + 32 == $(host_mrs))); }
+TRACING=/sys/kernel/tracing
+
+# trace_events [EVENT]: starts an empty trace of that event of nvme_rdma_pi, or of all.
+trace_events() {
+	modprobe nvme_rdma_pi
+	echo 1 >"$TRACING/events/nvme_rdma_pi/${1:+nvme_rdma_pi_$1/}enable"
+	: >$TRACING/trace
+}
+
+# The host's MRs in sysfs are those of the RDMA core. It needs `trace_events grow` before
+# the connect, since only that tells the size of the admin queue's pool.
+mrs_agree() { (($(pi "$1" plain_mrs) + $(pi "$1" integrity_mrs) + $(grep -c "$1: qid=0 " $TRACING/trace) == $(host_mrs))); }
+
+# target_counter NAME
+target_counter() { cat "/sys/kernel/debug/nvmet_rdma_pi/$1"; }
+
+# read_block DISK [LBA]: one that bypasses the page cache.
+read_block() { dd if="$1" of=/dev/null iflag=direct bs="$(<"/sys/block/${1##*/}/queue/logical_block_size")" skip="${2:-0}" count=1 status=none; }
+
+# burst DISK [OPTION...]: reads 128 blocks at once on each of two CPUs.
+burst() {
+	fio --name=burst --filename="$1" --direct=1 --ioengine=libaio --rw=randread --iodepth=128 --iodepth_batch=128 \
+		--number_ios=256 --thread --numjobs=2 --cpus_allowed=0,1 --cpus_allowed_policy=split "${@:2}" >/dev/null
+}
+
+reset_controller() { echo 1 >"/sys/class/nvme/$1/reset_controller"; }
 
 # Nothing has failed, been reset or been logged for want of an MR.
 expect_quiet_log() {

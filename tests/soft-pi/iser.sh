@@ -50,9 +50,7 @@ cmp <(dd if="$disk" iflag=direct bs=1M count=2 status=none) \
 	<(dd if="$(backing_disk 2)" iflag=direct bs=1M count=2 status=none)
 expect "the number of signature errors" "$(rxe_counter sig_errors)" 0
 
-blocks read "$(backing_disk 2)" 900 1 /tmp/block >/dev/null
-flip /tmp/block.data 7
-blocks write "$(backing_disk 2)" 900 1 /tmp/block >/dev/null
+damage_block 2 900
 refuses 'error reading' dd if="$disk" of=/dev/null iflag=direct bs=512 skip=900 count=1
 (($(rxe_counter sig_errors) > 0))
 

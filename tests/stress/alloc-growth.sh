@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# With each allocation of memory failing in turn, pools arm for a new PI namespace
-# and grow for a burst.
+# With each allocation of memory failing in turn, a new PI namespace is served and
+# pools grow for a burst.
 # vm: --cpus 1 --append nvme_core.multipath=N --append ib_core.force_mr=1
 # soak
 
@@ -21,7 +21,6 @@ from_cold() {
 	failslab probability=100
 	enable_pi_namespace 1
 	protected=$(disk "$CTRL" 2)
-	wait_pi "$CTRL" integrity_mrs 4
 	fio --name=burst --filename="$plain" --direct=1 --ioengine=libaio --iodepth=4 --iodepth_batch=4 \
 		--size=16k --cpus_allowed=0 >/dev/null
 	dd if=/tmp/data of="$protected" bs=16k oflag=direct status=none
@@ -31,5 +30,5 @@ from_cold() {
 serve_for_sweep
 connect_for_sweep
 aim_faults nvme_rdma_pi
-sweep 'arming and growth' "$(size 23 1)" from_cold
+sweep growth "$(size 23 1)" from_cold
 verify "$(disk "$CTRL" 2)" --size=1M

@@ -14,22 +14,30 @@ serve 1
 modprobe nvme-rdma
 options=nr_io_queues=2,queue_size=16,reconnect_delay=1,ctrl_loss_tmo=-1
 head -c 64k /dev/urandom >/tmp/data
-refusals=0
+refusals=0 pools=4
+[[ ${ENGINE:-} != software ]] || pools=2
 
 set_param nvme_rdma_pi mr_pools eager
-for ((limit = 1; limit < 32 + 4 * 16; limit += $(size 23 1))); do
+for ((limit = 1; limit < 32 + pools * 16; limit += $(size 23 1))); do
 	set_param rxe_pi mr_limit $limit
 	! connect_directly $options 2>/dev/null || die "a connect succeeded with $limit MRs"
 	expect_mrs 0
 	refusals=$((refusals + 1))
 done
+set_param nvme_rdma_pi mr_pools on_demand
+for limit in 1 2 3 4 5; do
+	set_param rxe_pi mr_limit $limit
+	! connect_directly $options 2>/dev/null || die "a connect succeeded with $limit MRs"
+	expect_mrs 0
+done
 set_param rxe_pi mr_limit 0
 
-# The limit bites in the admin queue, in the first I/O queue, or in the second.
-set_param nvme_rdma_pi mr_pools on_demand
+# Eager pools are made anew at each reconnect. The limit bites in the admin queue, in the
+# first I/O queue, or in the second.
+set_param nvme_rdma_pi mr_pools eager
 connect_directly $options
 disk=$(disk "$CTRL" 1)
-for ((limit = $(size 31 1); limit < 32 + 2 * 2; limit += $(size 2 1))); do
+for ((limit = $(size 31 1); limit < 32 + 2 * 16; limit += $(size 15 1))); do
 	failures=$(pi "$CTRL" alloc_failures)
 	set_param rxe_pi mr_limit $limit
 	if ((limit % 4 < 2)); then

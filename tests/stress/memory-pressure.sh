@@ -1,14 +1,15 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# Swap and a dirty file system make progress on the reserve alone, also after a
-# failover to a path that has carried nothing.
+# Swap and a dirty file system make progress on the reserves alone, with no integrity MR
+# and no free page, also after a failover to a path that has carried nothing.
 # soak
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
 export TARGET_PI=1
+modprobe rxe_pi refuse_integrity=Y
 serve 1 2
 add_link 1
 publish lab 1
@@ -33,22 +34,28 @@ swap_round_trip() {
 }
 swapped() { awk '{ print $7 / 8 }' "/sys/block/${swap##*/}/stat"; }
 
-# The allocator fails for nvme_rdma_pi, or every command of the device takes ten seconds.
-fails() { failslab interval=1 times=-1 probability=$((100 * $1)); }
+# Both allocators fail for nvme_rdma_pi, or every command of the device takes ten seconds.
+fails() {
+	failslab interval=1 times=-1 probability=$((100 * $1))
+	FAILSLAB=$FAIL_PAGES failslab interval=1 times=-1 probability=$((100 * $1))
+}
 stalls() { set_param rxe_pi cmd_delay_us $((10000000 * $1)); }
 set_param rxe_pi cmd_slots 64
 aim_faults nvme_rdma_pi
+trap 'fails 0' EXIT
+FAIL_PAGES=/sys/kernel/debug/fail_page_alloc
+# shellcheck disable=SC2046 # It is a list of words.
+FAILSLAB=$FAIL_PAGES failslab ignore-gfp-wait=N min-order=0 verbose=0 stacktrace-depth=32 $(module_text require nvme_rdma_pi)
 
 for case in $(size '1:2:fails 2:1:fails' '1:2:fails 2:1:fails 1:2:stalls 2:1:stalls'); do
 	IFS=: read -r swap_nsid fs_nsid allocator <<<"$case"
 	mkswap --quiet "$(backing_disk "$swap_nsid")" 2>/dev/null
-	# With these three set, it agrees to make a small file system.
-	TEST_DIR=1 TEST_DEV=1 QA_CHECK_FS=1 mkfs.xfs -qf "$(backing_disk "$fs_nsid")" >/dev/null
+	make_xfs "$(backing_disk "$fs_nsid")"
 	first=$(connect --queue-size 32)
 	swap=$(disk "$first" "$swap_nsid") fs=$(disk "$first" "$fs_nsid")
 	standby=$(LINK=1 connect --queue-size 32)
-	wait_pi "$first" integrity_mrs 4
-	wait_pi "$standby" integrity_mrs 4
+	disk "$standby" 1 >/dev/null
+	disk "$standby" 2 >/dev/null
 	expect "the I/O of the standby path" "$(cat /sys/class/nvme/"$standby"/nvme*n*/stat | awk '{ n += $1 + $5 } END { print n }')" 0
 
 	$allocator 1
@@ -60,7 +67,8 @@ for case in $(size '1:2:fails 2:1:fails' '1:2:fails 2:1:fails 1:2:stalls 2:1:sta
 		swap_round_trip "$(size 1 8)"
 		(($(swapped) > before + 100)) || die "nothing was swapped out"
 		pi_above "$ctrl" waits 0
-		[[ $allocator == stalls ]] || expect_pi "$ctrl" plain_mrs=4 integrity_mrs=4
+		[[ $allocator == stalls ]] || expect_pi "$ctrl" plain_mrs=4 integrity_mrs=0
+		pi_above "$ctrl" software_requests 0
 		[[ $ctrl == "$first" ]] || break
 		# The path goes while there are dirty pages.
 		cp /tmp/data /tmp/fs/dirty

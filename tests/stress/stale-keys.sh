@@ -20,14 +20,15 @@ SUBSYSTEM=other connect --nr-io-queues 1 --queue-size 16 >/dev/null
 modprobe rxe_pi_test
 set_param nvme_rdma_pi mr_idle_ms 1
 
-# The MR of the one read of 12 KiB, which with offload has its tuples too.
+# The MR of the one read of 12 KiB, which with an engine has its tuples too.
 find_mr() { rdma -j res show mr | jq -e 'first(.[] | select(.comm == "nvme_rdma" and (.mrlen == 12288 or .mrlen == 12480))).mrn' >/tmp/mr; }
 
-for case in auto:reset_controller off:reset_controller auto:delete_controller; do
-	set_param nvme_rdma_pi pi_rules "*=${case%:*}"
+for case in offload:reset_controller software:reset_controller off:reset_controller offload:delete_controller; do
+	set_param nvme_rdma_pi pi_rules "*=$([[ $case == off:* ]] && echo off || echo auto)"
+	[[ $case == off:* ]] || set_param nvme_rdma_pi pi_engine "${case%:*}"
 	ctrl=$(connect --nr-io-queues 1 --queue-size 16)
 	disk=$(disk "$ctrl" 1)
-	dd if="$disk" of=/dev/null iflag=direct bs=4k count=1 status=none
+	[[ $case != offload:* ]] || wait_for pi_above "$ctrl" integrity_mrs 1
 	wait_for set_delay $((250 * $(size 5 15)))
 	dd if="$disk" of=/dev/null iflag=direct bs=12k count=1 status=none 2>/dev/null &
 	wait_for find_mr

@@ -41,8 +41,10 @@ op_reset() {
 }
 op_namespace() { echo $((1 - $(<"$extra/enable"))) >"$extra/enable"; }
 op_parameter() {
-	pick mr_pools={eager,on_demand} mr_reserve={1,2,40} mr_idle_ms={0,1,200} pi_rules=\*={auto,require} cmd_delay_us={0,300}
+	pick mr_pools={eager,on_demand} mr_reserve={1,2,40} mr_idle_ms={0,1,200} pi_rules=\*={auto,require} \
+		pi_engine={offload,software} cmd_delay_us={0,300}
 	local module=nvme_rdma_pi
+	[[ $picked == pi_rules* ]] || ((RANDOM % 2)) || module=nvmet_rdma_pi
 	[[ $picked != cmd* ]] || module=rxe_pi
 	set_param $module "${picked%%=*}" "${picked#*=}"
 }
@@ -51,6 +53,10 @@ op_link() {
 	withdraw lab 1
 	add_link 1
 	publish lab 1
+}
+op_tune() {
+	pick_controller
+	echo $((1 + RANDOM % 20)) >"/sys/class/nvme/$picked/pi/mr_reserve"
 }
 op_read() { nvme-rdma-pi status --json >/dev/null; }
 
@@ -66,7 +72,7 @@ reader=$!
 count=$(size 20 1000)
 : >/tmp/operations
 for ((n = 0; n < count; n++)); do
-	pick connect{,} disconnect reset namespace parameter{,} link read{,}
+	pick connect{,} disconnect reset namespace parameter{,} link tune read
 	echo "<4>operation $n: $picked" >/dev/kmsg
 	echo "$picked" >>/tmp/operations
 	"op_$picked"

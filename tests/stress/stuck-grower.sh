@@ -9,13 +9,13 @@
 . "$(dirname "$0")/../lib/test.sh"
 
 serve 1
-ctrl=$(connect --nr-io-queues 1)
-disk=$(disk "$ctrl" 1)
 set_param rxe_pi cmd_slots 64
 
 # The device has admitted an MR that no pool has yet.
 is_stuck() { (($(rxe_counter plain_mrs) > $(host_mrs))); }
 get_stuck() {
+	ctrl=$(connect --nr-io-queues 1)
+	disk=$(disk "$ctrl" 1)
 	set_param rxe_pi cmd_delay_us 10000000
 	fio --name=burst --filename="$disk" --direct=1 --ioengine=libaio --iodepth=16 --iodepth_batch=16 --size=256k >/dev/null
 	set_param rxe_pi cmd_delay_us 0
@@ -29,10 +29,9 @@ for teardown in reset recover; do
 	$teardown
 	wait_state "$ctrl" live
 	is_stuck || die "'$teardown' waited for the worker"
+	disconnect "$ctrl"
+	expect "the MRs left" "$(rxe_counter plain_mrs)" 0
 done
-get_stuck
-disconnect "$ctrl"
-expect "the MRs left" "$(rxe_counter plain_mrs)" 0
 
 ctrl=$(connect --nr-io-queues 1)
 verify "$(disk "$ctrl" 1)" --size=1M

@@ -3,34 +3,49 @@
 //! The tracepoints of `nvme_rdma_pi_trace.h`. Any context.
 
 use super::header::*;
-use crate::{
-    pool::Event,
-    status::PoolId, //
-};
+use core::ops::Range;
 use kernel::prelude::*;
-use rdma::mr::MrKind;
+use mr_pool::Event;
+use verbs::mr::MrKind;
 
 pub(crate) fn decision(instance: i32, state: &CStr, reason: &CStr) {
     // SAFETY: Both are C strings, which the tracepoint copies.
-    unsafe { nvme_rdma_pi_trace_decision(instance, state.as_char_ptr(), reason.as_char_ptr()) };
+    unsafe { rust_nvme_trace_decision(instance, state.as_char_ptr(), reason.as_char_ptr()) };
 }
 
-pub(crate) fn pool(instance: i32, pool: PoolId, event: Event, total: usize) {
+/// Traces an event of a pool, or with none a request that has to wait for it.
+pub(crate) fn pool(instance: i32, qid: u32, kind: MrKind, event: Option<Event>, total: usize) {
     let (tracepoint, error): (unsafe extern "C" fn(_, _, _, _, _), _) = match event {
-        Event::Grew => (nvme_rdma_pi_trace_grow, 0),
-        Event::Shrank => (nvme_rdma_pi_trace_shrink, 0),
-        Event::Waited => (nvme_rdma_pi_trace_wait, 0),
-        Event::AllocFailed(error) => (nvme_rdma_pi_trace_alloc_failure, error.to_errno()),
-        Event::GaveUp => (nvme_rdma_pi_trace_give_up, 0),
+        Some(Event::Grew) => (rust_nvme_trace_grow, 0),
+        Some(Event::Shrank) => (rust_nvme_trace_shrink, 0),
+        Some(Event::Refused(error)) => (rust_nvme_trace_alloc_failure, error.to_errno()),
+        None => (rust_nvme_trace_wait, 0),
     };
     // SAFETY: The arguments are all plain numbers.
+    unsafe { tracepoint(instance, qid, kind == MrKind::Integrity, total, error) };
+}
+
+pub(crate) fn error(
+    instance: i32,
+    disk: &CStr,
+    blocks: Range<u64>,
+    check: &CStr,
+    (expected, actual): (u64, u64),
+    found_by: &CStr,
+) {
+    let count = blocks.end.saturating_sub(blocks.start) as u32;
+    let [disk, check, found_by] = [disk, check, found_by].map(CStr::as_char_ptr);
+    // SAFETY: The three are C strings, which the tracepoint copies.
     unsafe {
-        tracepoint(
+        rust_nvme_trace_error(
             instance,
-            pool.qid,
-            pool.kind == MrKind::Integrity,
-            total,
-            error,
+            disk,
+            blocks.start,
+            count,
+            check,
+            expected,
+            actual,
+            found_by,
         )
     };
 }

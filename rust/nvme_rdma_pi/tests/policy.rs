@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
 use crate::policy::{
-    Reason::*,
-    *, //
+    Policy,
+    Reason::*, //
 };
 use kernel::prelude::*;
 use pi_rules::Mode::*;
+use pi_settings::{
+    Engine,
+    EngineChoice::*, //
+};
 
 #[kunit_tests(nvme_rdma_pi_policy)]
 mod suite {
@@ -13,55 +17,125 @@ mod suite {
 
     #[test]
     fn the_decision_table() {
-        for (pi_enable, rule, capable, offload, reason, admitted) in [
-            (true, None, true, true, Default, true),
-            (true, None, false, false, NoDeviceSupport, true),
-            (true, Some(Auto), true, true, Rule, true),
-            (true, Some(Auto), false, false, NoDeviceSupport, true),
-            (true, Some(Off), true, false, Rule, true),
-            (true, Some(Off), false, false, Rule, true),
-            (true, Some(Require), true, true, Rule, true),
-            (true, Some(Require), false, false, NoDeviceSupport, false),
-            (false, None, true, false, PiEnable, true),
-            (false, None, false, false, PiEnable, true),
-            (false, Some(Auto), true, false, PiEnable, true),
-            (false, Some(Off), true, false, PiEnable, true),
-            (false, Some(Require), true, false, PiEnable, false),
+        for (pi_enable, rule, choice, handover, engine, reason, admitted) in [
+            (true, None, Offload, true, Engine::Offload, Default, true),
+            (
+                true,
+                None,
+                Offload,
+                false,
+                Engine::None,
+                NoDeviceSupport,
+                true,
+            ),
+            (true, None, Any, true, Engine::Offload, Default, true),
+            (true, None, Any, false, Engine::Software, Default, true),
+            (true, None, Software, true, Engine::Software, Default, true),
+            (true, Some(Auto), Offload, true, Engine::Offload, Rule, true),
+            (
+                true,
+                Some(Auto),
+                Offload,
+                false,
+                Engine::None,
+                NoDeviceSupport,
+                true,
+            ),
+            (true, Some(Off), Software, true, Engine::None, Rule, true),
+            (true, Some(Off), Offload, false, Engine::None, Rule, true),
+            (
+                true,
+                Some(Require),
+                Offload,
+                true,
+                Engine::Offload,
+                Rule,
+                true,
+            ),
+            (
+                true,
+                Some(Require),
+                Offload,
+                false,
+                Engine::None,
+                NoDeviceSupport,
+                false,
+            ),
+            (
+                true,
+                Some(Require),
+                Any,
+                false,
+                Engine::Software,
+                Rule,
+                true,
+            ),
+            (
+                true,
+                Some(Strict),
+                Offload,
+                false,
+                Engine::None,
+                NoDeviceSupport,
+                false,
+            ),
+            (
+                true,
+                Some(Strict),
+                Software,
+                false,
+                Engine::Software,
+                Rule,
+                true,
+            ),
+            (false, None, Offload, true, Engine::None, PiEnable, true),
+            (false, None, Any, false, Engine::None, PiEnable, true),
+            (
+                false,
+                Some(Off),
+                Offload,
+                true,
+                Engine::None,
+                PiEnable,
+                true,
+            ),
+            (
+                false,
+                Some(Require),
+                Software,
+                true,
+                Engine::None,
+                PiEnable,
+                false,
+            ),
         ] {
-            let mut policy = Policy::new(pi_enable, rule);
-            assert!(!policy.decision().offload);
-            assert_eq!(policy.connect(capable), offload);
-            assert_eq!(policy.decision(), Decision { offload, reason });
-            let refusal = (!admitted).then_some(Refusal::Required(reason));
-            assert_eq!(policy.admit(|| Ok(())).err(), refusal);
+            let mut policy = Policy::new(pi_enable, rule, choice);
+            policy.connect(handover);
+            assert_eq!(policy.decision(), (engine, reason));
+            assert_eq!(policy.refusal(), (!admitted).then_some(reason));
         }
     }
 
     #[test]
-    fn only_require_minds_refused_mrs() {
-        for (rule, refusal) in [
-            (Auto, None),
-            (Require, Some(Refusal::NoIntegrityMr(EINVAL))),
-        ] {
-            let mut policy = Policy::new(true, Some(rule));
+    fn a_better_device_changes_nothing() {
+        for (choice, engine) in [(Offload, Engine::None), (Any, Engine::Software)] {
+            let mut policy = Policy::new(true, None, choice);
+            policy.connect(false);
             policy.connect(true);
-            assert_eq!(policy.admit(|| Err(EINVAL)).err(), refusal);
+            assert_eq!(policy.decision().0, engine);
         }
     }
 
     #[test]
-    fn off_stays_off_on_a_better_device() {
-        let mut policy = Policy::new(true, None);
-        assert!(!policy.connect(false) && !policy.connect(true));
-        assert_eq!(policy.admit(|| Ok(())), Ok(()));
-    }
-
-    #[test]
-    fn on_waits_for_a_capable_device() {
-        let mut policy = Policy::new(true, None);
-        assert!(policy.connect(true) && !policy.connect(false));
-        assert_eq!(policy.admit(|| Ok(())), Err(Refusal::OffloadLost));
-        assert!(policy.connect(true));
-        assert_eq!(policy.admit(|| Ok(())), Ok(()));
+    fn software_stands_in_while_the_device_has_no_offload() {
+        let mut policy = Policy::new(true, Some(Require), Offload);
+        for (handover, engine) in [
+            (true, Engine::Offload),
+            (false, Engine::Software),
+            (true, Engine::Offload),
+        ] {
+            policy.connect(handover);
+            assert_eq!((policy.decision().0, policy.refusal()), (engine, None));
+        }
     }
 }

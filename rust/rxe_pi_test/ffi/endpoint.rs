@@ -25,7 +25,7 @@ use kernel::{
         Monotonic, //
     }, //
 };
-use rdma::mr::Access;
+use verbs::mr::Access;
 
 const DEPTH: u32 = 2048;
 const READS_AT_ONCE: u8 = 16;

@@ -23,12 +23,13 @@ use kernel::{
         Delta, //
     }, //
 };
-use rdma::{
-    device::Pd,
+use verbs::{
+    device::Device,
     mr::{
         Mr,
         MrKind, //
     },
+    pd::Pd,
     signature::{
         DifDomain,
         SigAttrs,
@@ -56,13 +57,13 @@ pub(crate) struct Place(pub(super) ib_sge);
 
 /// # Invariants
 ///
-/// We hold a reference on `device`. `pd` is null, or ours if `owns_pd`, or else outlives the rig.
+/// We hold a reference on `device`. `pd` is null, or that of `own_pd`, or else outlives the rig.
 pub(crate) struct Rig {
     pub(crate) a: Endpoint,
     pub(crate) b: Endpoint,
     device: *mut ib_device,
     pd: *mut ib_pd,
-    owns_pd: bool,
+    own_pd: Option<Pd>,
     arena: KVec<Cell<u8>>,
     used: Cell<usize>,
 }
@@ -73,10 +74,16 @@ impl Rig {
 
     /// Connects two QPs, with `IB_QP_CREATE_INTEGRITY_EN` if `integrity`.
     pub(crate) fn new(arena_size: usize, integrity: bool) -> Result<Self> {
-        Self::with_pd(arena_size, integrity, true, |device| {
-            let name = c"rxe_pi_test".as_char_ptr();
+        Self::with_pd(arena_size, integrity, |rig| {
             // SAFETY: The rig holds the device.
-            unsafe { __ib_alloc_pd(device, IB_PD_UNSAFE_GLOBAL_RKEY, name) }
+            let device = unsafe { Device::from_raw(rig.device) };
+            let pd = Pd::new(
+                device,
+                IB_PD_UNSAFE_GLOBAL_RKEY,
+                c"rxe_pi_test",
+                c"rxe_pi_test",
+            )?;
+            Ok(rig.own_pd.insert(pd).as_raw())
         })
     }
 
@@ -88,9 +95,9 @@ impl Rig {
     pub(crate) fn beside_mr(id: u32, len: u32) -> Result<(Self, Place)> {
         let mut start = zeroed!(ib_sge);
         start.length = len;
-        let rig = Self::with_pd(4096, false, false, |device| {
+        let rig = Self::with_pd(4096, false, |rig| {
             // SAFETY: The rig holds the device, and `start` can be written.
-            unsafe { rxe_pi_test_find_mr(device, id, &mut start) }
+            from_err_ptr(unsafe { rxe_pi_test_find_mr(rig.device, id, &mut start) })
         })?;
         Ok((rig, Place(start)))
     }
@@ -98,8 +105,7 @@ impl Rig {
     fn with_pd(
         arena_size: usize,
         integrity: bool,
-        owns_pd: bool,
-        pd: impl FnOnce(*mut ib_device) -> *mut ib_pd,
+        pd: impl FnOnce(&mut Self) -> Result<*mut ib_pd>,
     ) -> Result<Self> {
         let arena = KVec::from_elem(Cell::new(Self::BLANK), arena_size, GFP_KERNEL)?;
         let mut mac = [0; 6];
@@ -121,11 +127,11 @@ impl Rig {
             b: Endpoint::closed(),
             device,
             pd: ptr::null_mut(),
-            owns_pd,
+            own_pd: None,
             arena,
             used: Cell::new(0),
         };
-        rig.pd = from_err_ptr(pd(device))?;
+        rig.pd = pd(&mut rig)?;
         // SAFETY: We hold the device, and `drop` closes the endpoints before the PD.
         unsafe {
             rig.a = Endpoint::new(device, rig.pd, integrity)?;
@@ -191,7 +197,7 @@ impl Rig {
             length: span.len.try_into()?,
             // SAFETY: The PD is live.
             lkey: unsafe {
-                match self.owns_pd {
+                match self.own_pd.is_some() {
                     true => rxe_pi_test_global_rkey(self.pd),
                     false => rxe_pi_test_local_key(self.pd),
                 }
@@ -200,8 +206,7 @@ impl Rig {
     }
 
     pub(crate) fn sig_mr(&self, max_segments: u32) -> Result<SigMr<'_>> {
-        // SAFETY: The PD lives as long as the rig, which the MR borrows.
-        let pd = unsafe { Pd::from_raw(self.pd) };
+        let pd = self.own_pd.as_ref().ok_or(EINVAL)?;
         let mr = Mr::new(pd, MrKind::Integrity, max_segments)?;
         Ok(SigMr { mr, rig: self })
     }
@@ -223,20 +228,15 @@ impl Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         (self.a, self.b) = (Endpoint::closed(), Endpoint::closed());
-        // SAFETY: Nothing uses the PD any more, and the reference on the device is ours.
-        unsafe {
-            if self.owns_pd && !self.pd.is_null() {
-                ib_dealloc_pd_user(self.pd, ptr::null_mut());
-            }
-            ib_device_put(self.device);
-        }
+        // SAFETY: The reference on the device is ours.
+        unsafe { ib_device_put(self.device) };
     }
 }
 
 /// An integrity MR. It must not be dropped while a registration of it is outstanding, which a
 /// test ensures by waiting for all that it posts.
 pub(crate) struct SigMr<'a> {
-    mr: Mr<'a>,
+    mr: Mr,
     rig: &'a Rig,
 }
 

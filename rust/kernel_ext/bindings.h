@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the kernel_ext crate binds. bindgen_parameters picks from it. */
+
+#include <linux/bio-integrity.h>
+#include <linux/crc-t10dif.h>
+#include <linux/crc64.h>
+#include <linux/glob.h>
+#include <linux/scatterlist.h>
+#include <linux/sched/mm.h>
+
+/* The fields of a bio's integrity payload. */
+struct rust_ext_payload {
+	struct bio_vec *vec;
+	struct bvec_iter iter;
+	bool from_block_layer;
+	bool is_mapped;
+};
+
+extern struct mutex rust_ext_text_lock;
+
+bool rust_ext_bio_payload(struct bio *bio, struct rust_ext_payload *payload);
+void rust_ext_bio_clear_checks(struct bio *bio);
+bool rust_ext_bio_is_read(struct bio *bio);
+void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 *len);
+struct scatterlist *rust_ext_sg_next(struct scatterlist *sg);
+void *rust_ext_sg_virt(struct scatterlist *sg);
+struct page *rust_ext_sg_page(struct scatterlist *sg);
+void rust_ext_sg_set_page(struct scatterlist *sg, struct page *page, u32 len, bool is_last);
+unsigned int rust_ext_memalloc_noio_save(void);
+void rust_ext_memalloc_noio_restore(unsigned int flags);
+struct workqueue_struct *rust_ext_alloc_workqueue(const char *name);
+void rust_ext_init_delayed_work(struct delayed_work *work, work_func_t func,
+				struct lock_class_key *class);
+void rust_ext_queue_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,
+				 unsigned long delay);
+void rust_ext_mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,
+			       unsigned long delay);

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The bios of a block request, as its driver sees them.
+//!
+//! C headers: `include/linux/bio.h` and `include/linux/bio-integrity.h`.
+//!
+//! # Examples
+//!
+//! ```
+//! let metadata_bytes: usize = first.chain().filter_map(Bio::payload).map(|p| p.size).sum();
+//! ```
+
+use crate::{
+    bindings,
+    cursor::Cursor, //
+};
+use kernel::{
+    bindings::bio,
+    types::Opaque, //
+};
+
+/// A `struct bio`.
+///
+/// # Invariants
+///
+/// The bio carries data. While a reference lives, this thread is the driver that holds its
+/// request: nobody else changes the bio or those after it, and their memory stays.
+#[repr(transparent)]
+pub struct Bio(Opaque<bio>);
+
+/// The integrity payload of a bio: the metadata of its blocks.
+pub struct Payload<'a> {
+    /// The start of the metadata.
+    pub cursor: Cursor<'a>,
+    /// Its length in bytes.
+    pub size: usize,
+    /// The reference tag of the first block, as the bio's submitter numbers blocks.
+    pub seed: u64,
+    /// Whether the block layer attached it, and not a file system or a program.
+    pub from_block_layer: bool,
+    /// Whether its reference tags have already been changed from the submitter's to the disk's.
+    pub is_mapped: bool,
+}
+
+impl Bio {
+    /// Borrows a bio from C, unless `ptr` is null.
+    ///
+    /// # Safety
+    ///
+    /// The bio meets the invariants for `'a`.
+    pub unsafe fn from_raw<'a>(ptr: *mut bio) -> Option<&'a Self> {
+        // SAFETY: `Self` is transparent, and the caller keeps `ptr` valid for `'a`.
+        unsafe { ptr.cast::<Self>().as_ref() }
+    }
+
+    /// This bio, and those that follow it in its request.
+    pub fn chain(&self) -> impl Iterator<Item = &Self> {
+        // SAFETY: The invariants cover the bios after this one.
+        core::iter::successors(Some(self), |bio| unsafe {
+            Self::from_raw((*bio.0.get()).bi_next)
+        })
+    }
+
+    /// The bytes of data.
+    pub fn size(&self) -> usize {
+        // SAFETY: By the invariants.
+        unsafe { (*self.0.get()).bi_iter.bi_size as usize }
+    }
+
+    fn is_read(&self) -> bool {
+        // SAFETY: By the invariants.
+        unsafe { bindings::rust_ext_bio_is_read(self.0.get()) }
+    }
+
+    /// The start of the data, which can be written only if the bio is a read.
+    pub fn data(&self) -> Cursor<'_> {
+        let bio = self.0.get();
+        // SAFETY: By the invariants, and the driver is meant to fill the memory of a read.
+        unsafe { Cursor::over_bvecs((*bio).bi_io_vec, (*bio).bi_iter, self.is_read()) }
+    }
+
+    /// The integrity payload, if there is one.
+    pub fn payload(&self) -> Option<Payload<'_>> {
+        let mut raw = bindings::rust_ext_payload::default();
+        // SAFETY: By the invariants, and `raw` can be written.
+        unsafe { bindings::rust_ext_bio_payload(self.0.get(), &mut raw) }.then(|| Payload {
+            // SAFETY: The payload's memory is kept and used as the bio's data is.
+            cursor: unsafe { Cursor::over_bvecs(raw.vec, raw.iter, self.is_read()) },
+            size: raw.iter.bi_size as usize,
+            seed: raw.iter.bi_sector,
+            from_block_layer: raw.from_block_layer,
+            is_mapped: raw.is_mapped,
+        })
+    }
+
+    /// Tells the payload's owner not to check it when the read completes.
+    pub fn skip_checks(&self) {
+        // SAFETY: By the invariants, only this thread changes the bio.
+        unsafe { bindings::rust_ext_bio_clear_checks(self.0.get()) };
+    }
+}

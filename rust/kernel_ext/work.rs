@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Workqueues that a module owns, and jobs that can be stopped.
+//!
+//! C header: `include/linux/workqueue.h`.
+//!
+//! # Examples
+//!
+//! ```
+//! let queue = WorkQueue::new(c"my_module")?;
+//! let worker = Worker::new(&queue, static_lock_class!(), my_job)?;
+//! worker.kick();
+//! ```
+
+use crate::bindings;
+use core::{
+    mem::offset_of,
+    ptr::NonNull, //
+};
+use kernel::{
+    bindings::{
+        delayed_work,
+        work_struct,
+        workqueue_struct, //
+    },
+    prelude::*,
+    sync::{
+        Arc,
+        LockClassKey, //
+    },
+    time::{
+        msecs_to_jiffies,
+        Delta,
+        Jiffies, //
+    },
+    types::Opaque,
+    workqueue::Queue, //
+};
+
+/// An unbound, high-priority workqueue with a rescuer, so that it runs when memory is short.
+///
+/// # Invariants
+///
+/// The pointer is to a live workqueue that nothing else destroys.
+pub struct WorkQueue(NonNull<workqueue_struct>);
+
+// SAFETY: A workqueue may be used and destroyed by any thread.
+unsafe impl Send for WorkQueue {}
+// SAFETY: Workqueues do their own locking.
+unsafe impl Sync for WorkQueue {}
+
+impl WorkQueue {
+    /// Makes a workqueue. Dropping it waits for what is queued.
+    pub fn new(name: &CStr) -> Result<Arc<Self>> {
+        // SAFETY: `name` is a C string, which the workqueue copies.
+        let queue = unsafe { bindings::rust_ext_alloc_workqueue(name.as_char_ptr()) };
+        // INVARIANT: The workqueue was just made.
+        Ok(Arc::new(
+            Self(NonNull::new(queue).ok_or(ENOMEM)?),
+            GFP_KERNEL,
+        )?)
+    }
+
+    /// Has `task` run once, unless there is no memory for that at once. Any context.
+    pub fn try_spawn(&self, task: impl FnOnce() + Send + 'static) -> Result {
+        // SAFETY: The workqueue is live while `self` is borrowed, and dropping it waits for tasks.
+        let queue = unsafe { Queue::from_raw(self.0.as_ptr()) };
+        Ok(queue.try_spawn(GFP_NOWAIT | __GFP_NOWARN, task)?)
+    }
+}
+
+impl Drop for WorkQueue {
+    fn drop(&mut self) {
+        // SAFETY: The workqueue is ours, and each `Worker` that used it held a reference.
+        unsafe { kernel::bindings::destroy_workqueue(self.0.as_ptr()) };
+    }
+}
+
+/// Something to do on a workqueue. One [`Worker`] never runs it twice at once.
+pub trait Job: Send + Sync + 'static {
+    /// Does it, and says when to do it again.
+    fn run(&self) -> Option<Delta>;
+}
+
+/// A job and the means to run it. Dropping it cancels the job, and waits if it is running.
+///
+/// # Invariants
+///
+/// `work` is initialised to call [`Worker::call`], and is only ever queued on `queue`.
+#[pin_data(PinnedDrop)]
+pub struct Worker<J: Job> {
+    #[pin]
+    work: Opaque<delayed_work>,
+    queue: Arc<WorkQueue>,
+    job: J,
+}
+
+// SAFETY: `work` may be used from any thread, and the other fields are `Send`.
+unsafe impl<J: Job> Send for Worker<J> {}
+// SAFETY: The workqueue code locks `work`, and the other fields are `Sync`.
+unsafe impl<J: Job> Sync for Worker<J> {}
+
+impl<J: Job> Worker<J> {
+    /// Wraps `job`, without running it. A job that waits for another needs a different `class`.
+    pub fn new(
+        queue: &Arc<WorkQueue>,
+        class: Pin<&'static LockClassKey>,
+        job: J,
+    ) -> Result<Pin<KBox<Self>>> {
+        let (queue, class) = (queue.clone(), class.as_ptr());
+        let worker = try_pin_init!(Self {
+            work <- Opaque::ffi_init(|work| {
+                // SAFETY: `work` can be written, and is pinned from here on. `class` is static.
+                unsafe { bindings::rust_ext_init_delayed_work(work, Some(Self::call), class) }
+            }),
+            queue,
+            job,
+        });
+        KBox::try_pin_init(worker, GFP_KERNEL)
+    }
+
+    /// Runs the job as soon as possible, once more if it is running now. Any context.
+    pub fn kick(&self) {
+        // SAFETY: By the invariants. The workqueue outlives `self`.
+        unsafe { bindings::rust_ext_mod_delayed_work(self.queue.0.as_ptr(), self.work.get(), 0) };
+    }
+
+    /// Runs the job after `delay`, unless it has been kicked.
+    fn run_after(&self, delay: Delta) {
+        let delay: Jiffies =
+            msecs_to_jiffies(delay.as_millis_ceil().try_into().unwrap_or(u32::MAX));
+        let queue = self.queue.0.as_ptr();
+        // SAFETY: By the invariants. The workqueue outlives `self`.
+        unsafe { bindings::rust_ext_queue_delayed_work(queue, self.work.get(), delay) };
+    }
+
+    /// # Safety
+    ///
+    /// `work` lies in the `work` field of a `Self` that has not finished dropping.
+    unsafe extern "C" fn call(work: *mut work_struct) {
+        let offset = const { offset_of!(Self, work) + offset_of!(delayed_work, work) };
+        // SAFETY: By the caller's promise. `drop` waits for this call before any field goes.
+        let this = unsafe { &*work.byte_sub(offset).cast::<Self>() };
+        if let Some(delay) = this.job.run() {
+            this.run_after(delay);
+        }
+    }
+}
+
+#[pinned_drop]
+impl<J: Job> PinnedDrop for Worker<J> {
+    fn drop(self: Pin<&mut Self>) {
+        // SAFETY: `work` is initialised. Disabling it also keeps the job from queueing itself.
+        unsafe { kernel::bindings::disable_delayed_work_sync(self.work.get()) };
+    }
+}

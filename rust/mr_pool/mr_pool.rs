@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Pools of memory regions (MRs) that start small and grow with the load.
+//!
+//! Making or destroying an MR sleeps, so the I/O path only takes MRs and gives them back. From
+//! that a pool's [`Ledger`] works out how many it should hold, and the workers of its device, the
+//! [`Crew`], bring it there. The crate knows neither the host nor the target.
+//!
+//! # Locks
+//!
+//! A crew's list of pools, a mutex, nests outside a pool's spinlock. Neither is held while an MR
+//! is made or destroyed.
+//!
+//! # Examples
+//!
+//! ```ignore
+//! let crew = Crew::new(&work_queue)?;
+//! let pool = Pool::new(&crew, source, Limits { depth: 128, reserve: 2, idle_ms: 0 })?;
+//! pool.fill()?;
+//! if let Some(mr) = pool.take() {
+//!     pool.give(mr);
+//! }
+//! ```
+
+// Kbuild adds this attribute itself, and a second one is a warning.
+#![cfg_attr(not(target_os = "none"), no_std)]
+#![forbid(unsafe_code)]
+
+#[cfg(target_os = "none")]
+mod crew;
+mod ledger;
+#[cfg(target_os = "none")]
+mod pool;
+#[cfg(target_os = "none")]
+mod stock;
+
+pub use ledger::{
+    Ledger,
+    Limits,
+    Step, //
+};
+#[cfg(target_os = "none")]
+pub use {
+    crew::Crew,
+    pool::Pool,
+    stock::{
+        is_shortage,
+        Event,
+        Source, //
+    }, //
+};

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the controllers of one RDMA device share: its protection domain (PD) and its workers.
+
+use crate::status::Status;
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        new_mutex,
+        Arc,
+        Mutex, //
+    }, //
+};
+use kernel_ext::{
+    wait::Ticket,
+    work::WorkQueue, //
+};
+use mr_pool::{
+    Crew,
+    Event,
+    Source, //
+};
+use verbs::{
+    device::Device,
+    mr::{
+        Mr,
+        MrKind, //
+    },
+    pd::Pd, //
+};
+
+/// Makes the MRs of one pool.
+pub(crate) struct MrSource {
+    pub(crate) pd: Pd,
+    pub(crate) kind: MrKind,
+    pub(crate) pages: u32,
+    pub(crate) qid: u32,
+    pub(crate) status: Arc<Status>,
+    /// It comes last, so that whoever waits for it finds the rest dropped.
+    pub(crate) _ticket: Ticket,
+}
+
+impl Source for MrSource {
+    type Mr = Mr;
+
+    fn create(&self) -> Result<Mr> {
+        Mr::new(&self.pd, self.kind, self.pages)
+    }
+
+    fn report(&self, event: Event, total: usize) {
+        self.status.pool_event(self.qid, self.kind, event, total);
+    }
+}
+
+#[pin_data]
+pub(crate) struct Adapter {
+    /// See [`Device::id`].
+    pub(crate) id: usize,
+    pub(crate) crew: Arc<Crew<MrSource>>,
+    /// Whether the device is being removed. That waits for its PD, so no MR may be kept.
+    pub(crate) is_leaving: Atomic<bool>,
+    /// The PD, while there are leases, and their number.
+    #[pin]
+    shared: Mutex<(Option<Pd>, usize)>,
+}
+
+impl Adapter {
+    pub(crate) fn new(device: &Device, queue: &Arc<WorkQueue>) -> Result<Arc<Self>> {
+        let adapter = try_pin_init!(Self {
+            id: device.id(),
+            crew: Crew::new(queue)?,
+            is_leaving: Atomic::new(false),
+            shared <- new_mutex!((None, 0)),
+        });
+        Arc::pin_init(adapter, GFP_KERNEL)
+    }
+}
+
+/// A use of an adapter's PD. While any lasts, every new connection gets the same PD, and so can
+/// use the MRs of an earlier one.
+pub(crate) struct Lease {
+    pub(crate) pd: Pd,
+    pub(crate) adapter: Arc<Adapter>,
+}
+
+impl Lease {
+    /// Allocates the PD with `flags` if this is the only lease.
+    pub(crate) fn new(adapter: Arc<Adapter>, device: &Device, flags: u32) -> Result<Self> {
+        let mut shared = adapter.shared.lock();
+        let pd = match shared.0.clone() {
+            Some(pd) => pd,
+            None => Pd::new(device, flags, c"nvme_rdma", c"nvme_rdma_pi")?,
+        };
+        *shared = (Some(pd.clone()), shared.1.saturating_add(1));
+        drop(shared);
+        Ok(Self { pd, adapter })
+    }
+
+    pub(crate) fn is_ending(&self) -> bool {
+        self.adapter.is_leaving.load(Relaxed)
+    }
+}
+
+impl Clone for Lease {
+    fn clone(&self) -> Self {
+        let mut shared = self.adapter.shared.lock();
+        shared.1 = shared.1.saturating_add(1);
+        Self {
+            pd: self.pd.clone(),
+            adapter: self.adapter.clone(),
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut shared = self.adapter.shared.lock();
+        shared.1 = shared.1.saturating_sub(1);
+        if shared.1 == 0 {
+            shared.0 = None;
+        }
+    }
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Counts, logs and remembers the commands that failed a check of their tuples.
+
+use crate::ffi::{
+    nvme::Disk,
+    trace, //
+};
+use core::ops::Range;
+use kernel::{
+    fmt::{
+        self,
+        Write, //
+    },
+    prelude::*,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        new_spinlock_irq,
+        SpinLockIrq, //
+    }, //
+};
+use kernel_ext::{
+    log::RateLimit,
+    task::now_ms, //
+};
+use t10pi::Field;
+
+/// The NVMe core retries a failed read at once. Within this time the same finding is one event.
+const REPEAT_MS: i64 = 5000;
+
+/// What is known of one failed check.
+#[derive(Clone)]
+pub(crate) struct Finding {
+    pub(crate) disk: Disk,
+    pub(crate) nsid: u32,
+    /// The damaged block, or all of the command's if the host could not tell which it is.
+    pub(crate) blocks: Range<u64>,
+    pub(crate) field: Field,
+    /// The expected and the actual value, if the host could tell.
+    pub(crate) values: Option<(u64, u64)>,
+    /// Whether the target reported the failure. If not, only the host saw it.
+    pub(crate) by_target: bool,
+}
+
+impl Finding {
+    fn found_by(&self) -> &'static CStr {
+        if self.by_target {
+            c"target"
+        } else {
+            c"host"
+        }
+    }
+
+    fn repeats(&self, other: &Self) -> bool {
+        (self.nsid, &self.blocks, self.field) == (other.nsid, &other.blocks, other.field)
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Range { start, end } = self.blocks;
+        f.write_fmt(fmt!(
+            "disk={} nsid={} block={} ",
+            self.disk.name(),
+            self.nsid,
+            start
+        ))?;
+        f.write_fmt(fmt!("check={} ", self.field.name()))?;
+        match self.values {
+            Some((expected, actual)) => write!(f, "expected={expected:#x} actual={actual:#x} "),
+            None => write!(f, "blocks={} ", end.saturating_sub(start)),
+        }?;
+        f.write_fmt(fmt!("found_by={}", self.found_by()))
+    }
+}
+
+#[pin_data]
+pub(crate) struct DamageLog {
+    pub(crate) guard_errors: Atomic<u64>,
+    pub(crate) reftag_errors: Atomic<u64>,
+    pub(crate) apptag_errors: Atomic<u64>,
+    limit: RateLimit,
+    /// The last finding that was no repeat, with its time.
+    #[pin]
+    last: SpinLockIrq<Option<(Finding, i64)>>,
+}
+
+impl DamageLog {
+    pub(crate) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            guard_errors: Atomic::new(0),
+            reftag_errors: Atomic::new(0),
+            apptag_errors: Atomic::new(0),
+            limit: RateLimit::new(),
+            last <- new_spinlock_irq!(None),
+        })
+    }
+
+    /// Takes a finding of controller `nvme<instance>`. Any context.
+    pub(crate) fn record(&self, instance: i32, finding: Finding) {
+        let counter = match finding.field {
+            Field::Guard => &self.guard_errors,
+            Field::RefTag => &self.reftag_errors,
+            Field::AppTag => &self.apptag_errors,
+        };
+        counter.add(1, Relaxed);
+        trace::error(
+            instance,
+            finding.disk.name(),
+            finding.blocks.clone(),
+            finding.field.name(),
+            finding.values.unwrap_or_default(),
+            finding.found_by(),
+        );
+
+        let (now, mut last) = (now_ms(), self.last.lock());
+        let is_recent = |time: i64| now.saturating_sub(time) < REPEAT_MS;
+        if last
+            .as_ref()
+            .is_some_and(|(it, time)| finding.repeats(it) && is_recent(*time))
+        {
+            return;
+        }
+        *last = Some((finding.clone(), now));
+        drop(last);
+        if self.limit.allows() {
+            pr_err!("nvme{}: damaged data: {}\n", instance, finding);
+        }
+    }
+
+    pub(crate) fn show_last(&self, out: &mut dyn Write) -> fmt::Result {
+        let Some((finding, time)) = self.last.lock().clone() else {
+            return Ok(());
+        };
+        out.write_fmt(fmt!(
+            "{} age_s={}",
+            finding,
+            now_ms().saturating_sub(time) / 1000
+        ))
+    }
+}

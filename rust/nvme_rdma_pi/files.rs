@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The files of `/sys/class/nvme/nvmeN/pi/`, which `sysfs-class-nvme-pi` documents.
+
+use crate::{
+    controller::Controller,
+    paths::Record, //
+};
+use kernel::{
+    fmt::{
+        self,
+        Write, //
+    },
+    prelude::*,
+    sync::atomic::{
+        Atomic,
+        Relaxed, //
+    }, //
+};
+use kernel_ext::sysfs::{
+    parse_u32,
+    File,
+    Files, //
+};
+use pi_settings::{
+    Word,
+    MR_RESERVE_RANGE, //
+};
+use verbs::mr::MrKind;
+
+/// The most NSIDs in a list, so that it fits the page that sysfs gives.
+const MAX_LISTED: usize = 350;
+
+fn show(out: &mut dyn Write, value: impl fmt::Display) -> fmt::Result {
+    out.write_fmt(fmt!("{}", value))
+}
+
+fn count(out: &mut dyn Write, counter: &Atomic<u64>) -> fmt::Result {
+    show(out, counter.load(Relaxed))
+}
+
+fn nsids(out: &mut dyn Write, ctrl: &Controller, is_listed: fn(&Record) -> bool) -> fmt::Result {
+    let listed = ctrl.path.records().filter(|(_, record)| is_listed(record));
+    listed
+        .take(MAX_LISTED)
+        .enumerate()
+        .try_for_each(|(index, (nsid, _))| {
+            write!(out, "{}{nsid}", if index == 0 { "" } else { " " })
+        })
+}
+
+fn store_reserve(ctrl: &Controller, text: &CStr) -> Result {
+    let value = Some(parse_u32(text)?).filter(|value| MR_RESERVE_RANGE.contains(value));
+    ctrl.tune(&ctrl.mr_reserve, value.ok_or(EINVAL)?);
+    Ok(())
+}
+
+fn store_idle_ms(ctrl: &Controller, text: &CStr) -> Result {
+    ctrl.tune(&ctrl.mr_idle_ms, parse_u32(text)?);
+    Ok(())
+}
+
+#[rustfmt::skip]
+pub(crate) static FILES: Files<Controller, 19> = Files::new([
+    &File::read_only(c"state", |it, out| show(out, it.state())),
+    &File::read_only(c"reason", |it, out| show(out, it.policy().decision().1.name())),
+    &File::read_only(c"engine", |it, out| show(out, it.policy().decision().0.name())),
+    &File::read_only(c"mode", |it, out| show(out, it.policy().mode().name())),
+    &File::read_only(c"plain_mrs", |it, out| show(out, it.total(MrKind::Plain))),
+    &File::read_only(c"integrity_mrs", |it, out| show(out, it.total(MrKind::Integrity))),
+    &File::writable(c"mr_reserve", |it, out| show(out, it.mr_reserve.load(Relaxed)), store_reserve),
+    &File::writable(c"mr_idle_ms", |it, out| show(out, it.mr_idle_ms.load(Relaxed)), store_idle_ms),
+    &File::read_only(c"waits", |it, out| count(out, &it.status.waits)),
+    &File::read_only(c"alloc_failures", |it, out| count(out, &it.status.alloc_failures)),
+    &File::read_only(c"starved", |it, out| show(out, u8::from(it.status.is_starved()))),
+    &File::read_only(c"software_requests", |it, out| count(out, &it.status.software_requests)),
+    &File::read_only(c"guard_errors", |it, out| count(out, &it.damage.guard_errors)),
+    &File::read_only(c"reftag_errors", |it, out| count(out, &it.damage.reftag_errors)),
+    &File::read_only(c"apptag_errors", |it, out| count(out, &it.damage.apptag_errors)),
+    &File::read_only(c"last_error", |it, out| it.damage.show_last(out)),
+    &File::read_only(c"lost_nsids", |it, out| nsids(out, it, |record| record.has_lost_pi)),
+    &File::read_only(c"left_out_nsids", |it, out| nsids(out, it, Record::is_left_out)),
+    &File::read_only(c"blocked_nsids", |it, out| nsids(out, it, Record::is_blocked)),
+]);

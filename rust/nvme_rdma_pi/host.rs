@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Every adapter and controller that the module knows, and its workqueues.
+
+use crate::{
+    adapter::{
+        Adapter,
+        Lease, //
+    },
+    controller::Controller,
+    ffi::nvme::Ctrl,
+    paths::Subsystem, //
+};
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::Relaxed,
+        new_mutex,
+        Arc,
+        Mutex, //
+    }, //
+};
+use kernel_ext::{
+    global::Global,
+    task::without_io,
+    wait::{
+        Ticket,
+        Waiter, //
+    },
+    work::WorkQueue, //
+};
+use verbs::device::Device;
+
+pub(crate) static HOST: Global<Host> = Global::empty();
+
+type List<T> = Pin<KBox<Mutex<KVec<T>>>>;
+
+/// Each workqueue has one rescuer, so a job never shares one with a job that it waits for.
+pub(crate) struct Host {
+    adapters: List<Arc<Adapter>>,
+    /// Each has the waiter for what it may leave to workers.
+    controllers: List<(Arc<Controller>, Waiter)>,
+    /// Finishes long reads that went by software.
+    pub(crate) reads: Arc<WorkQueue>,
+    /// Makes and destroys MRs.
+    pools: Arc<WorkQueue>,
+    /// Waits for namespace scans.
+    scans: Arc<WorkQueue>,
+}
+
+impl Host {
+    pub(crate) fn new() -> Result<Self> {
+        Ok(Self {
+            adapters: KBox::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
+            controllers: KBox::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
+            reads: WorkQueue::new(c"nvme_rdma_pi_reads")?,
+            pools: WorkQueue::new(c"nvme_rdma_pi_pools")?,
+            scans: WorkQueue::new(c"nvme_rdma_pi_scans")?,
+        })
+    }
+
+    pub(crate) fn add_device(&self, device: &Device) -> Result {
+        let adapter = Adapter::new(device, &self.pools)?;
+        // A reconnect needs this lock, and memory reclaim may be waiting for that reconnect.
+        Ok(without_io(|| {
+            self.adapters.lock().push(adapter, GFP_KERNEL)
+        })?)
+    }
+
+    /// Gives up the MRs that controllers were keeping on the device for their next connection.
+    pub(crate) fn remove_device(&self, device: &Device) -> Result {
+        let mut adapters = self.adapters.lock();
+        let index = adapters.iter().position(|it| it.id == device.id());
+        let adapter = adapters.remove(index.ok_or(ENODEV)?)?;
+        drop(adapters);
+        adapter.is_leaving.store(true, Relaxed);
+        for (controller, _) in self.controllers.lock().iter() {
+            controller.drop_queues(|queue| queue.lease.is_ending());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn lease(&self, device: &Device, flags: u32) -> Result<Lease> {
+        let adapter = self
+            .adapters
+            .lock()
+            .iter()
+            .find(|it| it.id == device.id())
+            .cloned();
+        Lease::new(adapter.ok_or(ENODEV)?, device, flags)
+    }
+
+    pub(crate) fn add_controller(&self, ctrl: Ctrl) -> Result<Arc<Controller>> {
+        let mut controllers = self.controllers.lock();
+        let sibling = controllers
+            .iter()
+            .find(|(other, _)| other.path.ctrl.nqn() == ctrl.nqn());
+        let subsystem =
+            sibling.map_or_else(Subsystem::new, |it| Ok(it.0.path.subsystem.clone()))?;
+        controllers.reserve(1, GFP_KERNEL)?;
+        let (ticket, waiter) = Ticket::new()?;
+        let controller = Controller::new(ctrl, subsystem, ticket, &self.scans)?;
+        controllers.push_within_capacity((controller.clone(), waiter))?;
+        Ok(controller)
+    }
+
+    /// Drops the controller, and waits for the workers that are still making MRs for it.
+    pub(crate) fn remove_controller(&self, controller: Arc<Controller>) -> Result {
+        let mut controllers = self.controllers.lock();
+        let index = controllers
+            .iter()
+            .position(|it| Arc::ptr_eq(&it.0, &controller));
+        let (listed, waiter) = controllers.remove(index.ok_or(ENODEV)?)?;
+        drop(controllers);
+        drop((listed, controller));
+        waiter.wait();
+        Ok(())
+    }
+
+    /// Calls `access` with the controller whose `struct nvme_ctrl` is at `address`.
+    pub(crate) fn with_controller(
+        &self,
+        address: usize,
+        access: &mut dyn FnMut(&Controller) -> Result,
+    ) -> Result {
+        let controllers = self.controllers.lock();
+        let found = controllers
+            .iter()
+            .find(|it| it.0.path.ctrl.address() == address);
+        access(&found.ok_or(ENODEV)?.0)
+    }
+}

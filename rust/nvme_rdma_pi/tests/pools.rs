@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Pools with their real workers, on a device whose MRs are only counted.
+
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc, //
+    },
+    time::{
+        delay::fsleep,
+        Delta, //
+    }, //
+};
+use kernel_ext::{
+    wait::Ticket,
+    work::WorkQueue, //
+};
+use mr_pool::{
+    Crew,
+    Event,
+    Limits,
+    Pool,
+    Source, //
+};
+
+const LIMITS: Limits = Limits {
+    depth: 16,
+    reserve: 2,
+    idle_ms: 0,
+};
+
+/// Whether `condition` comes true within ten seconds.
+fn eventually(condition: impl Fn() -> bool) -> bool {
+    (0..10_000).any(|_| {
+        fsleep(Delta::from_millis(1));
+        condition()
+    })
+}
+
+struct Device {
+    /// The MRs that exist or are being made, and the most that may.
+    live: Atomic<usize>,
+    limit: Atomic<usize>,
+    /// While it is set, making an MR does not return.
+    is_stalled: Atomic<bool>,
+}
+
+struct Mr(Arc<Device>);
+
+impl Drop for Mr {
+    fn drop(&mut self) {
+        self.0.live.fetch_sub(1, Relaxed);
+    }
+}
+
+struct Fake(Arc<Device>, Option<Ticket>);
+
+impl Source for Fake {
+    type Mr = Mr;
+
+    fn create(&self) -> Result<Mr> {
+        let has_room = self.0.live.fetch_add(1, Relaxed) < self.0.limit.load(Relaxed);
+        let mr = Mr(self.0.clone());
+        if self.0.is_stalled.load(Relaxed) {
+            eventually(|| !self.0.is_stalled.load(Relaxed));
+        }
+        has_room.then_some(mr).ok_or(ENOSPC)
+    }
+
+    fn report(&self, _event: Event, _total: usize) {}
+}
+
+struct Rig(Arc<Device>, Arc<Crew<Fake>>);
+
+impl Rig {
+    fn new(limit: usize) -> Result<Self> {
+        let (live, limit, is_stalled) = (Atomic::new(0), Atomic::new(limit), Atomic::new(false));
+        let device = Arc::new(
+            Device {
+                live,
+                limit,
+                is_stalled,
+            },
+            GFP_KERNEL,
+        )?;
+        Ok(Self(device, Crew::new(&WorkQueue::new(c"pi_test")?)?))
+    }
+
+    fn pool(&self, limits: Limits) -> Result<Pool<Fake>> {
+        Pool::new(&self.1, Fake(self.0.clone(), None), limits)
+    }
+
+    fn live(&self) -> usize {
+        self.0.live.load(Relaxed)
+    }
+}
+
+#[kunit_tests(nvme_rdma_pi_pools)]
+mod suite {
+    use super::*;
+
+    #[test]
+    fn failure_at_each_allocation_leaks_nothing() -> Result {
+        for limit in 0..LIMITS.depth {
+            let rig = Rig::new(limit)?;
+            assert_eq!(
+                rig.pool(Limits {
+                    reserve: usize::MAX,
+                    ..LIMITS
+                })?
+                .fill(),
+                Err(ENOSPC)
+            );
+            assert!(eventually(|| rig.live() == 0));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_refused_reserve_is_made_when_it_can_be() -> Result {
+        let rig = Rig::new(0)?;
+        let pool = rig.pool(LIMITS)?;
+        assert!(pool.take().is_none());
+        fsleep(Delta::from_millis(50));
+        rig.0.limit.store(usize::MAX, Relaxed);
+        assert!(eventually(|| pool.total() == LIMITS.reserve));
+        Ok(())
+    }
+
+    #[test]
+    fn a_reserve_takes_the_surplus_of_others_but_not_their_reserve() -> Result {
+        let rig = Rig::new(5)?;
+        let greedy = rig.pool(LIMITS)?;
+        greedy.fill()?;
+        let lent = [greedy.take(), greedy.take(), greedy.take()];
+        assert!(eventually(|| greedy.total() == 5));
+        lent.into_iter().flatten().for_each(|mr| greedy.give(mr));
+
+        let (second, third) = (rig.pool(LIMITS)?, rig.pool(LIMITS)?);
+        assert_eq!((second.fill(), third.fill()), (Ok(()), Err(ENOSPC)));
+        assert_eq!((greedy.total(), second.total(), third.total()), (2, 2, 1));
+        Ok(())
+    }
+
+    #[test]
+    fn many_growing_pools_share_eight_workers() -> Result {
+        let (rig, mut pools) = (Rig::new(usize::MAX)?, KVec::new());
+        rig.0.is_stalled.store(true, Relaxed);
+        for _ in 0..40 {
+            pools.push(rig.pool(LIMITS)?, GFP_KERNEL)?;
+        }
+        pools.iter().for_each(|pool| pool.warm());
+        assert!(eventually(|| rig.live() >= 8));
+        fsleep(Delta::from_millis(100));
+        assert_eq!(rig.live(), 8);
+        rig.0.is_stalled.store(false, Relaxed);
+        assert!(eventually(|| pools
+            .iter()
+            .all(|pool| pool.total() == LIMITS.reserve)));
+        Ok(())
+    }
+
+    #[test]
+    fn a_dirty_mr_is_neither_lent_nor_left_to_a_worker() -> Result {
+        let rig = Rig::new(1)?;
+        let pool = rig.pool(Limits {
+            depth: 1,
+            reserve: 1,
+            idle_ms: 0,
+        })?;
+        pool.fill()?;
+        pool.give_dirty(pool.take().ok_or(ENOENT)?);
+        assert!(pool.take().is_none());
+        pool.tune(0, 1);
+        fsleep(Delta::from_millis(50));
+        assert_eq!(rig.live(), 1);
+        pool.purge(drop);
+        assert_eq!((rig.live(), pool.total()), (0, 0));
+        Ok(())
+    }
+
+    #[test]
+    fn dropping_a_pool_leaves_a_stuck_worker_its_source() -> Result {
+        let (rig, (ticket, waiter)) = (Rig::new(usize::MAX)?, Ticket::new()?);
+        let pool = Pool::new(&rig.1, Fake(rig.0.clone(), Some(ticket)), LIMITS)?;
+        assert!(pool.source().1.is_some());
+        rig.0.is_stalled.store(true, Relaxed);
+        pool.warm();
+        assert!(eventually(|| rig.live() == LIMITS.reserve));
+        drop(pool);
+        assert_eq!(rig.live(), LIMITS.reserve);
+        rig.0.is_stalled.store(false, Relaxed);
+        waiter.wait();
+        assert_eq!(rig.live(), 0);
+        Ok(())
+    }
+}

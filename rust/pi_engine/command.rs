@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What an NVMe command asks for, and how its blocks lie on the wire.
+
+use t10pi::{
+    Checks,
+    Escape,
+    Field,
+    Scheme,
+    Width, //
+};
+
+/// The statuses of the NVMe specification that the engine gives or acts on.
+pub mod status {
+    use super::Field;
+
+    /// The length of the data does not fit the command.
+    pub const BAD_LENGTH: u16 = 0x00f;
+    /// An internal error.
+    pub const INTERNAL: u16 = 0x006;
+    /// The flag that says not to retry.
+    pub const DO_NOT_RETRY: u16 = 0x4000;
+
+    const FAILED_CHECKS: [(Field, u16); 3] = [
+        (Field::Guard, 0x282),
+        (Field::AppTag, 0x283),
+        (Field::RefTag, 0x284),
+    ];
+
+    /// A status without its flags.
+    pub fn code(status: u16) -> u16 {
+        status & 0x7ff
+    }
+
+    /// The status of a command whose check of `field` failed.
+    pub fn of(field: Field) -> u16 {
+        let entry = FAILED_CHECKS.iter().find(|entry| entry.0 == field);
+        entry.map_or(INTERNAL, |entry| entry.1)
+    }
+
+    /// The field whose check failed, if that is what `status` says.
+    pub fn field(status: u16) -> Option<Field> {
+        let entry = FAILED_CHECKS.iter().find(|entry| entry.1 == code(status));
+        entry.map(|entry| entry.0)
+    }
+}
+
+/// The format of a namespace that has PI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    /// The data bytes of a block.
+    pub block_size: usize,
+    /// The layout of a tuple.
+    pub width: Width,
+    /// Whether it is Type 3, whose reference tags mean nothing to the device.
+    pub is_type3: bool,
+}
+
+impl Format {
+    /// Whether an integrity MR handles it. mlx5 accepts other block sizes, and gets them wrong.
+    pub fn can_be_offloaded(&self) -> bool {
+        self.width == Width::Guard16 && matches!(self.block_size, 512 | 4096)
+    }
+}
+
+/// The fields that Read, Write, Compare and Zone Append share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Command {
+    /// The number of blocks less one, as the command holds it.
+    pub last_block: u16,
+    /// The control field.
+    pub control: u16,
+    /// The first reference tag, with its upper bits from dword 3.
+    pub ref_tag: u64,
+    /// The application tag.
+    pub app_tag: u16,
+    /// The bits of the application tag to check.
+    pub app_tag_mask: u16,
+}
+
+impl Command {
+    /// The bit of `control` that asks the receiver to add the tuples and to remove them.
+    pub const PRACT: u16 = 1 << 13;
+    const CHECK_GUARD: u16 = 1 << 12;
+    const CHECK_APP_TAG: u16 = 1 << 11;
+    const CHECK_REF_TAG: u16 = 1 << 10;
+
+    /// Whether [`Command::PRACT`] is set.
+    pub fn has_pract(&self) -> bool {
+        self.control & Self::PRACT != 0
+    }
+
+    /// Its blocks in that format, each with its tuple on the wire.
+    pub fn layout(&self, format: Format) -> Layout {
+        let is_set = |bit| self.control & bit != 0;
+        let checks = Checks {
+            guard: is_set(Self::CHECK_GUARD),
+            ref_tag: is_set(Self::CHECK_REF_TAG),
+            app_tag_mask: if is_set(Self::CHECK_APP_TAG) {
+                self.app_tag_mask
+            } else {
+                0
+            },
+        };
+        Layout {
+            blocks: usize::from(self.last_block).saturating_add(1),
+            block_size: format.block_size,
+            tuples_on_wire: true,
+            scheme: Scheme {
+                width: format.width,
+                app_tag: self.app_tag,
+                ref_tag: self.ref_tag,
+                ref_increment: !format.is_type3 || checks.ref_tag,
+                escape: if format.is_type3 {
+                    Escape::BothTags
+                } else {
+                    Escape::AppTag
+                },
+                checks,
+            },
+        }
+    }
+}
+
+/// A command's blocks on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// How many there are.
+    pub blocks: usize,
+    /// The data bytes of each.
+    pub block_size: usize,
+    /// Whether each is followed by its tuple.
+    pub tuples_on_wire: bool,
+    /// What the tuples should be.
+    pub scheme: Scheme,
+}
+
+impl Layout {
+    /// The bytes of data.
+    pub fn data_len(&self) -> usize {
+        self.blocks.saturating_mul(self.block_size)
+    }
+
+    /// The bytes of tuples, wherever they are.
+    pub fn tuples_len(&self) -> usize {
+        self.blocks.saturating_mul(self.scheme.width.size())
+    }
+
+    /// The bytes on the wire.
+    pub fn wire_len(&self) -> usize {
+        let tuples = if self.tuples_on_wire {
+            self.tuples_len()
+        } else {
+            0
+        };
+        self.data_len().saturating_add(tuples)
+    }
+}

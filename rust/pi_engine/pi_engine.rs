@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Protection information (PI) in software, for requests that no integrity MR serves.
+//!
+//! On a fabric each block is followed by its tuple, while in memory the tuples are usually apart
+//! or absent. An integrity MR converts between the two as the bytes pass. This crate does the same
+//! with the CPU, through *bounce pages* that hold the wire's form, and which a plain MR can map.
+//!
+//! It knows neither the host nor the target. The conversion needs only `core`, and is tested and
+//! timed outside the kernel too.
+//!
+//! # Examples
+//!
+//! ```ignore
+//! let layout = command.layout(format);
+//! let mut bounce = reserve.take(layout.wire_len(), false)?;
+//! let mut converter = Converter::<KernelCrc, _>::new(layout, bounce.pages.chunks_mut());
+//! converter.gather(layout.blocks, Memory { data, tuples: Tuples::Apart(metadata, None) })?;
+//! ```
+
+// Kbuild adds this attribute itself, and a second one is a warning.
+#![cfg_attr(not(target_os = "none"), no_std)]
+#![forbid(unsafe_code)]
+
+#[cfg(target_os = "none")]
+mod bounce;
+mod command;
+mod convert;
+
+#[cfg(target_os = "none")]
+pub use bounce::{
+    Bounce,
+    KernelCrc,
+    Reserve, //
+};
+pub use command::{
+    status,
+    Command,
+    Format,
+    Layout, //
+};
+pub use convert::{
+    Bytes,
+    Converter,
+    Damage,
+    Memory,
+    TooShort,
+    Tuples, //
+};

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! RDMA devices.
+//!
+//! # Examples
+//!
+//! ```
+//! let kind = if device.has_integrity_handover() { MrKind::Integrity } else { MrKind::Plain };
+//! ```
+
+use crate::bindings;
+use kernel::{
+    prelude::*,
+    types::Opaque, //
+};
+
+/// An RDMA device, `struct ib_device`.
+///
+/// # Invariants
+///
+/// The device is registered for as long as a reference to it lives.
+#[repr(transparent)]
+pub struct Device(Opaque<bindings::ib_device>);
+
+impl Device {
+    /// Borrows a device from C.
+    ///
+    /// # Safety
+    ///
+    /// `ptr` points to a device that stays registered for `'a`.
+    pub unsafe fn from_raw<'a>(ptr: *mut bindings::ib_device) -> &'a Self {
+        // SAFETY: `Self` is transparent, and the caller keeps `ptr` valid for `'a`.
+        unsafe { &*ptr.cast() }
+    }
+
+    pub(crate) fn as_raw(&self) -> *mut bindings::ib_device {
+        self.0.get()
+    }
+
+    /// A number that no other registered device has.
+    pub fn id(&self) -> usize {
+        self.as_raw().addr()
+    }
+
+    pub(crate) fn attr(&self) -> &bindings::ib_device_attr {
+        // SAFETY: The device is registered, so its attributes are set and no longer change.
+        unsafe { &*bindings::rust_verbs_device_attr(self.as_raw()) }
+    }
+
+    /// Whether the device can generate and check protection information.
+    pub fn has_integrity_handover(&self) -> bool {
+        self.attr().kernel_cap_flags & u64::from(bindings::IBK_INTEGRITY_HANDOVER) != 0
+    }
+}
+
+/// The attributes of a device that its provider has yet to register.
+#[repr(transparent)]
+pub struct DeviceAttr(bindings::ib_device_attr);
+
+impl DeviceAttr {
+    /// Borrows the attributes from C.
+    ///
+    /// # Safety
+    ///
+    /// `ptr` is valid, and nothing else reads or writes through it for `'a`.
+    pub unsafe fn from_raw<'a>(ptr: *mut bindings::ib_device_attr) -> &'a mut Self {
+        // SAFETY: `Self` is transparent, and the caller grants exclusive access for `'a`.
+        unsafe { &mut *ptr.cast() }
+    }
+
+    /// Offers every PI type and guard, for MRs of up to `max_segments` segments a list.
+    pub fn offer_integrity_handover(&mut self, max_segments: u32) {
+        self.0.kernel_cap_flags |= u64::from(bindings::IBK_INTEGRITY_HANDOVER);
+        self.0.sig_prot_cap = (bindings::IB_PROT_T10DIF_TYPE_1
+            | bindings::IB_PROT_T10DIF_TYPE_2
+            | bindings::IB_PROT_T10DIF_TYPE_3) as c_int;
+        self.0.sig_guard_cap =
+            (bindings::IB_GUARD_T10DIF_CRC | bindings::IB_GUARD_T10DIF_CSUM) as c_int;
+        self.0.max_pi_fast_reg_page_list_len = max_segments;
+    }
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory regions for fast registration.
+//!
+//! # Examples
+//!
+//! ```
+//! let mr = Mr::new(&pd, MrKind::Plain, 257)?;
+//! // The MR keeps the PD, and so the device.
+//! drop(pd);
+//! mr.destroy()?;
+//! ```
+
+use crate::{
+    bindings,
+    pd::Pd, //
+};
+use core::ptr::NonNull;
+use kernel::{
+    error::{
+        from_err_ptr,
+        to_result, //
+    },
+    prelude::*, //
+};
+use kernel_ext::{
+    log,
+    task::without_io, //
+};
+
+/// What an MR can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MrKind {
+    /// It maps data.
+    Plain,
+    /// It maps data and metadata, and the device handles their protection information.
+    Integrity,
+}
+
+impl MrKind {
+    /// The kind that a hook's `integrity` argument names.
+    pub fn new(integrity: bool) -> Self {
+        if integrity {
+            Self::Integrity
+        } else {
+            Self::Plain
+        }
+    }
+
+    /// The kind as a word, for messages.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Integrity => "integrity",
+        }
+    }
+}
+
+/// What a registration lets the device do with an MR's memory, `enum ib_access_flags`.
+#[derive(Clone, Copy)]
+pub struct Access(pub u32);
+
+impl Access {
+    /// Nothing for a peer.
+    pub const LOCAL: Self = Self(bindings::IB_ACCESS_LOCAL_WRITE);
+
+    /// Local writes, and remote reads and writes.
+    pub const READ_WRITE: Self = Self(
+        bindings::IB_ACCESS_LOCAL_WRITE
+            | bindings::IB_ACCESS_REMOTE_READ
+            | bindings::IB_ACCESS_REMOTE_WRITE,
+    );
+
+    /// Whether it asks for nothing beyond `allowed` and the flags that a device may ignore.
+    pub fn is_within(self, allowed: Self) -> bool {
+        self.0 & !(allowed.0 | bindings::IB_ACCESS_OPTIONAL) == 0
+    }
+}
+
+/// An owned MR. Dropping it destroys it, and may sleep.
+///
+/// A driver allocates memory both to make an MR and to destroy one. Neither waits for I/O,
+/// which may itself be waiting for the caller.
+///
+/// # Invariants
+///
+/// `ptr` is a live MR of `pd`, and nothing else will destroy it. It is `None` only inside
+/// [`Mr::destroy`].
+pub struct Mr {
+    pub(crate) ptr: Option<NonNull<bindings::ib_mr>>,
+    pub(crate) pd: Pd,
+}
+
+// SAFETY: An MR may be used and destroyed by any thread.
+unsafe impl Send for Mr {}
+
+impl Mr {
+    /// Makes an MR for up to `max_segments` segments of data, and as many of metadata if it is
+    /// an integrity MR. Sleeps for as long as the device takes.
+    pub fn new(pd: &Pd, kind: MrKind, max_segments: u32) -> Result<Self> {
+        // SAFETY: `pd` is allocated, by its invariant. Both verbs check the other arguments.
+        let ptr = from_err_ptr(without_io(|| unsafe {
+            match kind {
+                MrKind::Plain => {
+                    bindings::ib_alloc_mr(pd.as_raw(), bindings::IB_MR_TYPE_MEM_REG, max_segments)
+                }
+                MrKind::Integrity => {
+                    bindings::ib_alloc_mr_integrity(pd.as_raw(), max_segments, max_segments)
+                }
+            }
+        }))?;
+        // INVARIANT: The MR was just made, and no one else has it.
+        Ok(Self {
+            ptr: Some(NonNull::new(ptr).ok_or(ENOMEM)?),
+            pd: pd.clone(),
+        })
+    }
+
+    /// The kind that the MR was made as.
+    pub fn kind(&self) -> MrKind {
+        // SAFETY: The MR is live, and its type never changes.
+        MrKind::new(unsafe { (*self.as_raw()).type_ } == bindings::IB_MR_TYPE_INTEGRITY)
+    }
+
+    /// The MR, for C to use while `self` lives.
+    pub fn as_raw(&self) -> *mut bindings::ib_mr {
+        self.ptr.map_or(core::ptr::null_mut(), NonNull::as_ptr)
+    }
+
+    /// Destroys the MR. After an error, its key may still reach the memory it was registered for.
+    pub fn destroy(mut self) -> Result {
+        self.deregister()
+    }
+
+    fn deregister(&mut self) -> Result {
+        let Some(ptr) = self.ptr.take() else {
+            return Ok(());
+        };
+        // SAFETY: The MR is live and ours to destroy, and is not used again.
+        let status = without_io(|| unsafe { bindings::rust_verbs_dereg_mr(ptr.as_ptr()) });
+        // mlx5 can fail for want of memory, silently and half-way, so a second try is not safe.
+        to_result(status).inspect_err(|_| {
+            let message = "the device did not destroy an MR";
+            log::error(
+                self.pd.module(),
+                fmt!("{} (error {}); it is lost\n", message, status),
+            );
+        })
+    }
+}
+
+impl Drop for Mr {
+    fn drop(&mut self) {
+        // A failure has been logged, and nothing more can be done about it.
+        let _ = self.deregister();
+    }
+}

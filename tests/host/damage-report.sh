@@ -1,0 +1,36 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# One damaged block gives one log line, which names it and the end that found it.
+
+# shellcheck source=tests/lib/test.sh
+. "$(dirname "$0")/../lib/test.sh"
+
+modprobe nvme_rdma_pi mr_pools=eager
+modprobe nvmet_rdma_pi mr_pools=eager
+trace_events error
+TARGET_PI=1 serve 2
+dd if=/dev/urandom of="$(backing_disk 2)" oflag=direct bs=64k count=1 status=none
+
+lba=50
+for case in offload:1:target offload:0:host software:1:target software:0:host; do
+	IFS=: read -r engine check_local end <<<"$case"
+	set_param nvme_rdma_pi pi_engine "$engine"
+	set_param rxe_pi check_local "$check_local"
+	ctrl=$(connect --nr-io-queues 1 --queue-size 16)
+	disk=$(disk "$ctrl" 2)
+	expect_pi "$ctrl" last_error=
+
+	# The read starts two blocks before the damage.
+	lba=$((lba + 8))
+	damage_block 2 $lba
+	stored=$(printf %#x "0x$(od -An -N2 -tx1 /tmp/block.pi | tr -d ' ')")
+	refuses 'error reading' dd if="$disk" of=/dev/null iflag=direct bs=4k skip=$((lba / 8)) count=1
+	finding="block=$lba( blocks=1)? check=guard expected=0x[0-9a-f]+ actual=$stored found_by=$end"
+	expect "the lines for $case" "$(log_lines "nvme_rdma_pi: $ctrl: damaged data: disk=${disk##*/} nsid=2 $finding")" 1
+	[[ $(pi "$ctrl" last_error) =~ $finding\ age_s=[0-9]+$ ]]
+	# The core tries five more times.
+	expect_pi "$ctrl" guard_errors=6
+	expect "the events for $case" "$(grep -cE "$ctrl: disk=${disk##*/} $finding" $TRACING/trace)" 6
+	disconnect "$ctrl"
+done

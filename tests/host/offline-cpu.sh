@@ -1,0 +1,18 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# A reset that fails because a CPU is offline says so, and the controller recovers.
+
+# shellcheck source=tests/lib/test.sh
+. "$(dirname "$0")/../lib/test.sh"
+
+serve 1
+ctrl=$(connect)
+disk=$(disk "$ctrl" 1)
+trap 'echo 1 >/sys/devices/system/cpu/cpu1/online' EXIT
+echo 0 >/sys/devices/system/cpu/cpu1/online
+refuses 'write error' reset_controller "$ctrl"
+expect_log "$ctrl: every CPU of queue 2 is offline; bring one online"
+echo 1 >/sys/devices/system/cpu/cpu1/online
+wait_state "$ctrl" live
+verify "$disk" --size=1M
