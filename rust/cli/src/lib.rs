@@ -6,5 +6,6 @@
 
 pub mod netlink;
 pub mod output;
+pub mod rdma;
 pub mod saved;
 pub mod system;

@@ -19,6 +19,18 @@ pub struct Entry {
     pub no_pi: bool,
 }
 
+/// Keeps each interface once, in order. It has no PI if any of its entries says so.
+pub fn merge(all: impl Iterator<Item = Entry>) -> Vec<Entry> {
+    let mut entries = Vec::<Entry>::new();
+    for entry in all {
+        match entries.iter_mut().find(|first| first.name == entry.name) {
+            Some(first) => first.no_pi |= entry.no_pi,
+            None => entries.push(entry),
+        }
+    }
+    entries
+}
+
 /// A line, whose three parts together are its bytes.
 struct Line {
     fields: Vec<u8>,
@@ -82,16 +94,9 @@ impl List {
         self.start.iter().chain(parts.flatten()).copied().collect()
     }
 
-    /// Each interface once, in order. It has no PI if any of its lines says so.
+    /// Each interface once, in order.
     pub fn entries(&self) -> Vec<Entry> {
-        let mut entries = Vec::<Entry>::new();
-        for entry in self.lines.iter().filter_map(Line::entry) {
-            match entries.iter_mut().find(|first| first.name == entry.name) {
-                Some(first) => first.no_pi |= entry.no_pi,
-                None => entries.push(entry),
-            }
-        }
-        entries
+        merge(self.lines.iter().filter_map(Line::entry))
     }
 
     /// The entry for an interface.

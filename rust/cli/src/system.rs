@@ -40,6 +40,11 @@ pub fn module_dir(module: &str) -> PathBuf {
     Path::new("/sys/module").join(module)
 }
 
+/// Whether a module that has a folder in sysfs is part of the kernel's image.
+pub fn is_built_in(module: &str) -> bool {
+    module_dir(module).exists() && !module_dir(module).join("initstate").exists()
+}
+
 /// The file of a loaded module's parameter.
 pub fn parameter(module: &str, name: &str) -> PathBuf {
     module_dir(module).join("parameters").join(name)

@@ -5,7 +5,7 @@
 use crate::{
     interface::{self, Interface},
     link::{self, Link},
-    store,
+    store::Store,
 };
 use anyhow::{ensure, Context, Result};
 use nix::fcntl::{Flock, FlockArg};
@@ -14,7 +14,23 @@ use tools::saved::Entry;
 
 const LOCK: &str = "/run/rxe_cfg.lock";
 
-/// One run's turn at the devices, their names, the `handover` parameter and the saved list.
+/// The saved entries that stand for an interface, under any of its names.
+fn entries_for<'a>(
+    saved: &'a [Entry],
+    interfaces: &'a [Interface],
+    name: &'a str,
+) -> impl Iterator<Item = &'a Entry> {
+    saved
+        .iter()
+        .filter(move |entry| own_name(interfaces, &entry.name) == name)
+}
+
+/// The main name of the interface that `name` stands for, or `name` if there is none.
+fn own_name<'a>(interfaces: &'a [Interface], name: &'a str) -> &'a str {
+    interface::find(interfaces, name).map_or(name, |interface| &interface.name)
+}
+
+/// A run that holds the lock on the devices, the `handover` parameter and the saved list.
 pub struct Session {
     save: bool,
     verbose: bool,
@@ -39,6 +55,17 @@ impl Session {
         })
     }
 
+    /// Whether to change the saved list, which is about the system's first network namespace.
+    fn saves(&self) -> bool {
+        let is_elsewhere = self.save && interface::is_in_other_namespace();
+        if is_elsewhere {
+            eprintln!(
+                "rxe_cfg: this is another network namespace, so the saved list stays as it is"
+            );
+        }
+        self.save && !is_elsewhere
+    }
+
     fn tell(&self, what: String) {
         if self.verbose {
             eprintln!("rxe_cfg: {what}");
@@ -48,7 +75,7 @@ impl Session {
     /// Gives the interface a device, unless it has one. Returns whether that is new.
     fn provide(&self, interface: &Interface, no_pi: bool) -> Result<bool> {
         let name = &interface.name;
-        if let Some(link) = link::all().iter().find(|link| &link.interface == name) {
+        if let Some(link) = link::all()?.iter().find(|link| &link.interface == name) {
             self.tell(format!("{name} already has {}", link.device));
             return Ok(false);
         }
@@ -67,12 +94,14 @@ impl Session {
     }
 
     pub fn start(&self) -> Result<()> {
-        let saved = store::load()?.entries();
+        let store = Store::load()?;
+        let saved = store.entries();
         link::load_modules()?;
         let interfaces = interface::all()?;
         let start = |entry: &Entry| {
             let interface = interface::find(&interfaces, &entry.name)?;
-            self.provide(interface, entry.no_pi)?;
+            let no_pi = entries_for(&saved, &interfaces, &interface.name).any(|entry| entry.no_pi);
+            self.provide(interface, no_pi)?;
             interface.bring_up()
         };
         let errors = saved.iter().filter_map(|entry| start(entry).err());
@@ -83,27 +112,40 @@ impl Session {
             failed == 0,
             "{failed} of the {} interfaces in {} did not start",
             saved.len(),
-            store::PATH
+            store.describe()
         );
         Ok(())
     }
 
     pub fn stop(&self) -> Result<()> {
-        link::all().iter().try_for_each(|link| self.delete(link))?;
-        link::unload_modules()
+        link::all()?.iter().try_for_each(|link| self.delete(link))?;
+        // Unloading the driver would remove the devices that are left.
+        match link::devices().join(", ").as_str() {
+            "" => link::unload_modules()?,
+            left => {
+                eprintln!("rxe_cfg: the driver stays loaded for other network namespaces: {left}")
+            }
+        }
+        Ok(())
     }
 
     pub fn add(&self, name: &str, no_pi: bool) -> Result<()> {
         let interfaces = interface::all()?;
         let interface = interface::find(&interfaces, name)?;
-        let mut list = store::load()?;
-        let saved_no_pi = list.find(name).is_some_and(|entry| entry.no_pi);
+        let mut store = Store::load()?;
+        let entries = store.entries();
+        let saved: Vec<_> = entries_for(&entries, &interfaces, &interface.name).collect();
+        let saved_no_pi =
+            saved.iter().any(|entry| entry.no_pi) && !interface::is_in_other_namespace();
+        // An alternative name is saved as it was given, because it may be the one that lasts.
+        let altname = interface.altnames.iter().find(|altname| *altname == name);
+        let saved_name = saved.first().map(|entry| &entry.name);
         let entry = Entry {
-            name: name.to_owned(),
+            name: saved_name.or(altname).unwrap_or(&interface.name).clone(),
             no_pi: no_pi || saved_no_pi,
         };
-        if self.save {
-            list.add(&entry)?;
+        if self.saves() {
+            store.add(&entry)?;
         }
 
         if !link::is_loaded() {
@@ -112,27 +154,29 @@ impl Session {
         if !self.provide(interface, entry.no_pi)? && no_pi && !saved_no_pi {
             eprintln!("rxe_cfg: {name} already has a device; --no-pi applies when it is next made");
         }
-        store::save(&list)
+        store.save()
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {
-        let links = link::all();
+        let (links, interfaces) = (link::all()?, interface::all()?);
+        let interface = own_name(&interfaces, name);
         // An interface could be called rxe0 too, and then it is the one that is meant.
-        let by_interface = links.iter().find(|link| link.interface == name);
-        let link = by_interface.or_else(|| links.iter().find(|link| link.device == name));
-        let interface = link.map_or(name, |link| &link.interface);
-        let is_meant = |other: &str| name == "all" || other == interface;
+        let by_interface = links.iter().find(|link| link.interface == interface);
+        let link = by_interface.or_else(|| links.iter().find(|link| link.is_device(name)));
+        let interface = link.map_or(interface, |link| &link.interface);
+        let is_meant = |other: &str| name == "all" || own_name(&interfaces, other) == interface;
 
-        let mut list = store::load()?;
-        if name != "all" && link.is_none() && list.find(name).is_none() {
+        let mut store = Store::load()?;
+        let is_saved = store.entries().iter().any(|entry| is_meant(&entry.name));
+        if name != "all" && link.is_none() && !is_saved {
             eprintln!("rxe_cfg: {name:?} has no device and is not saved; nothing to do");
         }
         for link in links.iter().filter(|link| is_meant(&link.interface)) {
             self.delete(link)?;
         }
-        if self.save {
-            list.remove(is_meant);
+        if self.saves() {
+            store.remove(is_meant);
         }
-        store::save(&list)
+        store.save()
     }
 }

@@ -12,6 +12,8 @@ use tools::system::{self, program, run};
 pub struct Interface {
     #[serde(rename = "ifname")]
     pub name: String,
+    pub altnames: Vec<String>,
+    ifindex: u32,
     pub mtu: u32,
     link_type: String,
     flags: Vec<String>,
@@ -36,9 +38,30 @@ pub fn all() -> Result<Vec<Interface>> {
     serde_json::from_str(&json).context("cannot read what ip reports")
 }
 
+/// Finds an interface by any name that `ip` takes or prints for it.
 pub fn find<'a>(interfaces: &'a [Interface], name: &str) -> Result<&'a Interface> {
-    let found = interfaces.iter().find(|interface| interface.name == name);
-    found.with_context(|| format!("there is no network interface {name:?}"))
+    let named = |name: &str| {
+        let mut all = interfaces.iter();
+        all.find(|one| one.name == name || one.altnames.iter().any(|other| other == name))
+    };
+    // `ip` prints `eth0:` and `eth0@if5:`, and an address may have the label `eth0:1`.
+    let unlabelled = name.split(':').next().unwrap_or(name);
+    let by_index = || {
+        let index: u32 = unlabelled.strip_prefix("if")?.parse().ok()?;
+        interfaces.iter().find(|one| one.ifindex == index)
+    };
+    named(name)
+        .or_else(|| named(unlabelled))
+        .or_else(|| named(unlabelled.rsplit_once('@')?.0))
+        .or_else(by_index)
+        .with_context(|| format!("there is no network interface {name:?}"))
+}
+
+/// Whether this process has left the network namespace in which the system started.
+pub fn is_in_other_namespace() -> bool {
+    let namespace = |process| fs::read_link(format!("/proc/{process}/ns/net")).ok();
+    let both = namespace("self").zip(namespace("1"));
+    both.is_some_and(|(own, first)| own != first)
 }
 
 impl Interface {

@@ -4,14 +4,13 @@
 
 use anyhow::{Context, Result};
 use nix::sys::signal::{SigSet, SigmaskHow};
-use std::fs;
+use std::{fs, path::Path};
 use tools::{
-    netlink,
+    rdma::{self, CLASS},
     system::{self, program, run},
 };
 
 pub const MODULE: &str = "rdma_rxe";
-const CLASS: &str = "/sys/class/infiniband";
 
 /// A Soft-RoCE device and the interface under it.
 pub struct Link {
@@ -19,17 +18,26 @@ pub struct Link {
     pub interface: String,
 }
 
-/// Of all RDMA devices, only Soft-RoCE's have the file `parent`.
-pub fn all() -> Vec<Link> {
-    let link = |device: String| {
-        let interface = system::read(format!("{CLASS}/{device}/parent"))?;
-        Some(Link { device, interface })
-    };
-    system::list(CLASS).into_iter().filter_map(link).collect()
+/// The Soft-RoCE devices of every network namespace.
+pub fn devices() -> Vec<String> {
+    let mut names = system::list(CLASS);
+    // Of all RDMA devices, only Soft-RoCE's have this file.
+    names.retain(|name| Path::new(CLASS).join(name).join("parent").exists());
+    names
+}
+
+/// The devices whose interface is in this network namespace.
+pub fn all() -> Result<Vec<Link>> {
+    let devices = devices();
+    let ports = rdma::ports()?.into_iter();
+    let ports = ports.filter(|port| devices.contains(&port.device));
+    let link =
+        |rdma::Port { device, interface }| interface.map(|interface| Link { device, interface });
+    Ok(ports.filter_map(link).collect())
 }
 
 pub fn is_loaded() -> bool {
-    system::module_dir(MODULE).exists() || !all().is_empty()
+    system::module_dir(MODULE).exists() || !devices().is_empty()
 }
 
 pub fn load_modules() -> Result<()> {
@@ -42,8 +50,7 @@ pub fn load_modules() -> Result<()> {
 }
 
 pub fn unload_modules() -> Result<()> {
-    // A driver that is built in has no such file.
-    if system::module_dir(MODULE).join("initstate").exists() {
+    if system::module_dir(MODULE).exists() && !system::is_built_in(MODULE) {
         run(program("modprobe").args(["-r", MODULE]))?;
     }
     Ok(())
@@ -54,7 +61,7 @@ pub fn add(interface: &str, no_pi: bool) -> Result<String> {
     let taken = system::list(CLASS);
     let mut names = (0..=taken.len()).map(|n| format!("rxe{n}"));
     let name = names.find(|name| !taken.contains(name)).unwrap_or_default();
-    let add = || Ok(netlink::add_link(&name, "rxe", interface)?);
+    let add = || rdma::add_rxe(&name, interface);
     if no_pi { without_handover(add) } else { add() }
         .with_context(|| format!("cannot add {name} on {interface}"))?;
     Ok(name)
@@ -78,12 +85,12 @@ fn without_handover(action: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 impl Link {
+    /// Whether `name` is its device, alone or with the port as `rdma link` prints it.
+    pub fn is_device(&self, name: &str) -> bool {
+        name.strip_suffix("/1").unwrap_or(name) == self.device
+    }
+
     pub fn delete(&self) -> Result<()> {
-        let delete = || {
-            let devices = netlink::devices()?;
-            let mut named = devices.iter().filter(|device| device.name == self.device);
-            named.try_for_each(netlink::Device::delete)
-        };
-        delete().with_context(|| format!("cannot remove {}", self.device))
+        rdma::delete(&self.device).with_context(|| format!("cannot remove {}", self.device))
     }
 }

@@ -51,7 +51,10 @@ struct Args {
 #[derive(Subcommand)]
 enum Command {
     /// List the interfaces and their devices (the default)
-    Status { rdev: Option<String> },
+    Status {
+        #[arg(value_name = "RDEV|NDEV|PATTERN")]
+        rdev: Option<String>,
+    },
     /// Load the modules, add the saved interfaces and bring them up
     Start,
     /// Remove the devices and unload the modules; the saved list stays

@@ -1,44 +1,90 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The file that holds the saved list.
+//! The files that hold the saved list.
 
 use anyhow::{Context, Result};
 use std::{
     fs::{self, File, Permissions},
     io::{self, ErrorKind, Write},
     os::unix::fs::{fchown, MetadataExt, PermissionsExt},
-    path::Path,
+    path::{Path, PathBuf},
 };
 use tempfile::NamedTempFile;
-use tools::saved::List;
+use tools::saved::{self, Entry, List};
 
-pub const PATH: &str = "/var/rxe/rxe";
+/// Our own file, and the one that distributions' packages of the classic tool used.
+const PATHS: [&str; 2] = ["/var/rxe/rxe", "/var/lib/rxe/rxe"];
 
-fn read() -> io::Result<Vec<u8>> {
-    match fs::read(PATH) {
+/// The saved list, as the files that exist, or else as our own file with nothing in it.
+pub struct Store(Vec<(PathBuf, List)>);
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         result => result,
     }
 }
 
-/// The saved list, which is empty if there is no file.
-pub fn load() -> Result<List> {
-    let load = || List::parse(&read()?);
-    load().with_context(|| format!("cannot read {PATH}"))
-}
-
-/// Writes the list, if it has changed. The caller holds the lock.
-pub fn save(list: &List) -> Result<()> {
-    let bytes = list.to_bytes();
-    if read().is_ok_and(|old| old == bytes) {
-        return Ok(());
+impl Store {
+    pub fn load() -> Result<Self> {
+        let mut paths = Vec::from(PATHS.map(PathBuf::from));
+        paths.retain(|path| !matches!(path.try_exists(), Ok(false)));
+        // One may be a symbolic link to the other.
+        paths.dedup_by_key(|path| fs::canonicalize(&path).unwrap_or_else(|_| path.clone()));
+        if paths.is_empty() {
+            paths.push(PATHS[0].into());
+        }
+        let load = |path: PathBuf| {
+            let parse = || List::parse(&read(&path)?);
+            let list = parse().with_context(|| format!("cannot read {}", path.display()))?;
+            Ok((path, list))
+        };
+        paths.into_iter().map(load).collect::<Result<_>>().map(Self)
     }
-    replace(&bytes).with_context(|| format!("cannot save the change in {PATH}"))
+
+    /// The names of the files, for a message.
+    pub fn describe(&self) -> String {
+        let names: Vec<_> = self
+            .0
+            .iter()
+            .map(|(path, _)| path.to_string_lossy())
+            .collect();
+        names.join(" and ")
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        saved::merge(self.0.iter().flat_map(|(_, list)| list.entries()))
+    }
+
+    /// Puts the entry in the file that already has it, or else in the first.
+    pub fn add(&mut self, entry: &Entry) -> Result<()> {
+        let mut lists = self.0.iter().map(|(_, list)| list);
+        let index = lists.position(|list| list.find(&entry.name).is_some());
+        self.0[index.unwrap_or(0)].1.add(entry)
+    }
+
+    pub fn remove(&mut self, unwanted: impl Fn(&str) -> bool) {
+        for (_, list) in &mut self.0 {
+            list.remove(&unwanted);
+        }
+    }
+
+    /// Writes the files that have changed. The caller holds the lock.
+    pub fn save(&self) -> Result<()> {
+        for (path, list) in &self.0 {
+            let bytes = list.to_bytes();
+            if !read(path).is_ok_and(|old| old == bytes) {
+                replace(path, &bytes)
+                    .with_context(|| format!("cannot save the change in {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
 }
 
-/// Replaces the file in one step, keeping its owner, its mode and a symbolic link to it.
-fn replace(bytes: &[u8]) -> io::Result<()> {
-    let path = fs::canonicalize(PATH).unwrap_or_else(|_| PATH.into());
+/// Replaces a file in one step, keeping its owner, its mode and a symbolic link to it.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let dir = path.parent().unwrap_or(Path::new("/"));
     fs::create_dir_all(dir)?;
 
