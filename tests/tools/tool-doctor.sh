@@ -15,7 +15,7 @@ trap 'rm -f /etc/modprobe.d/test.conf' EXIT
 configure 'options nvme-rdma pi_enable=on' 'options nvme_rdma_pi pi_rules="*:a=OFF, *:lab=auto" mr_reserve=0x2'
 TARGET_PI=1 serve 1 2
 first=$(connect --queue-size 16)
-wait_pi "$first" integrity_mrs 4
+disk "$first" 2 >/dev/null
 healthy
 
 configure 'options nvme-rdma pi_enable=0'
@@ -27,12 +27,16 @@ configure
 set_param nvme_rdma_pi pi_rules '*=off'
 second=$(connect --queue-size 16 --duplicate-connect)
 disk "$second" 2 >/dev/null
-finds ".*NSID 2 of $second\) has PI but is served unprotected.*a rule.*paths to .* disagree"
+finds ".*NSID 2 of $second\) has PI but is served unprotected.*remove the rule '\*=off'.*paths to .* disagree"
 disconnect "$second"
 
 set_param rxe_pi mr_limit 1
-verify "$(disk "$first" 1)" --size=512k
-finds "the MR pools of $first .*starved"
+nvme-rdma-pi tune --reserve 16 >/dev/null
+wait_pi "$first" starved 1
+finds "the MR pools of $first are starved"
+set_param rxe_pi mr_limit 0
+wait_pi "$first" starved 0
+nvme-rdma-pi doctor >/dev/null
 remove_target
 
 unload nvme_rdma

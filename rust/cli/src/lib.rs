@@ -4,7 +4,7 @@
 
 #![forbid(unsafe_code)]
 
-pub mod netlink;
+pub mod glob;
 pub mod output;
 pub mod rdma;
 pub mod saved;

@@ -17,21 +17,37 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// Prints rows in aligned columns, under a header whose titles are separated by spaces.
+/// Replaces control characters. A target chooses its own name, which must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "?")
+}
+
+/// Lays out rows in aligned columns, under a header whose titles are separated by spaces.
+pub fn table<const N: usize>(
+    header: &str,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Result<String> {
+    let mut table = TabWriter::new(Vec::new());
+    writeln!(table, "{}", header.replace(' ', "\t"))?;
+    for row in rows {
+        writeln!(table, "{}", row.map(|cell| printable(&cell)).join("\t"))?;
+    }
+    let text = String::from_utf8(table.into_inner()?)?;
+    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
+    Ok(lines.join("\n") + "\n")
+}
+
+/// Prints a [`table`].
 pub fn print_table<const N: usize>(
     header: &str,
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> Result<()> {
-    let mut table = TabWriter::new(Vec::new());
-    writeln!(table, "{}", header.replace(' ', "\t"))?;
-    for row in rows {
-        // A target chooses its own name, which must not steer the terminal.
-        let cells = row.map(|cell| cell.replace(char::is_control, "?"));
-        writeln!(table, "{}", cells.join("\t"))?;
-    }
-    let text = String::from_utf8(table.into_inner()?)?;
-    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
-    print(lines.join("\n") + "\n")
+    print(table(header, rows)?)
+}
+
+/// A table's cell for a value that may be unknown.
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
 /// Prints `value` as indented JSON.

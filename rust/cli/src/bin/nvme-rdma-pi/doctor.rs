@@ -3,68 +3,130 @@
 //! `doctor`: finds problems, and says how to fix each.
 
 mod driver;
+mod files;
+mod id;
 mod initramfs;
+mod loading;
+mod modprobe;
+mod module;
 mod options;
+mod refusals;
+mod report;
+mod rules;
+mod signatures;
 mod storage;
+mod target;
+mod values;
 
-use crate::host::Host;
+use crate::{
+    host::Host,
+    side::{Driver, Side, HOST, TARGET},
+    target::Target,
+};
 use anyhow::Result;
+use id::Id;
+use module::Module;
+use options::Options;
+use report::Report;
 use tools::output;
 
 const REBUILD_INITRAMFS: &str =
     "run 'update-initramfs -u -k all' or 'dracut --regenerate-all --force'";
-const RELOAD: &str = "disconnect, and run 'modprobe -r nvme-rdma && modprobe nvme-rdma'; or reboot";
+/// Damage or a refusal that is older than this many seconds is a note, and not a problem.
+const RECENT_S: u64 = 24 * 60 * 60;
 
-#[derive(Default)]
-struct Report {
-    text: String,
-    problems: usize,
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// List these findings as accepted, and leave them out of the exit status
+    #[arg(
+        long,
+        value_name = "ID[,ID...]",
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
+    ignore: Vec<Id>,
 }
 
-impl Report {
-    fn problem(&mut self, what: &str, cause: &str, fix: &str) {
-        self.text += &format!("problem: {what}\n  cause: {cause}\n  fix:   {fix}\n\n");
-        self.problems += 1;
-    }
+/// Says how to load a side's modules afresh.
+fn reload(side: &Side) -> String {
+    let first = match *side == HOST {
+        true => "disconnect",
+        false => "take the subsystems off the ports",
+    };
+    let name = side.name;
+    format!("{first}, and run 'modprobe -r {name} && modprobe {name}'; or reboot")
+}
 
-    /// Something that may well be meant.
-    fn note(&mut self, what: &str) {
-        self.text += &format!("note: {what}\n\n");
-    }
-
-    /// Runs a check, and says so if it could not be made.
-    fn attempt(&mut self, subject: &str, check: impl FnOnce(&mut Self) -> Result<()>) {
-        if let Err(error) = check(self) {
-            self.text += &format!("not checked: {subject}: {error:#}\n\n");
-        }
-    }
+/// The sides whose driver is meant to be ours on this machine.
+fn sides_to_check(
+    host: &Host,
+    target: Option<&Target>,
+    configured: &[Options],
+    release: &str,
+) -> Vec<&'static Side> {
+    let is_chosen = |side: &Side| {
+        let installed = Module::find(side.driver, release).ok().flatten();
+        side.loaded() == Driver::Ours
+            || installed.is_some_and(|module| module.is_ours(side))
+            || configured
+                .iter()
+                .any(|options| options.side == side && !options.is_empty())
+    };
+    // A host may well serve from the stock target, and a target needs no host driver at all.
+    let wants_target = is_chosen(&TARGET);
+    let is_target = wants_target || target.is_some_and(|target| !target.ports.is_empty());
+    let wants_host = !is_target || !host.controllers.is_empty() || is_chosen(&HOST);
+    let sides = [wants_host.then_some(&HOST), wants_target.then_some(&TARGET)];
+    sides.into_iter().flatten().collect()
 }
 
 /// Prints the report, and returns the number of problems.
-pub fn run() -> Result<usize> {
-    let host = Host::read();
+pub fn run(args: &Args) -> Result<usize> {
+    let (host, target) = (Host::read(), Target::read());
     let release = nix::sys::utsname::uname()?;
     let release = release.release().to_string_lossy();
-    let mut report = Report::default();
+    let report = &mut Report::new(&args.ignore);
 
-    report.attempt("the installed driver", |r| {
-        driver::check(r, host.driver, &release)
-    });
-    report.attempt("the module options", |report| {
-        let configured = options::Options::configured(report)?;
-        configured.compare_with_loaded(report, host.driver);
-        report.attempt("the initramfs", |r| {
-            initramfs::check(r, &configured, &release)
-        });
+    let mut configured = Vec::new();
+    report.attempt(Id::OptionsUnchecked, "the module options", |report| {
+        let lines = modprobe::configuration(&[])?;
+        files::check(report);
+        loading::check(report, &lines, &release);
+        configured.extend([&HOST, &TARGET].map(|side| Options::parse(side, &lines, report)));
         Ok(())
     });
-    storage::check(&mut report, &host);
+    for options in &configured {
+        options.check_combination(report);
+        options.compare_with_loaded(report);
+    }
+    let host_options = configured.iter().find(|options| options.side == &HOST);
+    rules::check(report, &host, host_options);
 
-    let summary = match report.problems {
-        0 => "No problems found.\n".to_owned(),
-        1 => "1 problem found.\n".to_owned(),
-        count => format!("{count} problems found.\n"),
-    };
-    output::print(report.text + &summary)?;
-    Ok(report.problems)
+    let sides = sides_to_check(&host, target.as_ref(), &configured, &release);
+    report.attempt(Id::DriverUnchecked, "the installed driver", |report| {
+        sides
+            .iter()
+            .try_for_each(|side| driver::check(report, side, &release))
+    });
+    configured.retain(|options| sides.contains(&options.side));
+    report.attempt(Id::InitramfsUnchecked, "the initramfs", |report| {
+        initramfs::check(report, &configured, &release)
+    });
+
+    report.attempt(Id::LogUnchecked, "connects that a rule refused", |report| {
+        refusals::check(report, &host)
+    });
+    storage::check(report, &host);
+    if let Some(target) = target {
+        target::check(report, target, &host);
+    }
+
+    match args.json {
+        true => output::print_json(report),
+        false => output::print(report.text()),
+    }?;
+    Ok(report.problem_count())
 }

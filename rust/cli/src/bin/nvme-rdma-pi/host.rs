@@ -4,35 +4,32 @@
 //!
 //! A controller or a namespace that vanishes while it is being read is left out.
 
+use crate::side::{Driver, HOST};
+use pi_settings::{PI_ENABLE, PI_ENGINE};
 use serde::Serialize;
 use std::{
     net::{IpAddr, SocketAddr},
-    path::Path,
+    path::{Path, PathBuf},
 };
 use tools::{
-    netlink,
+    glob::Glob,
+    rdma,
     system::{self, read},
 };
 
+mod pi;
+pub use pi::Pi;
+
 const CLASS: &str = "/sys/class/nvme";
 const DEFAULT_PORT: u16 = 4420;
-/// The module's default for `mr_reserve`.
-pub const DEFAULT_RESERVE: u64 = 2;
 
 #[derive(Serialize)]
 pub struct Host {
     pub driver: Driver,
     pub pi_enable: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pi_engine: Option<String>,
     pub controllers: Vec<Controller>,
-}
-
-/// Which `nvme-rdma` is loaded.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Driver {
-    Ours,
-    Other,
-    NotLoaded,
 }
 
 #[derive(Serialize)]
@@ -49,19 +46,6 @@ pub struct Controller {
     pub namespaces: Vec<Namespace>,
 }
 
-#[derive(Serialize)]
-pub struct Pi {
-    pub state: String,
-    pub reason: String,
-    pub plain_mrs: u64,
-    pub integrity_mrs: u64,
-    pub waits: u64,
-    pub alloc_failures: u64,
-    pub guard_errors: u64,
-    pub reftag_errors: u64,
-    pub apptag_errors: u64,
-}
-
 /// A namespace as one controller sees it.
 #[derive(Serialize)]
 pub struct Namespace {
@@ -72,6 +56,12 @@ pub struct Namespace {
     pub metadata_bytes: u32,
     pub integrity_profile: Option<String>,
     pub protection: Protection,
+    /// The block layer's switches for this path, if it has an integrity profile.
+    pub read_verify: Option<bool>,
+    pub write_generate: Option<bool>,
+    /// The path's folder in sysfs.
+    #[serde(skip)]
+    pub dir: PathBuf,
     /// Whether its controller was set up with offload. The stock driver shows that only here.
     #[serde(skip)]
     pub has_offload: bool,
@@ -82,6 +72,8 @@ pub struct Namespace {
 #[serde(into = "&str")]
 pub enum Protection {
     Host,
+    /// The block layer could make and check tuples, but has been told not to do one or both.
+    Unchecked,
     Target,
     None,
 }
@@ -90,6 +82,7 @@ impl From<Protection> for &str {
     fn from(protection: Protection) -> Self {
         match protection {
             Protection::Host => "host",
+            Protection::Unchecked => "unchecked",
             Protection::Target => "target",
             Protection::None => "none",
         }
@@ -100,28 +93,31 @@ impl Host {
     pub fn read() -> Self {
         let names = system::list(CLASS);
         let controllers: Vec<_> = names.iter().filter_map(|n| Controller::read(n)).collect();
-        let switch = |module| read::<char>(system::parameter(module, "pi_enable"));
-        let in_force = switch("nvme_rdma_pi").map(|value| value == 'Y');
-        let driver = match (switch("nvme_rdma"), in_force) {
-            (Some(_), Some(_)) => Driver::Ours,
-            _ if system::module_dir("nvme_rdma").exists() => Driver::Other,
-            _ => Driver::NotLoaded,
-        };
         Self {
-            driver,
-            pi_enable: in_force.filter(|_| driver == Driver::Ours),
+            driver: HOST.loaded(),
+            pi_enable: HOST
+                .in_force(PI_ENABLE.name)
+                .map(|value: char| value == 'Y'),
+            pi_engine: HOST.in_force(PI_ENGINE.name),
             controllers,
         }
     }
 
+    /// Keeps only the controllers whose subsystem NQN matches.
+    pub fn select(&mut self, subsystem: &Glob) {
+        self.controllers
+            .retain(|controller| subsystem.matches(&controller.subsystem));
+    }
+
     /// Finds each controller's RDMA device, which sysfs does not name, by its connections.
     pub fn with_rdma_devices(mut self) -> Self {
-        let mut connections = Vec::new();
-        for device in netlink::devices().unwrap_or_default() {
-            for (from, to) in device.connections("nvme_rdma").unwrap_or_default() {
-                connections.push((from.ip(), to, device.name.clone()));
-            }
+        if self.controllers.is_empty() {
+            return self;
         }
+        let all = rdma::connections(HOST.driver)
+            .unwrap_or_default()
+            .into_iter();
+        let mut connections: Vec<_> = all.map(|(from, to, name)| (from.ip(), to, name)).collect();
         connections.sort();
         connections.dedup();
         for controller in &mut self.controllers {
@@ -169,6 +165,16 @@ impl Controller {
         })
     }
 
+    /// The folder of our driver's files.
+    pub fn pi_dir(&self) -> PathBuf {
+        [CLASS, &self.name, "pi"].iter().collect()
+    }
+
+    /// The NQN by which this host is known to the target.
+    pub fn host_nqn(&self) -> Option<String> {
+        read(Path::new(CLASS).join(&self.name).join("hostnqn"))
+    }
+
     /// Whether a connection between these addresses could be one of this controller's.
     fn could_use(&self, from: IpAddr, to: SocketAddr) -> bool {
         let field = |key: &str| {
@@ -183,20 +189,9 @@ impl Controller {
     }
 }
 
-impl Pi {
-    fn read(dir: &Path) -> Option<Self> {
-        Some(Self {
-            state: read(dir.join("state"))?,
-            reason: read(dir.join("reason"))?,
-            plain_mrs: read(dir.join("plain_mrs"))?,
-            integrity_mrs: read(dir.join("integrity_mrs"))?,
-            waits: read(dir.join("waits"))?,
-            alloc_failures: read(dir.join("alloc_failures"))?,
-            guard_errors: read(dir.join("guard_errors"))?,
-            reftag_errors: read(dir.join("reftag_errors"))?,
-            apptag_errors: read(dir.join("apptag_errors"))?,
-        })
-    }
+/// Reads `read_verify` or `write_generate` of the block device that has this folder in sysfs.
+pub fn block_switch(dir: &Path, name: &str) -> Option<bool> {
+    read::<u8>(dir.join("integrity").join(name)).map(|value| value != 0)
 }
 
 impl Namespace {
@@ -206,8 +201,12 @@ impl Namespace {
         let has_offload = read::<u32>(dir.join("queue/max_integrity_segments")).unwrap_or(0) != 0;
         let size_bytes = read::<u64>(dir.join("size"))?.saturating_mul(512);
         let metadata_bytes = read(dir.join("metadata_bytes")).unwrap_or(0);
+        let switch = |name| integrity_profile.as_ref().and(block_switch(dir, name));
+        let (read_verify, write_generate) = (switch("read_verify"), switch("write_generate"));
+        let is_unchecked = [read_verify, write_generate].contains(&Some(false));
         // On a fabric, the kernel gives size 0 to a namespace whose metadata is not just PI.
         let protection = match (&integrity_profile, metadata_bytes, size_bytes) {
+            (Some(_), ..) if is_unchecked => Protection::Unchecked,
             (Some(_), ..) => Protection::Host,
             (None, 1.., 1..) => Protection::Target,
             _ => Protection::None,
@@ -223,14 +222,17 @@ impl Namespace {
             metadata_bytes,
             integrity_profile,
             protection,
+            read_verify,
+            write_generate,
+            dir: dir.to_owned(),
             has_offload,
             block_bytes: read(dir.join("queue/logical_block_size"))?,
-            // Last, so that a file that was missing above means an old kernel and not a removal.
+            // This is read last. If it is there, no file above was missing because of a removal.
             nsid: read(dir.join("nsid"))?,
         })
     }
 
-    /// Such as `512+8`.
+    /// The bytes of data and of metadata in a block, such as `512+8`.
     pub fn format(&self) -> String {
         format!("{}+{}", self.block_bytes, self.metadata_bytes)
     }

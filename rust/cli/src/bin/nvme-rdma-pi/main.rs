@@ -1,26 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `nvme-rdma-pi`: shows, checks and plans PI offload on an NVMe/RDMA host.
+//! `nvme-rdma-pi`: shows, checks, tunes and plans PI on an NVMe/RDMA host or target.
 
 #![forbid(unsafe_code)]
 
 mod doctor;
 mod host;
 mod plan;
-mod prometheus;
+mod side;
 mod status;
+mod target;
+mod tune;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use host::Host;
 use std::process::ExitCode;
 use tools::output;
 
 const FOUND_PROBLEMS: u8 = 1;
 const FAILED: u8 = 3;
 
-/// Shows, checks and plans T10 protection information (PI) on an NVMe/RDMA host.
+/// Shows, checks, tunes and plans T10 protection information (PI) on NVMe/RDMA.
 #[derive(Parser)]
 #[command(name = "nvme-rdma-pi", version, arg_required_else_help = true)]
 #[command(after_help = "Exit status: 0 done, 1 doctor found a problem, 2 bad usage, 3 failed")]
@@ -34,17 +35,12 @@ struct Args {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List the controllers and their namespaces
-    Status {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-        /// Print metrics for the node exporter's textfile collector
-        #[arg(long, conflicts_with = "json")]
-        prometheus: bool,
-    },
+    /// List the host's controllers and namespaces, and the target's ports
+    Status(status::Args),
     /// Look for problems, and say how to fix each
-    Doctor,
+    Doctor(doctor::Args),
+    /// Change the MR pools of controllers that are connected
+    Tune(tune::Args),
     /// Estimate the MRs and the connect time of this host, or of another
     Plan(plan::Args),
 }
@@ -52,15 +48,9 @@ enum Command {
 fn run(args: Args) -> Result<ExitCode> {
     match (args.completions, args.command) {
         (Some(shell), _) => output::print_completions::<Args>(shell),
-        (_, Some(Command::Status { json, prometheus })) => {
-            let host = Host::read().with_rdma_devices();
-            match (json, prometheus) {
-                (true, _) => output::print_json(&host),
-                (_, true) => output::print(prometheus::render(&host)),
-                _ => status::print(&host),
-            }
-        }
-        (_, Some(Command::Doctor)) => match doctor::run()? {
+        (_, Some(Command::Status(args))) => status::run(&args),
+        (_, Some(Command::Tune(args))) => tune::run(&args),
+        (_, Some(Command::Doctor(args))) => match doctor::run(&args)? {
             0 => Ok(()),
             _ => return Ok(ExitCode::from(FOUND_PROBLEMS)),
         },

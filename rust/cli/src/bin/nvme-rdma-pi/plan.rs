@@ -2,13 +2,22 @@
 
 //! `plan`: what connecting costs with each way of making MRs.
 
-use crate::host::{Controller, Host, Protection, DEFAULT_RESERVE};
+mod target;
+
+use crate::{
+    host::{Controller, Host, Protection},
+    side::HOST,
+};
 use anyhow::{ensure, Result};
 use clap::value_parser;
+use pi_settings::{Engine, EngineChoice, Word, ADMIN_RESERVE, MR_RESERVE, PI_ENGINE};
 use serde::Serialize;
 use tools::{output, system};
 
-const ADMIN_MRS: u64 = 32;
+/// The depth of an admin queue, which is also the number of MRs in its pool when that is full.
+const ADMIN_DEPTH: u64 = 32;
+/// The firmware commands that make and connect a queue pair, on each end.
+const QP_COMMANDS: u64 = 5;
 /// The driver's deepest queue, with offload and without.
 const MAX_DEPTH: (u64, u64) = (128, 256);
 /// On mlx5, for a plain and an integrity MR: the commands to make it, and its firmware pages.
@@ -32,15 +41,32 @@ pub struct Args {
     /// Assume that each controller has a namespace with PI
     #[arg(long, requires = "controllers")]
     pi: bool,
-    /// MRs that a pool starts with [default: mr_reserve if it is loaded, else 2]
+    /// MRs that a pool starts with [default: the mr_reserve in force, or its default]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     reserve: Option<u64>,
+    /// offload, any or software [default: the pi_engine in force, or its default]
+    #[arg(long, value_name = "ENGINE", value_parser = parse_engine)]
+    engine: Option<EngineChoice>,
+    #[command(flatten)]
+    target: target::Target,
     /// Microseconds that one firmware command takes
     #[arg(long, value_name = "N", default_value_t = 214)]
     command_us: u32,
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+fn parse_engine(word: &str) -> Result<EngineChoice, String> {
+    EngineChoice::parse(word.as_bytes())
+        .ok_or_else(|| format!("expected {}", EngineChoice::CHOICES))
+}
+
+/// The parameters of our module that the plan assumes.
+#[derive(Clone, Copy)]
+struct Settings {
+    reserve: u64,
+    engine: EngineChoice,
 }
 
 /// Controllers that are alike.
@@ -55,7 +81,7 @@ struct Group {
 }
 
 impl Group {
-    fn of(controller: &Controller) -> Self {
+    fn of(controller: &Controller, host: &Host) -> Self {
         let namespaces = &controller.namespaces;
         let pi = controller.pi.as_ref();
         Self {
@@ -63,6 +89,10 @@ impl Group {
             queues: controller.io_queues,
             depth: controller.queue_depth,
             capable: match pi {
+                // With pi_engine=any, only a device without handover gets the software engine.
+                Some(pi) if pi.engine.as_deref() == Some(Engine::Software.name()) => {
+                    host.pi_engine.as_deref() == Some(EngineChoice::Software.name())
+                }
                 Some(pi) => pi.reason != "no_device_support",
                 None => namespaces.iter().all(|namespace| namespace.has_offload),
             },
@@ -71,25 +101,53 @@ impl Group {
         }
     }
 
-    /// The plain and the integrity MRs that they hold after connecting.
-    fn mrs(&self, setup: &Setup, reserve: u64) -> (u64, u64) {
-        let offload = setup.pi && self.capable && (self.allowed || setup.eager);
-        let depth = self
-            .depth
-            .min(if offload { MAX_DEPTH.0 } else { MAX_DEPTH.1 });
-        let pools = self.count
-            * self.queues
-            * if setup.eager {
-                depth
-            } else {
-                depth.min(reserve)
-            };
-        let armed = offload && (setup.eager || self.has_pi);
+    fn offloads(&self, setup: &Setup, settings: Settings) -> bool {
+        // The one eager setup with PI is the stock driver, which has no rules and no pi_engine.
+        let chosen = self.allowed && settings.engine.engine(self.capable) == Engine::Offload;
+        setup.pi && self.capable && (chosen || setup.eager)
+    }
+
+    fn depth(&self, setup: &Setup, settings: Settings) -> u64 {
+        match self.offloads(setup, settings) {
+            true => self.depth.min(MAX_DEPTH.0),
+            false => self.depth.min(MAX_DEPTH.1),
+        }
+    }
+
+    /// The plain and the integrity MRs that the host holds for one of them after connecting.
+    fn mrs(&self, setup: &Setup, settings: Settings) -> (u64, u64) {
+        let depth = self.depth(setup, settings);
+        let (admin, pool, integrity_pools) = match setup.eager {
+            true => (ADMIN_DEPTH, depth, self.queues),
+            // The partition scan is the only protected I/O so far, and it takes one queue.
+            false => (
+                ADMIN_RESERVE.into(),
+                depth.min(settings.reserve),
+                self.has_pi.into(),
+            ),
+        };
+        let offloads = u64::from(self.offloads(setup, settings));
         (
-            self.count * ADMIN_MRS + pools,
-            if armed { pools } else { 0 },
+            admin + self.queues * pool,
+            offloads * integrity_pools * pool,
         )
     }
+}
+
+/// Adds up the plain and the integrity MRs of every controller.
+fn total(groups: &[Group], mrs: impl Fn(&Group) -> (u64, u64)) -> (u64, u64) {
+    groups.iter().fold((0, 0), |sum, group| {
+        let (plain, integrity) = mrs(group);
+        (sum.0 + group.count * plain, sum.1 + group.count * integrity)
+    })
+}
+
+/// The number of queues, the admin queues included.
+fn all_queues(groups: &[Group]) -> u64 {
+    groups
+        .iter()
+        .map(|group| group.count * (group.queues + 1))
+        .sum()
 }
 
 struct Setup {
@@ -115,15 +173,23 @@ struct Estimate {
     firmware_commands: u64,
     firmware_bytes: u64,
     connect_seconds: f64,
+    target_mrs: u64,
+    target_firmware_commands: u64,
+    total_connect_seconds: f64,
 }
 
 impl Estimate {
-    fn new(setup: &Setup, groups: &[Group], reserve: u64, command_us: u32) -> Self {
-        let each = groups.iter().map(|group| group.mrs(setup, reserve));
-        let (plain, integrity) = each.fold((0, 0), |sum, mrs| (sum.0 + mrs.0, sum.1 + mrs.1));
+    fn new(setup: &Setup, groups: &[Group], settings: Settings, args: &Args) -> Self {
+        let (plain, integrity) = total(groups, |group| group.mrs(setup, settings));
+        let target = total(groups, |group| {
+            args.target.mrs(group, group.depth(setup, settings))
+        });
         let commands = plain * COMMANDS.0 + integrity * COMMANDS.1;
-        let queues: u64 = groups.iter().map(|g| g.count * (g.queues + 1)).sum();
-        let millis = commands as f64 * f64::from(command_us) / 1e3 + queues as f64 * QUEUE_MS;
+        let target_commands = target.0 * COMMANDS.0 + target.1 * COMMANDS.1;
+        let seconds = |commands: u64| {
+            let millis = commands as f64 * f64::from(args.command_us) / 1e3;
+            (millis + all_queues(groups) as f64 * QUEUE_MS).round() / 1e3
+        };
         Self {
             name: setup.name,
             mrs: plain + integrity,
@@ -131,8 +197,20 @@ impl Estimate {
             integrity_mrs: integrity,
             firmware_commands: commands,
             firmware_bytes: ((plain as f64 * PAGES.0 + integrity as f64 * PAGES.1) * 4096.0) as u64,
-            connect_seconds: millis.round() / 1e3,
+            connect_seconds: seconds(commands),
+            target_mrs: target.0 + target.1,
+            target_firmware_commands: target_commands,
+            total_connect_seconds: seconds(commands + target_commands),
         }
+    }
+
+    fn target_row(&self) -> [String; 4] {
+        [
+            self.target_mrs.to_string(),
+            self.target_firmware_commands.to_string(),
+            format!("{:.2}", self.total_connect_seconds),
+            self.name.to_owned(),
+        ]
     }
 
     fn row(&self) -> [String; 7] {
@@ -158,8 +236,12 @@ struct Unprotected {
 #[derive(Serialize)]
 struct Plan {
     controllers: u64,
+    pi_engine: &'static str,
+    target: target::Target,
+    /// The commands for the queue pairs, on each end and in every setup.
+    qp_commands: u64,
     setups: Vec<Estimate>,
-    /// Unknown for a host that is not this one.
+    /// This is unknown for a host that is not this one.
     unprotected_by_switch: Option<Vec<Unprotected>>,
     assumptions: Vec<String>,
 }
@@ -180,7 +262,7 @@ fn with_pi(host: &Host) -> Vec<Unprotected> {
     disks
 }
 
-fn assumptions(args: &Args, reserve: u64) -> Vec<String> {
+fn assumptions(args: &Args, Settings { reserve, engine }: Settings) -> Vec<String> {
     let hosts = match (args.controllers, args.pi) {
         (None, _) => "Queues keep their depth, and a device that was not asked can offload PI.",
         (_, true) => "The device can offload PI, and every controller has a namespace with PI.",
@@ -188,7 +270,13 @@ fn assumptions(args: &Args, reserve: u64) -> Vec<String> {
     };
     vec![
         hosts.to_owned(),
-        format!("MRs are counted before any load, with {ADMIN_MRS} for each admin queue."),
+        format!(
+            "MRs are counted before any load: an admin queue has {ADMIN_DEPTH}, or {ADMIN_RESERVE} on demand."
+        ),
+        format!(
+            "With on_demand, pi_engine is {}, and the scan of a disk with PI uses one queue.",
+            engine.name()
+        ),
         format!("An on-demand pool starts with {reserve}; under load it grows up to the depth."),
         format!(
             "The depth is at most {} with offload, and {} without.",
@@ -202,6 +290,8 @@ fn assumptions(args: &Args, reserve: u64) -> Vec<String> {
             "Times are modelled: {} us for each command, one at a time, and {QUEUE_MS} ms a queue.",
             args.command_us
         ),
+        format!("A queue's time includes the {QP_COMMANDS} commands on each end for its queue pair."),
+        args.target.assumption(),
     ]
 }
 
@@ -224,18 +314,34 @@ fn make(args: &Args) -> Result<Plan> {
                 !host.controllers.is_empty(),
                 "no NVMe/RDMA controller is connected; describe a host with --controllers and --queues"
             );
-            let groups = host.controllers.iter().map(Group::of).collect();
+            let groups = host
+                .controllers
+                .iter()
+                .map(|c| Group::of(c, &host))
+                .collect();
             (groups, Some(with_pi(&host)))
         }
     };
-    let loaded = || system::read(system::parameter("nvme_rdma_pi", "mr_reserve"));
-    let reserve = args.reserve.or_else(loaded).unwrap_or(DEFAULT_RESERVE);
-    let estimate = |setup| Estimate::new(setup, &groups, reserve, args.command_us);
+    let loaded = |name| system::read::<String>(system::parameter(HOST.module, name));
+    let reserve = args
+        .reserve
+        .or_else(|| loaded(MR_RESERVE.name)?.parse().ok());
+    let engine = args
+        .engine
+        .or_else(|| parse_engine(&loaded(PI_ENGINE.name)?).ok());
+    let settings = Settings {
+        reserve: reserve.unwrap_or(MR_RESERVE.default.into()),
+        engine: engine.unwrap_or(PI_ENGINE.default),
+    };
+    let estimate = |setup| Estimate::new(setup, &groups, settings, args);
     Ok(Plan {
         controllers: groups.iter().map(|group| group.count).sum(),
+        pi_engine: settings.engine.name(),
+        target: args.target,
+        qp_commands: all_queues(&groups) * QP_COMMANDS,
         setups: SETUPS.iter().map(estimate).collect(),
         unprotected_by_switch,
-        assumptions: assumptions(args, reserve),
+        assumptions: assumptions(args, settings),
     })
 }
 
@@ -248,6 +354,11 @@ pub fn run(args: &Args) -> Result<()> {
     output::print_table(
         "SETUP MRS PLAIN INTEGRITY COMMANDS FIRMWARE_MIB CONNECT_S",
         plan.setups.iter().map(Estimate::row),
+    )?;
+    output::print(format!("\nWith {}:\n\n", plan.target.describe()))?;
+    output::print_table(
+        "TARGET_MRS TARGET_COMMANDS TOTAL_CONNECT_S HOST_SETUP",
+        plan.setups.iter().map(Estimate::target_row),
     )?;
     output::print(match plan.unprotected_by_switch.as_deref() {
         None => "\npi_enable=0 would leave every namespace with PI unprotected.\n",

@@ -1,64 +1,74 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `status`, as tables.
+//! `status`: shows the host's controllers and the target's ports.
 
-use crate::host::{Controller, Driver, Host, Namespace, Pi};
+mod brief;
+mod prometheus;
+mod wide;
+
+use crate::{host::Host, side::Driver, target::Target};
 use anyhow::Result;
-use tools::output;
+use serde::Serialize;
+use std::io::{self, IsTerminal};
+use tools::{glob::Glob, output};
 
-fn or_dash(text: Option<&String>) -> String {
-    text.map_or("-", String::as_str).to_owned()
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show only the subsystems whose whole NQN matches
+    #[arg(long, value_name = "GLOB")]
+    subsystem: Option<String>,
+    /// Group by subsystem, within 100 columns [default on a terminal]
+    #[arg(long, group = "format")]
+    brief: bool,
+    /// Print a row for each controller and each path [default in a pipe]
+    #[arg(long, group = "format")]
+    wide: bool,
+    /// Print JSON
+    #[arg(long, group = "format")]
+    json: bool,
+    /// Print metrics for the node exporter's textfile collector
+    #[arg(long, group = "format")]
+    prometheus: bool,
 }
 
-fn controller_row(controller: &Controller) -> [String; 11] {
-    let pi = |cell: fn(&Pi) -> String| or_dash(controller.pi.as_ref().map(cell).as_ref());
-    [
-        controller.name.clone(),
-        controller.subsystem.clone(),
-        or_dash(controller.rdma_device.as_ref()),
-        controller.state.clone(),
-        format!("{}x{}", controller.io_queues, controller.queue_depth),
-        pi(|pi| pi.state.clone()),
-        pi(|pi| pi.reason.clone()),
-        pi(|pi| pi.plain_mrs.to_string()),
-        pi(|pi| pi.integrity_mrs.to_string()),
-        pi(|pi| pi.alloc_failures.to_string()),
-        pi(|pi| {
-            format!(
-                "{}/{}/{}",
-                pi.guard_errors, pi.reftag_errors, pi.apptag_errors
-            )
-        }),
-    ]
+#[derive(Serialize)]
+struct Status {
+    #[serde(flatten)]
+    host: Host,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<Target>,
 }
 
-fn namespace_row((controller, namespace): (&Controller, &Namespace)) -> [String; 6] {
-    [
-        namespace.disk.clone(),
-        controller.name.clone(),
-        namespace.nsid.to_string(),
-        namespace.format(),
-        or_dash(namespace.integrity_profile.as_ref()),
-        <&str>::from(namespace.protection).to_owned(),
-    ]
-}
-
-pub fn print(host: &Host) -> Result<()> {
-    if host.controllers.is_empty() {
-        return output::print("No NVMe/RDMA controller is connected.\n");
+fn tables(args: &Args, Status { host, target }: &Status) -> Result<String> {
+    let is_brief = args.brief || !args.wide && io::stdout().is_terminal();
+    let mut text = match (&host.controllers[..], &args.subsystem) {
+        ([], None) => "No NVMe/RDMA controller is connected.\n".to_owned(),
+        ([], Some(glob)) => format!("No NVMe/RDMA controller's whole NQN matches {glob:?}.\n"),
+        _ if is_brief => brief::render(host)?,
+        _ => wide::render(host)?,
+    };
+    if !host.controllers.is_empty() && host.driver != Driver::Ours {
+        text += "\nThe nvme-rdma that is loaded is not ours; see 'nvme-rdma-pi doctor'.\n";
     }
-    output::print_table(
-        "CONTROLLER SUBSYSTEM DEVICE STATE QUEUES PI REASON PLAIN_MRS INTEGRITY_MRS MR_FAILURES \
-         GUARD/REF/APP",
-        host.controllers.iter().map(controller_row),
-    )?;
-    output::print("\n")?;
-    output::print_table(
-        "DISK CONTROLLER NSID FORMAT PROFILE PROTECTION",
-        host.paths().map(namespace_row),
-    )?;
-    if host.driver != Driver::Ours {
-        output::print("\nThe nvme-rdma that is loaded is not ours; see 'nvme-rdma-pi doctor'.\n")?;
+    if let Some(target) = target {
+        text += &wide::render_target(target)?;
     }
-    Ok(())
+    Ok(if is_brief { brief::fold(&text) } else { text })
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let (mut host, mut target) = (Host::read(), Target::read());
+    if let Some(glob) = args.subsystem.as_deref().map(Glob::new) {
+        host.select(&glob);
+        target.iter_mut().for_each(|target| target.select(&glob));
+    }
+    let status = Status {
+        host: host.with_rdma_devices(),
+        target: target.map(Target::with_mrs),
+    };
+    match (args.json, args.prometheus) {
+        (true, _) => output::print_json(&status),
+        (_, true) => output::print(prometheus::render(&status.host, status.target.as_ref())),
+        _ => output::print(tables(args, &status)?),
+    }
 }

@@ -2,7 +2,7 @@
 
 //! Whether a connect from the initramfs would get the same driver and options as a later one.
 
-use super::{options::Options, Report, REBUILD_INITRAMFS};
+use super::{modprobe, Id, Options, Report, REBUILD_INITRAMFS};
 use anyhow::{bail, Result};
 use std::{
     fs::{self, File},
@@ -26,7 +26,7 @@ fn unpack(image: &Path, into: &Path) -> Result<()> {
     }
 }
 
-/// Every path below `dir`. Symbolic links are not followed: they may lead out of the image.
+/// Collects every path below `dir`. Symbolic links are not followed: they may lead out of the image.
 fn walk(dir: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
@@ -38,7 +38,7 @@ fn walk(dir: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-pub fn check(report: &mut Report, configured: &Options, release: &str) -> Result<()> {
+pub fn check(report: &mut Report, configured: &[Options], release: &str) -> Result<()> {
     let names = [
         format!("initrd.img-{release}"),
         format!("initramfs-{release}.img"),
@@ -55,43 +55,43 @@ pub fn check(report: &mut Report, configured: &Options, release: &str) -> Result
     let mut paths = Vec::new();
     walk(root.path(), &mut paths)?;
 
-    let has = |module: &str| {
-        let mut names = paths.iter().filter_map(|path| path.file_name()?.to_str());
-        names.any(|name| name.replace('-', "_").starts_with(module))
-    };
-    // An image without the driver cannot load it, and its options never count.
-    if !has("nvme_rdma.ko") {
-        return Ok(());
-    }
-    let image = image.display();
-    if !has("nvme_rdma_pi.ko") {
-        report.problem(
-            &format!("the nvme-rdma in the initramfs {image} is not ours"),
-            "the image was made without our modules installed",
-            &format!("install them if need be, and {REBUILD_INITRAMFS}"),
-        );
-        return Ok(());
-    }
-
     // /etc sorts first, and so overrides the others. An empty list would mean the host's own.
-    let mut dirs: Vec<_> = paths
-        .iter()
-        .filter(|p| p.ends_with("modprobe.d"))
-        .cloned()
-        .collect();
+    let mut dirs = paths.clone();
+    dirs.retain(|path| path.ends_with("modprobe.d"));
     dirs.sort();
     dirs.push(root.path().join("none"));
-    let theirs = Options::in_dirs(&dirs)?;
-    if &theirs != configured {
-        report.problem(
-            &format!(
-                "modprobe.d sets {}, but the initramfs {image} sets {}",
-                configured.describe(),
-                theirs.describe()
-            ),
-            "the image is older than the change, and its options win if it loads the driver",
-            REBUILD_INITRAMFS,
-        );
+    let lines = modprobe::configuration(&dirs)?;
+
+    let has = |module: &str| {
+        let mut names = paths.iter().filter_map(|path| path.file_name()?.to_str());
+        names.any(|name| name.replace('-', "_").starts_with(&format!("{module}.ko")))
+    };
+    let image = image.display();
+    // An image without a driver cannot load it, and its options for that driver never count.
+    for ours in configured.iter().filter(|options| has(options.side.driver)) {
+        let theirs = Options::parse(ours.side, &lines, &mut Report::default());
+        if !has(ours.side.module) {
+            report.problem(
+                Id::InitramfsDriver,
+                &format!(
+                    "the {} in the initramfs {image} is not ours",
+                    ours.side.name
+                ),
+                "the image was made without our modules installed",
+                &format!("mend any problem with the installed driver, and {REBUILD_INITRAMFS}"),
+            );
+        } else if &theirs != ours {
+            report.problem(
+                Id::InitramfsOptions,
+                &format!(
+                    "modprobe.d sets {}, but the initramfs {image} sets {}",
+                    ours.describe(),
+                    theirs.describe()
+                ),
+                "the image is older than the change, and its options win if it loads the driver",
+                REBUILD_INITRAMFS,
+            );
+        }
     }
     Ok(())
 }

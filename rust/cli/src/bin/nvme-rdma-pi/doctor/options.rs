@@ -2,203 +2,271 @@
 
 //! The modules' options, as `modprobe` would pass them and as they are in force.
 
-use super::{Report, RELOAD};
-use crate::host::{Driver, DEFAULT_RESERVE};
-use anyhow::{bail, Context, Result};
-use pi_rules::Rules;
-use std::{
-    collections::BTreeMap,
-    fmt::Display,
-    io::{BufRead, BufReader},
-    path::PathBuf,
-    process::Stdio,
+use super::{
+    modprobe::{self, Line, Word},
+    reload,
+    report::Level,
+    values::{self, shown},
+    Id, Report,
 };
-use tools::system::{self, program};
+use crate::side::{Driver, Side, HOST};
+use pi_settings::{
+    Pools, Word as _, MR_IDLE_MS, MR_POOLS, MR_RESERVE, PI_ENABLE, PI_ENGINE, PI_RULES,
+};
+use std::collections::BTreeMap;
+use tools::system;
 
-const DEFAULTS: [(&str, &dyn Display); 5] = [
-    ("pi_enable", &"Y"),
-    ("pi_rules", &""),
-    ("mr_pools", &"on_demand"),
-    ("mr_reserve", &DEFAULT_RESERVE),
-    ("mr_idle_ms", &0),
-];
+pub const CORRECT: &str = "correct it in /etc/modprobe.d or on the kernel's command line";
+/// The kernel takes these for every module.
+const COMMON: [&str; 2] = ["dyndbg", "async_probe"];
 
 /// The value of each parameter that is set, as sysfs would show it.
-#[derive(Default, PartialEq, Eq)]
-pub struct Options(BTreeMap<String, String>);
+type Values = BTreeMap<&'static str, String>;
 
-/// The configuration that `modprobe` reads from `dirs`, or from its own places. It includes the
-/// kernel's command line.
-fn configuration(dirs: &[PathBuf]) -> Result<Vec<String>> {
-    let mut command = program("modprobe");
-    for dir in dirs {
-        command.arg("--config").arg(dir);
+/// The options that a side's modules would get if they were loaded now.
+#[derive(PartialEq, Eq)]
+pub struct Options {
+    pub side: &'static Side,
+    values: Values,
+}
+
+/// Explains a word that is no parameter of this module. Returns the cause and the fix.
+fn explain_unknown(side: &Side, word: &Word) -> (String, String) {
+    let name = word.name.to_ascii_lowercase();
+    let mut parts = name.split('_');
+    let is_about_pi = parts.any(|part| ["pi", "t10", "t10pi", "dif", "prot"].contains(&part));
+    if values::find(side, &word.name).is_some() {
+        return (format!("it belongs to {}", side.module), CORRECT.into());
     }
-    command.arg("--showconfig").stdout(Stdio::piped());
-    let mut child = command.spawn().context("cannot run modprobe")?;
-    let output = BufReader::new(child.stdout.take().context("modprobe has no output")?);
-    // Tens of thousands of aliases follow.
-    let lines = output
-        .split(b'\n')
-        .map_while(Result::ok)
-        .map(|line| String::from_utf8_lossy(&line).into_owned())
-        .take_while(|line| !line.starts_with("# End of configuration files"))
+    let names: Vec<_> = values::parameters(side)
+        .iter()
+        .map(|one| one.name)
         .collect();
-    child.wait()?;
-    Ok(lines)
+    let cause = format!(
+        "there is no such parameter; {} has {}",
+        side.module,
+        names.join(", ")
+    );
+    let fix = match (is_about_pi, *side == HOST) {
+        (true, true) => format!("{CORRECT}; the switch that turns PI off is pi_enable=0"),
+        (true, false) => {
+            "remove it; a target's switches are param_pi_enable and attr_pi_enable in configfs"
+                .into()
+        }
+        _ => format!("{CORRECT}; a value with spaces needs double quotes"),
+    };
+    (cause, fix)
 }
 
-/// Splits at white space outside double quotes, and drops the quotes, as the kernel does.
-fn words(text: &str) -> Vec<String> {
-    let mut quoted = false;
-    let words = text.split(|c: char| {
-        quoted ^= c == '"';
-        c.is_whitespace() && !quoted
-    });
-    let words = words.filter(|word| !word.is_empty());
-    words.map(|word| word.replace('"', "")).collect()
-}
-
-/// A number as the kernel reads it, in any of C's three bases.
-fn number(text: &str) -> Option<u32> {
-    let text = text.strip_prefix('+').unwrap_or(text).to_ascii_lowercase();
-    match text.strip_prefix("0x") {
-        Some(digits) => u32::from_str_radix(digits, 16).ok(),
-        None if text.starts_with('0') => u32::from_str_radix(&text, 8).ok(),
-        None => text.parse().ok(),
+/// Applies one word of an `options` line to `values`, and reports what is wrong with it.
+fn set(values: &mut Values, side: &Side, module: &str, word: &Word, report: &mut Report) {
+    let option = format!("the option '{}' of {module}", word.text);
+    let is_stock = module == side.driver && side.stock_parameters.contains(&&*word.name);
+    if is_stock || COMMON.contains(&&*word.name) {
+        return;
+    }
+    // Of our parameters, the driver itself takes only the host's switch.
+    let parameter = values::find(side, &word.name);
+    let Some(parameter) = parameter.filter(|p| module == side.module || p.name == PI_ENABLE.name)
+    else {
+        let (cause, fix) = explain_unknown(side, word);
+        return report.problem(
+            Id::OptionIgnored,
+            &format!("{option} is ignored"),
+            &cause,
+            &fix,
+        );
+    };
+    let name = parameter.name;
+    let value = match parameter.canonical(word.value) {
+        Ok(value) => value,
+        Err(why) => {
+            let what = format!("{option} keeps the module from loading");
+            return report.problem(Id::OptionInvalid, &what, &why.to_string(), CORRECT);
+        }
+    };
+    if let Some(why) = word.value.and_then(|text| parameter.surprise(text)) {
+        let what = format!("{option} is read as {name}={value}");
+        report.problem(Id::OptionMisread, &what, why, CORRECT);
+    }
+    if let Some(old) = values
+        .insert(name, value.clone())
+        .filter(|old| *old != value)
+    {
+        report.add(
+            // A later file that only tunes the pools is most likely meant to win.
+            Level::problem_if([PI_ENABLE.name, PI_RULES.name, PI_ENGINE.name].contains(&name)),
+            Id::OptionOverridden,
+            &format!("{name}={old} of {module} is replaced by {name}={value}"),
+            "the last value wins; files count in order of their names, then the command line",
+            match name == PI_RULES.name {
+                true => "put all of the rules in one list, separated by commas",
+                false => "keep only one of them",
+            },
+        );
     }
 }
 
-/// How sysfs would show the value, or why the module would refuse it.
-fn canonical(name: &str, value: Option<&str>) -> Result<String> {
-    let lower = value.unwrap_or("y").to_ascii_lowercase();
-    Ok(match (name, value) {
-        ("pi_enable", _) => match lower.as_bytes() {
-            [b'y' | b't' | b'e' | b'1', ..] | [b'o', b'n', ..] => "Y".to_owned(),
-            [b'n' | b'f' | b'd' | b'0', ..] | [b'o', b'f', ..] => "N".to_owned(),
-            _ => bail!("it must be Y or N"),
-        },
-        ("pi_rules", Some(value)) => match Rules::parse(value.as_bytes()) {
-            Ok(rules) => rules.canonical().map(char::from).collect(),
-            Err(error) => bail!("{error}"),
-        },
-        ("mr_pools", _) if ["eager", "on_demand"].contains(&lower.trim()) => lower.trim().into(),
-        ("mr_pools", _) => bail!("it must be on_demand or eager"),
-        (_, Some(value)) => match number(value) {
-            Some(0) if name == "mr_reserve" => bail!("it must be 1 or more"),
-            Some(number) => number.to_string(),
-            None => bail!("it must be a number"),
-        },
-        (_, None) => bail!("it needs a value"),
-    })
+fn apply(values: &mut Values, side: &Side, line: &Line, report: &mut Report) {
+    if line.rest.matches('"').count() % 2 == 1 {
+        report.problem(
+            Id::OptionMisread,
+            &format!("a quote is not closed in '{}'", line.text()),
+            "the value then takes in every later option of the module, from other lines too",
+            CORRECT,
+        );
+    }
+    let mut in_comment = false;
+    for word in modprobe::words(&line.rest) {
+        if word.text.starts_with('#') && !in_comment {
+            in_comment = true;
+            report.problem(
+                Id::OptionMisread,
+                &format!("the comment in '{}' is read as options", line.text()),
+                "modprobe knows only comments that start in the first column",
+                "move the comment to a line of its own",
+            );
+        }
+        if !in_comment || values::find(side, &word.name).is_some() {
+            set(values, side, &line.module, &word, report);
+        }
+    }
 }
 
 impl Options {
-    /// The options that the modules would get if they were loaded now. Reports the bad ones.
-    pub fn configured(report: &mut Report) -> Result<Self> {
-        Ok(Self::parse(&configuration(&[])?, report))
+    /// Collects a side's options, and reports the bad ones.
+    pub fn parse(side: &'static Side, lines: &[Line], report: &mut Report) -> Self {
+        let [mut values, mut drivers] = [side.module, side.driver].map(|module| {
+            let mut values = Values::new();
+            let lines = lines
+                .iter()
+                .filter(|line| line.command == "options" && line.module == module);
+            lines.for_each(|line| apply(&mut values, side, line, report));
+            values
+        });
+        if let Some(theirs) = drivers.remove(PI_ENABLE.name) {
+            let ours = values
+                .entry(PI_ENABLE.name)
+                .or_insert_with(|| theirs.clone());
+            if *ours != theirs {
+                *ours = shown(false).into();
+                report.problem(
+                    Id::OptionOverridden,
+                    &format!(
+                        "{} and {} disagree about pi_enable, so PI is off",
+                        side.driver, side.module
+                    ),
+                    "N on either module wins",
+                    "keep only one of them",
+                );
+            }
+        }
+        Self { side, values }
     }
 
-    /// The options that these `modprobe.d` folders give.
-    pub fn in_dirs(dirs: &[PathBuf]) -> Result<Self> {
-        Ok(Self::parse(&configuration(dirs)?, &mut Report::default()))
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(String::as_str)
     }
 
-    fn parse(lines: &[String], report: &mut Report) -> Self {
-        let (mut own, mut driver) = (Self::default(), Self::default());
-        for line in lines {
-            let words = words(line);
-            let [command, module, rest @ ..] = words.as_slice() else {
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// Notes the options that another one makes pointless.
+    pub fn check_combination(&self, report: &mut Report) {
+        for (name, other, value, why) in [
+            (
+                PI_ENGINE.name,
+                PI_ENABLE.name,
+                shown(false),
+                "turns every engine off",
+            ),
+            (
+                MR_RESERVE.name,
+                MR_POOLS.name,
+                Pools::Eager.name(),
+                "fills every pool",
+            ),
+            (
+                MR_IDLE_MS.name,
+                MR_POOLS.name,
+                Pools::Eager.name(),
+                "keeps every pool full",
+            ),
+        ] {
+            if let Some(own) = self.get(name).filter(|_| self.get(other) == Some(value)) {
+                report.note(
+                    Id::OptionNoEffect,
+                    &format!("{name}={own} of {} has no effect", self.side.module),
+                    &format!("{other}={value} {why}"),
+                    "remove one of the two",
+                );
+            }
+        }
+    }
+
+    pub fn compare_with_loaded(&self, report: &mut Report) {
+        let module = self.side.module;
+        let owner = match *self.side == HOST {
+            true => String::new(),
+            false => format!(" for {module}"),
+        };
+        for values::Parameter { name, default, .. } in values::parameters(self.side) {
+            // The driver's share of the switch is not known until it is loaded.
+            let is_early = name == PI_ENABLE.name && self.side.loaded() != Driver::Ours;
+            if is_early || !system::module_dir(module).exists() {
                 continue;
-            };
-            let options = match module.as_str() {
-                "nvme_rdma_pi" => &mut own,
-                "nvme_rdma" => &mut driver,
-                _ => continue,
-            };
-            match command.as_str() {
-                "options" => rest
-                    .iter()
-                    .for_each(|word| options.set(module, word, report)),
-                "install"
-                    if ["/true", "/false"]
-                        .iter()
-                        .any(|end| line.trim().ends_with(end)) =>
-                {
+            }
+            match (self.get(name), system::read::<String>(system::parameter(module, name))) {
+                (Some(wanted), None) => report.problem(
+                    Id::OptionNotInForce,
+                    &format!("modprobe.d sets {name}={wanted}{owner}, but it is not in force"),
+                    &format!("the {module} that is loaded is too old to have {name}"),
+                    &format!("upgrade the modules; then {}", reload(self.side)),
+                ),
+                (Some(wanted), Some(actual)) if wanted != actual => {
+                    let (cause, fix) = self.explain_difference();
                     report.problem(
-                        &format!("modprobe will not load {module}"),
-                        &format!("modprobe.d has '{}'", line.trim()),
-                        "remove that line",
-                    )
+                        Id::OptionNotInForce,
+                        &format!("modprobe.d sets {name}={wanted}, but {name}={actual} is in force{owner}"),
+                        cause,
+                        &fix,
+                    );
                 }
+                (None, Some(actual)) if actual != default => report.note(
+                    Id::OptionNotSaved,
+                    &format!("{name}={actual} is in force{owner} but is not in modprobe.d, so a reboot ends it"),
+                    "it was set at run time, or its line has been removed",
+                    &format!("to keep it, add 'options {module} {name}={actual}'"),
+                ),
                 _ => {}
             }
         }
-        // N on either module wins.
-        if let Some(value) = driver.0.remove("pi_enable") {
-            let both = own
-                .0
-                .entry("pi_enable".into())
-                .or_insert_with(|| "Y".into());
-            *both = value.min(both.clone());
-        }
-        own
     }
 
-    fn set(&mut self, module: &str, word: &str, report: &mut Report) {
-        let (name, value) = word
-            .split_once('=')
-            .map_or((word, None), |(n, v)| (n, Some(v)));
-        let name = name.replace('-', "_");
-        let option = format!("the option '{word}' of {module}");
-        let correct = "correct it in /etc/modprobe.d or on the kernel's command line";
-        let is_known = DEFAULTS.iter().any(|(known, _)| *known == name);
-        let ignored = match (module, name.as_str()) {
-            (_, "dyndbg" | "async_probe") | ("nvme_rdma", "register_always") => return,
-            (_, "pi_enable") => None,
-            ("nvme_rdma_pi", _) if is_known => None,
-            _ if is_known => Some("it belongs to nvme_rdma_pi"),
-            _ => Some("there is no such parameter; a value with spaces needs double quotes"),
-        };
-        if let Some(cause) = ignored {
-            return report.problem(&format!("{option} is ignored"), cause, correct);
-        }
-        match canonical(&name, value) {
-            Ok(value) => drop(self.0.insert(name, value)),
-            Err(why) => report.problem(
-                &format!("{option} keeps the module from loading"),
-                &why.to_string(),
-                correct,
+    /// Says why an option is not in force. Returns the cause and the fix.
+    fn explain_difference(&self) -> (&'static str, String) {
+        match system::is_built_in(self.side.module) {
+            true => (
+                "the module is built into the kernel, so modprobe.d does not apply to it",
+                format!(
+                    "put {}.NAME=VALUE on the kernel's command line",
+                    self.side.module
+                ),
+            ),
+            false => (
+                "one of them was changed after the module was loaded",
+                format!("correct modprobe.d; or, to apply it, {}", reload(self.side)),
             ),
         }
     }
 
-    pub fn compare_with_loaded(&self, report: &mut Report, driver: Driver) {
-        for (name, default) in DEFAULTS {
-            // The driver's share of the switch is not known until it is loaded.
-            if name == "pi_enable" && driver != Driver::Ours {
-                continue;
-            }
-            let Some(actual) = system::read::<String>(system::parameter("nvme_rdma_pi", name))
-            else {
-                continue;
-            };
-            match self.0.get(name) {
-                Some(wanted) if *wanted != actual => report.problem(
-                    &format!("modprobe.d sets {name}={wanted}, but {name}={actual} is in force"),
-                    "one of them was changed after the module was loaded",
-                    &format!("correct modprobe.d; or, to apply it, {RELOAD}"),
-                ),
-                None if actual != default.to_string() => report.note(&format!(
-                    "{name}={actual} is in force but is not in modprobe.d, so a reboot ends it"
-                )),
-                _ => {}
-            }
-        }
-    }
-
     pub fn describe(&self) -> String {
-        let words: Vec<String> = self.0.iter().map(|(n, v)| format!("{n}={v}")).collect();
+        let words: Vec<String> = self
+            .values
+            .iter()
+            .map(|(n, v)| format!("{n}={v}"))
+            .collect();
         match words.is_empty() {
             true => "no options".to_owned(),
             false => words.join(" "),

@@ -2,88 +2,233 @@
 
 //! Problems of the controllers and namespaces that are connected.
 
-use super::Report;
-use crate::host::{Controller, Host, Namespace, Pi, Protection};
-use std::collections::BTreeMap;
+use super::{report::Level, rules::List, Id, Report, RECENT_S};
+use crate::host::{self, Controller, Host, Namespace, Pi, Protection};
+use pi_settings::{EngineChoice, Word};
+use std::{collections::BTreeMap, path::Path};
+
+const TARGET_SWITCHES: &str = "on a Linux target, param_pi_enable and attr_pi_enable";
 
 fn check_pools(report: &mut Report, controller: &Controller, pi: &Pi) {
-    if pi.alloc_failures == 0 {
-        return;
-    }
-    let lacks_integrity = pi.state == "active" && pi.integrity_mrs < controller.io_queues;
-    let effect = match lacks_integrity && controller.state == "live" {
-        true => "are starved: a queue has no integrity MR, so I/O with PI fails there",
-        false => "are or were starved, which limits the depth of its queues",
+    let state = match (pi.starved, pi.alloc_failures) {
+        (Some(true), _) => "are starved",
+        // Older modules do not say whether the trouble is over.
+        (None, 1..) => "are or were starved",
+        _ => return,
     };
     report.problem(
-        &format!("the MR pools of {} {effect}", controller.name),
+        Id::PoolsStarved,
+        &format!(
+            "the MR pools of {} {state}, which slows its I/O",
+            controller.name
+        ),
         &format!(
             "the device has refused an MR {} times since the controller was created",
             pi.alloc_failures
         ),
-        "connect with fewer or shallower queues, or set mr_idle_ms so that idle controllers give \
-         MRs back",
+        "connect with fewer or shallower queues, or have other controllers give MRs back with \
+         'nvme-rdma-pi tune --idle-ms 60000' or a lower --reserve",
     );
 }
 
 fn check_errors(report: &mut Report, controller: &Controller, pi: &Pi) {
+    if pi.errors() == 0 {
+        return;
+    }
     let (guard, reftag, apptag) = (pi.guard_errors, pi.reftag_errors, pi.apptag_errors);
-    if (guard, reftag, apptag) != (0, 0, 0) {
-        report.problem(
-            &format!("PI has caught damaged data on {}", controller.name),
-            &format!("{guard} guard, {reftag} reference tag and {apptag} app tag checks failed"),
-            "find the blocks in the kernel's log; if the target's own reads of them fail too, the \
-             medium is damaged, and otherwise the path",
-        );
+    let last = pi.last_error.as_ref();
+    let place = last.and_then(|error| Some(format!("; last, {}", error.describe()?)));
+    report.add(
+        Level::problem_if(
+            last.and_then(|error| error.age_s)
+                .is_none_or(|age| age <= RECENT_S),
+        ),
+        Id::PiErrors,
+        &format!("PI has caught damaged data on {}", controller.name),
+        &format!(
+            "{guard} guard, {reftag} reference tag and {apptag} app tag checks failed{}",
+            place.unwrap_or_default()
+        ),
+        "find the blocks in the kernel's log; if the target's own reads of them fail too, the \
+         medium is damaged, and otherwise the path",
+    );
+}
+
+fn name(controller: &Controller, nsid: u32) -> String {
+    let place = format!("NSID {nsid} of {}", controller.name);
+    match controller
+        .namespaces
+        .iter()
+        .find(|namespace| namespace.nsid == nsid)
+    {
+        Some(namespace) => format!("{} ({place})", namespace.disk),
+        None => place,
     }
 }
 
-fn check_namespace(report: &mut Report, controller: &Controller, namespace: &Namespace) {
-    let name = format!(
-        "{} (NSID {} of {})",
-        namespace.disk, namespace.nsid, controller.name
+/// Reports the namespaces that the driver itself has flagged.
+fn check_flagged(report: &mut Report, controller: &Controller, pi: &Pi) {
+    let mut each = |nsids: &Option<Vec<u32>>, id, what: &str, cause: &str, fix: &str| {
+        for &nsid in nsids.iter().flatten() {
+            report.problem(
+                id,
+                &format!("{} {what}", name(controller, nsid)),
+                cause,
+                fix,
+            );
+        }
+    };
+    each(
+        &pi.lost_nsids,
+        Id::ProtectionLost,
+        "has lost its protection",
+        "it had PI, and the target now reports none",
+        &format!(
+            "turn PI on again ({TARGET_SWITCHES}), and reset the controller; if the change is \
+             meant, disconnect and connect again"
+        ),
     );
-    let profile = namespace.integrity_profile.as_deref().unwrap_or("");
-    if namespace.size_bytes == 0 {
-        let (cause, fix) = match namespace.metadata_bytes {
-            1.. if profile.is_empty() => (
-                format!(
-                    "it has {} bytes of metadata in each block, and a fabric carries metadata only \
-                     if it is exactly one PI tuple",
-                    namespace.metadata_bytes
+    each(
+        &pi.blocked_nsids,
+        Id::NamespaceBlocked,
+        "gets no read or write",
+        "it has no PI, and its rule in pi_rules is strict",
+        &format!(
+            "give it PI ({TARGET_SWITCHES}), and reset the controller; or, if it is meant to have \
+             none, make the rule 'require' and connect again"
+        ),
+    );
+    each(
+        &pi.left_out_nsids,
+        Id::PathLeftOut,
+        "is left out of the paths to its disk",
+        "it reports another format than the other paths, usually because its port has PI off",
+        &format!("make the ports agree ({TARGET_SWITCHES}), and connect that path again"),
+    );
+}
+
+/// Says why a controller has no engine. Returns the cause and the fix.
+fn why_unprotected(controller: &Controller, host: &Host) -> (String, String) {
+    const NO_HANDOVER: &str = "the RDMA device has no integrity handover";
+    let reason = controller.pi.as_ref().map(|pi| pi.reason.as_str());
+    let (cause, fix) = match (reason, host.pi_engine.as_deref()) {
+        (Some("pi_enable"), _) => (
+            "pi_enable is N",
+            "remove pi_enable=0, and reload the modules",
+        ),
+        (Some("rule"), _) => {
+            let rules = List::in_force();
+            let rule = rules
+                .find(&controller.subsystem)
+                .filter(|rule| rule.mode == pi_rules::Mode::Off);
+            let fix = rule
+                .map(|rule| format!("remove {rule}, and "))
+                .unwrap_or_default();
+            return (
+                "a rule of pi_rules turns PI off".into(),
+                format!("{fix}connect again"),
+            );
+        }
+        (_, None) => (
+            NO_HANDOVER,
+            "load our current modules with pi_engine=any, and connect again",
+        ),
+        (_, Some(engine)) if engine == EngineChoice::Offload.name() => (
+            NO_HANDOVER,
+            "set pi_engine=any for nvme_rdma_pi, which protects in software, and connect again",
+        ),
+        (_, Some(_)) => (
+            "the controller was created with pi_engine=offload, on a device that has no offload",
+            "disconnect it and connect again",
+        ),
+    };
+    (cause.into(), fix.into())
+}
+
+/// Reports the block layer's `read_verify` and `write_generate`, if they are off.
+fn check_switches(report: &mut Report, name: &str, namespace: &Namespace) {
+    let off = |dir: &Path| {
+        let names = ["read_verify", "write_generate"].into_iter();
+        Vec::from_iter(names.filter(|name| host::block_switch(dir, name) == Some(false)))
+    };
+    let disk = Path::new("/sys/block").join(&namespace.disk);
+    // With multipath, the switches of the path decide. Those of the disk are for file systems.
+    for (dir, level, effect) in [
+        (
+            &namespace.dir,
+            Level::Problem,
+            "the block layer does not check or does not make its PI",
+        ),
+        (
+            &disk,
+            Level::Note,
+            "a file system leaves its PI to the path",
+        ),
+    ] {
+        let names = off(dir);
+        if !names.is_empty() {
+            let dir = dir.join("integrity");
+            return report.add(
+                level,
+                Id::ChecksOff,
+                &format!("{name} has {} off, so {effect}", names.join(" and ")),
+                &format!(
+                    "something, such as a udev rule, wrote 0 in {}",
+                    dir.display()
                 ),
-                "move its data away, and format it with no metadata, or with 8 bytes and PI",
+                "write 1 there",
+            );
+        }
+    }
+}
+
+fn check_size(report: &mut Report, name: &str, namespace: &Namespace) {
+    let (cause, fix) = match namespace.metadata_bytes {
+        1.. if namespace.integrity_profile.is_none() => (
+            format!(
+                "it has {} bytes of metadata in each block, and a fabric carries metadata only \
+                     if it is exactly one PI tuple",
+                namespace.metadata_bytes
             ),
-            _ => (
-                "the target reports no capacity, or a block size that Linux cannot use".to_owned(),
-                "see nsze and the format in use in 'nvme id-ns', and correct them on the target",
-            ),
-        };
-        report.problem(&format!("{name} has size 0"), &cause, fix);
-    } else if profile.ends_with("CRC64") {
-        report.problem(
+            "move its data away, and format it with no metadata, or with 8 bytes and PI",
+        ),
+        _ => (
+            "the target reports no capacity, or a block size that Linux cannot use".to_owned(),
+            "see nsze and the format in use in 'nvme id-ns', and correct them on the target",
+        ),
+    };
+    report.problem(Id::SizeZero, &format!("{name} has size 0"), &cause, fix);
+}
+
+fn check_namespace(
+    report: &mut Report,
+    host: &Host,
+    controller: &Controller,
+    namespace: &Namespace,
+) {
+    let name = &name(controller, namespace.nsid);
+    let pi = controller.pi.as_ref();
+    let blocked = pi.and_then(|pi| pi.blocked_nsids.as_ref());
+    if blocked.is_some_and(|nsids| nsids.contains(&namespace.nsid)) {
+        return;
+    }
+    let has_software = pi.is_some_and(|pi| pi.engine.is_some());
+    match namespace.integrity_profile.as_deref() {
+        _ if namespace.size_bytes == 0 => check_size(report, name, namespace),
+        Some(profile) if profile.ends_with("CRC64") && !has_software => report.problem(
+            Id::GuardUnsupported,
             &format!("{name} can do no I/O"),
-            "it has a 64-bit guard, and PI offload handles only 16 bits",
-            "format it with a 16-bit guard, or add an 'off' rule to pi_rules and connect again",
-        );
-    } else if namespace.protection == Protection::Target {
-        let (cause, fix) = match controller.pi.as_ref().map(|pi| pi.reason.as_str()) {
-            Some("pi_enable") => (
-                "pi_enable is N",
-                "remove pi_enable=0, and reload the modules",
-            ),
-            Some("rule") => (
-                "a rule of pi_rules turns offload off",
-                "change the rule, and connect again",
-            ),
-            _ => (
-                "the RDMA device has no integrity handover",
-                "connect through an adapter that has it, such as mlx5",
-            ),
-        };
-        let what =
-            format!("{name} has PI but is served unprotected: protection ends at the target");
-        report.problem(&what, cause, fix);
+            "it has a 64-bit guard, and the driver that is loaded handles only 16 bits",
+            "load our current modules, which handle it in software",
+        ),
+        Some(_) => check_switches(report, name, namespace),
+        None if namespace.protection == Protection::Target => {
+            let (cause, fix) = why_unprotected(controller, host);
+            let what =
+                format!("{name} has PI but is served unprotected: protection ends at the target");
+            report.problem(Id::Unprotected, &what, &cause, &fix);
+        }
+        None => {}
     }
 }
 
@@ -91,10 +236,12 @@ fn check_paths(report: &mut Report, paths: &[(&Controller, &Namespace)]) {
     let Some(((controller, first), others)) = paths.split_first() else {
         return;
     };
-    if others
-        .iter()
-        .all(|(_, other)| other.protection == first.protection)
-    {
+    // The block layer's switches are reported on their own.
+    let end = |namespace: &Namespace| match namespace.protection {
+        Protection::Unchecked => Protection::Host,
+        other => other,
+    };
+    if others.iter().all(|(_, other)| end(other) == end(first)) {
         return;
     }
     let describe = |(controller, namespace): &(&Controller, &Namespace)| {
@@ -105,7 +252,7 @@ fn check_paths(report: &mut Report, paths: &[(&Controller, &Namespace)]) {
         )
     };
     let ends: Vec<String> = paths.iter().map(describe).collect();
-    report.problem(
+    report.problem(Id::PathsDisagree,
         &format!(
             "the paths to {} (NSID {} of {}) disagree about PI",
             first.disk,
@@ -116,7 +263,7 @@ fn check_paths(report: &mut Report, paths: &[(&Controller, &Namespace)]) {
             "protection depends on the path that I/O takes: {}",
             ends.join(", ")
         ),
-        "connect every path alike; a 'require' rule in pi_rules refuses paths without offload",
+        "protect every path, as the other problems say; a 'require' rule refuses a path that is not",
     );
 }
 
@@ -125,11 +272,12 @@ pub fn check(report: &mut Report, host: &Host) {
         if let Some(pi) = &controller.pi {
             check_pools(report, controller, pi);
             check_errors(report, controller, pi);
+            check_flagged(report, controller, pi);
         }
     }
     let mut shared = BTreeMap::<_, Vec<_>>::new();
     for (controller, namespace) in host.paths() {
-        check_namespace(report, controller, namespace);
+        check_namespace(report, host, controller, namespace);
         let paths = shared.entry((&controller.subsystem, namespace.nsid));
         paths.or_default().push((controller, namespace));
     }

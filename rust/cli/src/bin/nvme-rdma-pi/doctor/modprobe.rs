@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The configuration as `modprobe` understands it, and options as the kernel splits them.
+
+use anyhow::{Context, Result};
+use std::{
+    io::{BufRead, BufReader},
+    path::PathBuf,
+    process::Stdio,
+};
+use tools::system::program;
+
+/// A line such as `options nvme_rdma pi_enable=0`.
+pub struct Line {
+    pub command: String,
+    /// `modprobe` has turned its dashes into underscores.
+    pub module: String,
+    pub rest: String,
+}
+
+impl Line {
+    fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.splitn(3, ' ').map(|part| part.trim().to_owned());
+        Some(Self {
+            command: parts.next()?,
+            module: parts.next()?,
+            rest: parts.next().unwrap_or_default(),
+        })
+    }
+
+    pub fn text(&self) -> String {
+        [&*self.command, &self.module, &self.rest]
+            .join(" ")
+            .trim()
+            .to_owned()
+    }
+}
+
+/// The configuration that `modprobe` reads from `dirs`, or from its own places. It includes the
+/// kernel's command line.
+pub fn configuration(dirs: &[PathBuf]) -> Result<Vec<Line>> {
+    let mut command = program("modprobe");
+    for dir in dirs {
+        command.arg("--config").arg(dir);
+    }
+    // Its complaints cover every module's lines. The `files` check explains those of ours.
+    command
+        .arg("--showconfig")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let mut child = command.spawn().context("cannot run modprobe")?;
+    let output = BufReader::new(child.stdout.take().context("modprobe has no output")?);
+    // Tens of thousands of aliases follow the configuration, and need not be read.
+    let lines = output
+        .split(b'\n')
+        .map_while(Result::ok)
+        .map(|line| String::from_utf8_lossy(&line).into_owned())
+        .take_while(|line| !line.starts_with("# End of configuration files"))
+        .filter_map(|line| Line::parse(&line))
+        .collect();
+    child.wait()?;
+    Ok(lines)
+}
+
+/// One option, such as `pi_enable=0`.
+pub struct Word<'a> {
+    pub text: &'a str,
+    /// To the kernel a dash is an underscore, so this has none.
+    pub name: String,
+    pub value: Option<&'a str>,
+}
+
+/// Splits at white space outside double quotes, as the kernel does.
+pub fn words(text: &str) -> impl Iterator<Item = Word<'_>> {
+    // The kernel drops only the quotes around a whole option or a whole value.
+    fn unquote(text: &str) -> &str {
+        let inner = text.strip_prefix('"');
+        inner.map_or(text, |inner| inner.strip_suffix('"').unwrap_or(inner))
+    }
+    let mut quoted = false;
+    let words = text.split(move |c: char| {
+        quoted ^= c == '"';
+        c.is_ascii_whitespace() && !quoted
+    });
+    words.filter(|text| !text.is_empty()).map(|text| {
+        let mut parts = unquote(text).splitn(2, '=');
+        Word {
+            text,
+            name: parts.next().unwrap_or_default().replace('-', "_"),
+            value: parts.next().map(unquote),
+        }
+    })
+}

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What `modinfo` says of a module that is installed.
+
+use crate::side::{Side, HOST};
+use anyhow::{Context, Result};
+use pi_settings::PI_ENABLE;
+use tools::system::program;
+
+pub struct Module(String);
+
+impl Module {
+    /// Finds the module that `modprobe` would load on that kernel, if there is one.
+    pub fn find(name: &str, release: &str) -> Result<Option<Self>> {
+        let output = program("modinfo")
+            .args(["-k", release, "--", name])
+            .output();
+        let output = output.context("cannot run modinfo")?;
+        let text = String::from_utf8_lossy(&output.stdout).into_owned();
+        Ok(output.status.success().then_some(Self(text)))
+    }
+
+    fn fields<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        let lines = self.0.lines();
+        lines.filter_map(move |line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim()))
+    }
+
+    pub fn field<'a>(&'a self, key: &'a str) -> &'a str {
+        self.fields(key).next().unwrap_or("")
+    }
+
+    pub fn needs(&self, module: &str) -> bool {
+        let mut names = self.field("depends").split(',');
+        names.any(|name| name.replace('-', "_") == module)
+    }
+
+    pub fn has_parameter(&self, name: &str) -> bool {
+        self.fields("parm")
+            .any(|line| line.split(':').next() == Some(name))
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.field("filename") == "(builtin)"
+    }
+
+    /// Whether it came with the kernel.
+    pub fn is_stock(&self) -> bool {
+        self.is_built_in() || self.field("filename").contains("/kernel/drivers/")
+    }
+
+    /// Whether this is our build of the side's driver.
+    pub fn is_ours(&self, side: &Side) -> bool {
+        match (self.is_built_in(), *side == HOST) {
+            (false, _) => self.needs(side.module),
+            (true, true) => self.has_parameter(PI_ENABLE.name),
+            // The target's driver has no parameter of ours, so only our module gives it away.
+            (true, false) => tools::system::is_built_in(side.module),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Problems of this machine's NVMe/RDMA target.
+
+use super::{Id, Report};
+use crate::{
+    host::Host,
+    side::Driver,
+    target::{Port, Subsystem, Target},
+};
+use pi_settings::{EngineChoice, Word};
+
+fn switches(port: &Port, subsystem: &Subsystem) -> String {
+    format!(
+        "param_pi_enable is {} on the port, and attr_pi_enable is {} on the subsystem",
+        u8::from(port.pi_enable),
+        u8::from(subsystem.pi_enable)
+    )
+}
+
+/// Says how to turn both switches on.
+fn switch_on(target: &Target, port: &Port) -> String {
+    let engine = match target.pi_engine.as_deref() {
+        Some(engine) if engine != EngineChoice::Offload.name() => "",
+        Some(_) => " (a device without integrity handover first needs pi_engine=any)",
+        None => " (a device without integrity handover needs our nvmet-rdma with pi_engine=any)",
+    };
+    match port.pi_enable {
+        true => "set attr_pi_enable to 1, and have the hosts connect again".to_owned(),
+        false => format!(
+            "take the subsystems off the port, set both switches to 1{engine}, and put them back"
+        ),
+    }
+}
+
+fn check_export(report: &mut Report, target: &Target, port: &Port, subsystem: &Subsystem) {
+    let place = format!("{} on port {}", subsystem.nqn, port.id);
+    let unprotected: Vec<_> = subsystem.unprotected_on(port).collect();
+    if unprotected.is_empty() && port.pi_enable != subsystem.pi_enable {
+        report.note(
+            Id::TargetSwitchesDisagree,
+            &format!("the PI switches of {place} disagree, so it has no PI"),
+            &switches(port, subsystem),
+            &format!("if it should have PI, {}", switch_on(target, port)),
+        );
+    }
+    for namespace in unprotected {
+        let (cause, fix) = match (namespace.buffered_io, port.pi_enable == subsystem.pi_enable) {
+            (true, _) => (
+                "buffered_io is 1, and the page cache holds no tuples".to_owned(),
+                "disable the namespace, set buffered_io to 0, and enable it again".to_owned(),
+            ),
+            (_, true) => (switches(port, subsystem), switch_on(target, port)),
+            (_, false) => (
+                format!("the switches disagree: {}", switches(port, subsystem)),
+                switch_on(target, port),
+            ),
+        };
+        let (device, nsid) = (&namespace.device, namespace.nsid);
+        let what = format!("{device} has PI but is exported without it, as NSID {nsid} of {place}");
+        report.problem(Id::TargetUnprotected, &what, &cause, &fix);
+    }
+}
+
+fn summarise(report: &mut Report, target: &Target) {
+    let describe = |port: &Port| {
+        format!(
+            "port {} at {} with param_pi_enable={}",
+            port.id,
+            port.address,
+            u8::from(port.pi_enable)
+        )
+    };
+    let ports: Vec<_> = target.ports.iter().map(describe).collect();
+    report.note(
+        Id::TargetSummary,
+        &format!("this machine is a target, and {}", target.describe()),
+        &format!("it has {}", ports.join(", ")),
+        match target.driver {
+            Driver::Other => "nvmet-rdma-pi-dkms would make those MRs only on demand",
+            _ => "'nvme-rdma-pi status' lists its subsystems",
+        },
+    );
+}
+
+pub fn check(report: &mut Report, target: Target, host: &Host) {
+    for (port, subsystem) in target.exports() {
+        check_export(report, &target, port, subsystem);
+    }
+    // On a healthy host the report stays one line, even if that host serves a target too.
+    if host.controllers.is_empty() && !target.ports.is_empty() {
+        summarise(report, &target.with_mrs());
+    }
+}

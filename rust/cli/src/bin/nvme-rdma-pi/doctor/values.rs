@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Our modules' parameters, and how the modules read a value for each.
+
+use crate::side::{Side, HOST};
+use anyhow::{anyhow, bail, ensure, Context, Result};
+use pi_rules::Rules;
+use pi_settings::{
+    EngineChoice, Pools, Word, MR_IDLE_MS, MR_POOLS, MR_RESERVE, MR_RESERVE_RANGE, PI_ENABLE,
+    PI_ENGINE, PI_RULES,
+};
+
+pub struct Parameter {
+    pub name: &'static str,
+    /// The default as sysfs shows it.
+    pub default: String,
+    read: fn(&str) -> Result<String>,
+}
+
+/// The parameters of a side's module. The host has all that there are.
+pub fn parameters(side: &Side) -> Vec<Parameter> {
+    let new = |name, default: &dyn ToString, read| Parameter {
+        name,
+        default: default.to_string(),
+        read,
+    };
+    let mut all = vec![
+        new(
+            PI_ENGINE.name,
+            &PI_ENGINE.default.name(),
+            word::<EngineChoice>,
+        ),
+        new(MR_POOLS.name, &MR_POOLS.default.name(), word::<Pools>),
+        new(MR_RESERVE.name, &MR_RESERVE.default, reserve),
+        new(MR_IDLE_MS.name, &MR_IDLE_MS.default, |text| {
+            Ok(number(text)?.to_string())
+        }),
+    ];
+    if *side == HOST {
+        all.push(new(PI_ENABLE.name, &shown(PI_ENABLE.default), boolean));
+        all.push(new(PI_RULES.name, &PI_RULES.default, rules));
+    }
+    all
+}
+
+pub fn find(side: &Side, name: &str) -> Option<Parameter> {
+    parameters(side)
+        .into_iter()
+        .find(|parameter| parameter.name == name)
+}
+
+impl Parameter {
+    /// Returns the value as sysfs would show it, or the reason why the module would refuse it.
+    pub fn canonical(&self, value: Option<&str>) -> Result<String> {
+        // A boolean's bare name turns it on.
+        let bare = (self.name == PI_ENABLE.name).then_some(shown(true));
+        let value = value
+            .or(bare)
+            .context("it needs a value, with no space around the '='")?;
+        ensure!(
+            !value.starts_with(['\'', '\u{2018}', '\u{201c}', '\u{201e}']),
+            "only straight double quotes quote a value"
+        );
+        (self.read)(value)
+    }
+
+    /// Says why the module would take a value to mean something that its author may not.
+    pub fn surprise(&self, value: &str) -> Option<&'static str> {
+        const PLAIN: [&str; 16] = [
+            "0", "n", "no", "f", "false", "off", "disable", "disabled", "1", "y", "yes", "t",
+            "true", "on", "enable", "enabled",
+        ];
+        if self.name == PI_ENABLE.name {
+            let is_plain = PLAIN.contains(&&*value.to_ascii_lowercase());
+            return (!is_plain).then_some("only the first letter or two of a boolean count");
+        }
+        let is_octal = value.starts_with('0') && value.parse::<u32>().is_ok_and(|n| n > 7);
+        is_octal.then_some("a number that starts with 0 is octal")
+    }
+}
+
+/// A boolean as sysfs shows it.
+pub fn shown(value: bool) -> &'static str {
+    match value {
+        true => "Y",
+        false => "N",
+    }
+}
+
+fn boolean(text: &str) -> Result<String> {
+    match text.to_ascii_lowercase().as_bytes() {
+        [b'y' | b't' | b'e' | b'1', ..] | [b'o', b'n', ..] => Ok(shown(true).into()),
+        [b'n' | b'f' | b'd' | b'0', ..] | [b'o', b'f', ..] => Ok(shown(false).into()),
+        _ => bail!("it must be Y or N"),
+    }
+}
+
+fn rules(text: &str) -> Result<String> {
+    let rules = Rules::parse(text.as_bytes()).map_err(|error| anyhow!("{error}"))?;
+    Ok(rules.canonical().map(char::from).collect())
+}
+
+fn word<W: Word>(text: &str) -> Result<String> {
+    let word = W::parse(text.as_bytes()).with_context(|| format!("it must be {}", W::CHOICES))?;
+    Ok(word.name().into())
+}
+
+/// Reads a number as the kernel does, in any of C's three bases.
+fn number(text: &str) -> Result<u32> {
+    let text = text.strip_prefix('+').unwrap_or(text).to_ascii_lowercase();
+    match text.strip_prefix("0x") {
+        Some(digits) => u32::from_str_radix(digits, 16),
+        None if text.starts_with('0') => u32::from_str_radix(&text, 8),
+        None => text.parse(),
+    }
+    .map_err(|_| anyhow!("it must be a number, with no unit, of at most {}", u32::MAX))
+}
+
+fn reserve(text: &str) -> Result<String> {
+    let number = number(text)?;
+    let least = MR_RESERVE_RANGE.start();
+    ensure!(
+        MR_RESERVE_RANGE.contains(&number),
+        "it must be {least} or more"
+    );
+    Ok(number.to_string())
+}

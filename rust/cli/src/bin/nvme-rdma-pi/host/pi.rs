@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The files that our driver has in a controller's `pi` folder.
+
+use pi_settings::{MR_IDLE_MS, MR_RESERVE};
+use serde::Serialize;
+use std::path::Path;
+use tools::system::read;
+
+/// Each field is a file of the same name. Older modules lack the files of the optional ones.
+#[derive(Serialize)]
+pub struct Pi {
+    pub state: String,
+    pub reason: String,
+    pub plain_mrs: u64,
+    pub integrity_mrs: u64,
+    pub waits: u64,
+    pub alloc_failures: u64,
+    pub guard_errors: u64,
+    pub reftag_errors: u64,
+    pub apptag_errors: u64,
+    pub engine: Option<String>,
+    pub mode: Option<String>,
+    pub software_requests: Option<u64>,
+    pub mr_reserve: Option<u32>,
+    pub mr_idle_ms: Option<u32>,
+    pub starved: Option<bool>,
+    pub lost_nsids: Option<Vec<u32>>,
+    pub left_out_nsids: Option<Vec<u32>>,
+    pub blocked_nsids: Option<Vec<u32>>,
+    pub last_error: Option<LastError>,
+}
+
+/// The last command that failed a PI check. The kernel leaves out what it does not know.
+#[derive(Serialize)]
+pub struct LastError {
+    pub disk: Option<String>,
+    pub nsid: Option<u64>,
+    /// The damaged block or, if `blocks` is known, the first block of the command.
+    pub block: Option<u64>,
+    pub blocks: Option<u64>,
+    pub check: Option<String>,
+    /// These two stay hexadecimal text, because JSON's numbers cannot hold a 64-bit guard.
+    pub expected: Option<String>,
+    pub actual: Option<String>,
+    pub found_by: Option<String>,
+    pub age_s: Option<u64>,
+}
+
+impl LastError {
+    /// Reads a line of `key=value` words. An empty line means that there has been no error.
+    fn parse(line: &str) -> Option<Self> {
+        let text = |key: &str| {
+            let mut words = line.split_whitespace();
+            words.find_map(|word| Some(word.strip_prefix(key)?.strip_prefix('=')?.to_owned()))
+        };
+        let number = |key| text(key)?.parse().ok();
+        (!line.is_empty()).then(|| Self {
+            disk: text("disk"),
+            nsid: number("nsid"),
+            block: number("block"),
+            blocks: number("blocks"),
+            check: text("check"),
+            expected: text("expected"),
+            actual: text("actual"),
+            found_by: text("found_by"),
+            age_s: number("age_s"),
+        })
+    }
+
+    /// Says in words where the damage is, and who found it when.
+    pub fn describe(&self) -> Option<String> {
+        let (disk, block) = (self.disk.as_ref()?, self.block?);
+        let (check, finder) = (self.check.as_ref()?, self.found_by.as_ref()?);
+        let place = match self.blocks {
+            Some(count @ 2..) => format!("one of the {count} blocks from {block} on"),
+            _ => format!("block {block}"),
+        };
+        let values = self.expected.as_ref().zip(self.actual.as_ref());
+        let values = values.map(|(expected, actual)| format!(" ({actual}, not {expected})"));
+        Some(format!(
+            "the {finder} found a bad {check}{} in {place} of {disk}, {} s ago",
+            values.unwrap_or_default(),
+            self.age_s?
+        ))
+    }
+}
+
+impl Pi {
+    pub fn read(dir: &Path) -> Option<Self> {
+        let nsids = |name| {
+            let line = read::<String>(dir.join(name))?;
+            Some(line.split_whitespace().flat_map(str::parse).collect())
+        };
+        Some(Self {
+            engine: read(dir.join("engine")),
+            mode: read(dir.join("mode")),
+            software_requests: read(dir.join("software_requests")),
+            mr_reserve: read(dir.join(MR_RESERVE.name)),
+            mr_idle_ms: read(dir.join(MR_IDLE_MS.name)),
+            starved: read::<u8>(dir.join("starved")).map(|value| value != 0),
+            lost_nsids: nsids("lost_nsids"),
+            left_out_nsids: nsids("left_out_nsids"),
+            blocked_nsids: nsids("blocked_nsids"),
+            last_error: read::<String>(dir.join("last_error")).and_then(|l| LastError::parse(&l)),
+            // These are read last, so that a removal is not mistaken for an older module.
+            state: read(dir.join("state"))?,
+            reason: read(dir.join("reason"))?,
+            plain_mrs: read(dir.join("plain_mrs"))?,
+            integrity_mrs: read(dir.join("integrity_mrs"))?,
+            waits: read(dir.join("waits"))?,
+            alloc_failures: read(dir.join("alloc_failures"))?,
+            guard_errors: read(dir.join("guard_errors"))?,
+            reftag_errors: read(dir.join("reftag_errors"))?,
+            apptag_errors: read(dir.join("apptag_errors"))?,
+        })
+    }
+
+    /// The number of commands that have failed any check.
+    pub fn errors(&self) -> u64 {
+        self.guard_errors + self.reftag_errors + self.apptag_errors
+    }
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The two ends of the fabric. Each has a driver that we patch and a module of ours behind it.
+
+use serde::Serialize;
+use std::str::FromStr;
+use tools::system;
+
+#[derive(PartialEq, Eq)]
+pub struct Side {
+    /// The driver's name in sysfs.
+    pub driver: &'static str,
+    /// The driver's name as people write it.
+    pub name: &'static str,
+    /// Our module, which has the parameters.
+    pub module: &'static str,
+    /// The parameters that the stock driver has too.
+    pub stock_parameters: &'static [&'static str],
+}
+
+pub const HOST: Side = Side {
+    driver: "nvme_rdma",
+    name: "nvme-rdma",
+    module: "nvme_rdma_pi",
+    stock_parameters: &["register_always"],
+};
+
+pub const TARGET: Side = Side {
+    driver: "nvmet_rdma",
+    name: "nvmet-rdma",
+    module: "nvmet_rdma_pi",
+    stock_parameters: &["use_srq", "srq_size"],
+};
+
+/// Whose driver is loaded.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Driver {
+    Ours,
+    Other,
+    NotLoaded,
+}
+
+impl Side {
+    /// The side that a driver or a module of this name belongs to.
+    pub fn of(name: &str) -> Option<&'static Self> {
+        let mut sides = [&HOST, &TARGET].into_iter();
+        sides.find(|side| [side.driver, side.module].contains(&name))
+    }
+
+    pub fn loaded(&self) -> Driver {
+        let module = system::module_dir(self.module);
+        // Sysfs does not list a driver that is built in among a module's users.
+        let uses_module = module.join("holders").join(self.driver).exists()
+            || system::is_built_in(self.driver) && module.exists();
+        match system::module_dir(self.driver).exists() {
+            true if uses_module => Driver::Ours,
+            true => Driver::Other,
+            false => Driver::NotLoaded,
+        }
+    }
+
+    /// The value of one of our module's parameters, if the driver that is loaded obeys it.
+    pub fn in_force<T: FromStr>(&self, name: &str) -> Option<T> {
+        system::read(system::parameter(self.module, name)).filter(|_| self.loaded() == Driver::Ours)
+    }
+}

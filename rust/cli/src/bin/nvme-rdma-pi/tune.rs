@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `tune`: changes the MR pools of controllers that are connected.
+
+use crate::host::{Controller, Host};
+use anyhow::{bail, ensure, Context, Result};
+use clap::value_parser;
+use pi_settings::{MR_IDLE_MS, MR_RESERVE, MR_RESERVE_RANGE};
+use std::{fs, io::ErrorKind};
+use tools::{
+    glob::Glob,
+    output::{self, or_dash},
+    system,
+};
+
+const LEAST_RESERVE: i64 = *MR_RESERVE_RANGE.start() as i64;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Change only the controllers whose whole subsystem NQN matches
+    #[arg(long, value_name = "GLOB", default_value = "*")]
+    subsystem: String,
+    /// MRs that each pool in use holds at all times
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(LEAST_RESERVE..))]
+    reserve: Option<u32>,
+    /// Give back MRs above the reserve after this long unused; 0 keeps them
+    #[arg(long, value_name = "N")]
+    idle_ms: Option<u32>,
+}
+
+fn tune(controller: &Controller, args: &Args) -> Result<()> {
+    let pi = controller.pi.as_ref();
+    let pi = pi.context("its nvme-rdma is not ours; see 'nvme-rdma-pi doctor'")?;
+    ensure!(
+        pi.mr_reserve.is_some(),
+        "the modules that are loaded are too old to be tuned"
+    );
+    for (name, value) in [
+        (MR_IDLE_MS.name, args.idle_ms),
+        (MR_RESERVE.name, args.reserve),
+    ] {
+        let Some(value) = value else { continue };
+        match fs::write(controller.pi_dir().join(name), value.to_string()) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                bail!("changing {name} needs root")
+            }
+            result => result.with_context(|| format!("cannot set {name} to {value}"))?,
+        }
+    }
+    Ok(())
+}
+
+fn row(controller: &Controller) -> [String; 4] {
+    let value = |name| or_dash(system::read::<u32>(controller.pi_dir().join(name)));
+    [
+        controller.name.clone(),
+        value(MR_RESERVE.name),
+        value(MR_IDLE_MS.name),
+        controller.subsystem.clone(),
+    ]
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut host = Host::read();
+    ensure!(
+        !host.controllers.is_empty(),
+        "no NVMe/RDMA controller is connected"
+    );
+    host.select(&Glob::new(&args.subsystem));
+    ensure!(
+        !host.controllers.is_empty(),
+        "no NVMe/RDMA controller's whole NQN matches {:?}",
+        args.subsystem
+    );
+
+    let mut failed = 0;
+    for controller in &host.controllers {
+        // A controller that has been deleted since it was listed needs no change.
+        let is_gone = || controller.pi.is_some() && !controller.pi_dir().exists();
+        if let Some(error) = tune(controller, args).err().filter(|_| !is_gone()) {
+            eprintln!("nvme-rdma-pi: {}: {error:#}", controller.name);
+            failed += 1;
+        }
+    }
+    output::print_table(
+        "CONTROLLER MR_RESERVE MR_IDLE_MS SUBSYSTEM",
+        host.controllers.iter().map(row),
+    )?;
+    ensure!(
+        failed == 0,
+        "{failed} of {} controllers could not be tuned",
+        host.controllers.len()
+    );
+    Ok(())
+}
