@@ -4,7 +4,7 @@
 //!
 //! `modprobe --showconfig` cannot show these, so the files themselves are read.
 
-use super::{values, Id, Report};
+use super::{report::Level, values, Id, Report};
 use crate::side::{HOST, TARGET};
 use std::{
     collections::BTreeMap,
@@ -131,6 +131,32 @@ fn check_unread(report: &mut Report, path: &Path, cause: &str) {
     }
 }
 
+fn check_hidden(report: &mut Report, path: &Path, winner: &Path) {
+    // A link to /dev/null, or a file with its own options for us, is meant to replace the other.
+    let is_meant = !winner.is_file() || is_for_us(&read(winner));
+    if is_for_us(&read(path)) {
+        report.add(
+            Level::problem_if(!is_meant),
+            Id::FileIgnored,
+            &format!("the options in {} are ignored", path.display()),
+            &format!("{} has the same name, and hides it", winner.display()),
+            "if they should apply, rename one of the two files",
+        );
+    }
+}
+
+/// Root's `modprobe` reads a file that this user cannot, so the other findings may be wrong.
+fn check_readable(report: &mut Report, path: &Path) {
+    report.attempt(
+        Id::OptionsUnchecked,
+        &path.to_string_lossy(),
+        |_| match path.is_file().then(|| fs::File::open(path)) {
+            Some(Err(error)) => Err(error.into()),
+            _ => Ok(()),
+        },
+    );
+}
+
 fn entries(dir: impl AsRef<Path>) -> impl Iterator<Item = (PathBuf, String)> {
     let names = system::list(&dir).into_iter();
     names.map(move |name| (dir.as_ref().join(&name), name))
@@ -150,12 +176,9 @@ pub fn check(report: &mut Report) {
             let cause = "modprobe reads only files whose name ends in .conf and starts with no dot";
             check_unread(report, &path, cause);
         } else if let Some(winner) = used.get(&name) {
-            // A file that has options of its own for us is meant to replace the other.
-            if !is_for_us(&read(winner)) && winner.is_file() {
-                let cause = format!("{} has the same name, and hides it", winner.display());
-                check_unread(report, &path, &cause);
-            }
+            check_hidden(report, &path, winner);
         } else {
+            check_readable(report, &path);
             check_lines(report, &path, &read(&path));
             used.insert(name, path);
         }
