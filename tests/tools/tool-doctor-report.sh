@@ -11,6 +11,7 @@ ids() { doctor --json "$@" | jq -c 'map_values(map(.id))'; }
 put() { mkdir -p "${1%/*}" && echo "$2" >"$1"; }
 
 # No lab can age an error by a day or export a 64-bit guard, so files stand in for sysfs.
+modprobe nvme-core
 mount -t tmpfs none /sys/class/nvme
 release=99.0-$(uname -r | cut -d- -f2-)
 trap 'umount /sys/class/nvme; rm -rf "/lib/modules/$release"' EXIT
