@@ -12,8 +12,8 @@ all_sizes() {
 # expect_as_backing DISK NSID: the first blocks and tuples are the same through
 # the fabric as on the target's disk.
 expect_as_backing() {
-	blocks read "$1" 0 32 /tmp/fabric >/dev/null
-	blocks read "$(backing_disk "$2")" 0 32 /tmp/backing >/dev/null
+	blocks read "$1" 0 31 /tmp/fabric >/dev/null
+	blocks read "$(backing_disk "$2")" 0 31 /tmp/backing >/dev/null
 	cmp /tmp/{fabric,backing}.data
 	cmp /tmp/{fabric,backing}.pi
 }
@@ -22,7 +22,7 @@ expect_as_backing() {
 # disk, and no tuple there is the escape value that would excuse it.
 expect_good_tuples() {
 	dd if="$(backing_disk "$1")" of=/dev/null iflag=direct bs=1M count=1 status=none
-	blocks read "$(backing_disk "$1")" 0 32 /tmp/backing >/dev/null
+	blocks read "$(backing_disk "$1")" 0 31 /tmp/backing >/dev/null
 	expect "the app tags" "$(od -An -v -w8 -tx2 /tmp/backing.pi | awk '{ print $2 }' | sort -u)" 0000
 }
 

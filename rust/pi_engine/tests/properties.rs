@@ -3,14 +3,17 @@
 //! The engine against the specification's vectors, and against the stream that rxe_pi's integrity
 //! MRs use, which was written apart from it.
 
+#[path = "../../t10pi/tests/properties/buffers.rs"]
+mod buffers;
 #[path = "../../seeded.rs"]
 mod seeded;
 mod support;
 
+use buffers::Buffers;
 use pi_engine::*;
 use proptest::prelude::*;
 use support::{Rest, TableCrc};
-use t10pi::{AccessError, Area, Config, Domain, Field, GuardKind, Stream, Width};
+use t10pi::{Config, Domain, Field, GuardKind, Stream, Width};
 
 #[derive(Debug)]
 struct Case {
@@ -52,9 +55,10 @@ impl Case {
     }
 
     fn scatter(&self, wire: &mut [u8], seed: Option<u64>) -> (Buffers, Option<Damage>) {
-        let mut memory = Buffers::empty(&self.layout);
+        let mut memory = empty(&self.layout);
         let mut converter = Converter::<TableCrc, _>::new(self.layout, wire.chunks_mut(self.page));
-        let (data, tuples) = (Rest(&mut memory.data), Tuples::Apart(Rest(&mut memory.tuples), seed));
+        let [data, tuples] = &mut memory.0;
+        let (data, tuples) = (Rest(data), Tuples::Apart(Rest(tuples), seed));
         converter.scatter(self.layout.blocks, Memory { data, tuples }).unwrap();
         (memory, converter.damage())
     }
@@ -90,30 +94,8 @@ impl Case {
     }
 }
 
-#[derive(Debug, PartialEq)]
-struct Buffers {
-    data: Vec<u8>,
-    tuples: Vec<u8>,
-}
-
-impl Buffers {
-    fn empty(layout: &Layout) -> Self {
-        Self { data: vec![0; layout.data_len()], tuples: vec![0; layout.tuples_len()] }
-    }
-}
-
-impl t10pi::Memory for Buffers {
-    fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError> {
-        let all = if area == Area::Data { &self.data } else { &self.tuples };
-        bytes.copy_from_slice(&all[offset..offset + bytes.len()]);
-        Ok(())
-    }
-
-    fn write(&mut self, area: Area, offset: usize, bytes: &[u8]) -> Result<(), AccessError> {
-        let all = if area == Area::Data { &mut self.data } else { &mut self.tuples };
-        all[offset..offset + bytes.len()].copy_from_slice(bytes);
-        Ok(())
-    }
+fn empty(layout: &Layout) -> Buffers {
+    Buffers([vec![0; layout.data_len()], vec![0; layout.tuples_len()]])
 }
 
 fn assert_same(damage: Option<Damage>, mut offload: Stream<TableCrc>) {
@@ -128,8 +110,8 @@ fn assert_same(damage: Option<Damage>, mut offload: Stream<TableCrc>) {
 fn software_and_offload_agree_on_good_and_damaged_blocks() {
     seeded::check((cases(&[512, 4096], Width::Guard16), any::<bool>()), |(mut case, on_wire)| {
         case.layout.tuples_on_wire = on_wire;
-        let mut source = Buffers { data: case.data(), tuples: Vec::new() };
-        let (mut wire, _) = case.gather(&mut source.data, Tuples::Absent);
+        let mut source = Buffers([case.data(), Vec::new()]);
+        let (mut wire, _) = case.gather(&mut source.0[0], Tuples::Absent);
         if on_wire {
             let mut inserted = vec![0; wire.len()];
             case.offload(false).send(&source, 0, &mut inserted).unwrap();
@@ -137,15 +119,16 @@ fn software_and_offload_agree_on_good_and_damaged_blocks() {
         }
 
         case.damage(&mut wire);
-        let (mut offload, mut theirs) = (case.offload(true), Buffers::empty(&case.layout));
+        let (mut offload, mut theirs) = (case.offload(true), empty(&case.layout));
         offload.receive(&mut theirs, 0, &wire).unwrap();
-        let (mut ours, damage) = case.scatter(&mut wire, None);
+        let (ours, damage) = case.scatter(&mut wire, None);
         assert_eq!(ours, theirs);
         assert_same(damage, offload);
 
         let (mut offload, mut sent) = (case.offload(true), vec![0; wire.len()]);
         offload.send(&theirs, 0, &mut sent).unwrap();
-        let (again, damage) = case.gather(&mut ours.data, Tuples::Apart(Rest(&mut ours.tuples), None));
+        let Buffers([mut data, mut tuples]) = ours;
+        let (again, damage) = case.gather(&mut data, Tuples::Apart(Rest(&mut tuples), None));
         assert_eq!((&again, &again), (&sent, &wire));
         assert_same(damage, offload);
     });
@@ -161,8 +144,8 @@ fn any_format_makes_the_round_trip_and_a_flipped_bit_of_data_is_found() {
     seeded::check(any_format(), |mut case| {
         (case.layout.scheme.checks.guard, case.layout.scheme.app_tag) = (true, 7);
         let (mut wire, _) = case.gather(&mut case.data(), Tuples::Absent);
-        let (memory, damage) = case.scatter(&mut wire, None);
-        assert_eq!((memory.data, damage), (case.data(), None));
+        let (Buffers([data, _]), damage) = case.scatter(&mut wire, None);
+        assert_eq!((data, damage), (case.data(), None));
         assert_eq!(case.gather(&mut wire.clone(), Tuples::Inline), (wire.clone(), None));
 
         let (block, stride) = (case.seed as usize % case.layout.blocks, wire.len() / case.layout.blocks);
@@ -177,13 +160,13 @@ fn reference_tags_are_translated_both_ways() {
     seeded::check(any_format(), |mut case| {
         case.layout.scheme.ref_increment = true;
         let (mut wire, _) = case.gather(&mut case.data(), Tuples::Absent);
-        let (mut memory, _) = case.scatter(&mut wire, Some(0x0100));
+        let (Buffers([mut data, mut tuples]), _) = case.scatter(&mut wire, Some(0x0100));
         let size = case.layout.scheme.width.size();
-        for (block, tuple) in memory.tuples.chunks(size).enumerate() {
+        for (block, tuple) in tuples.chunks(size).enumerate() {
             assert_eq!(tuple[size - 4..], [0, 0, 1, block as u8]);
         }
-        let tuples = Tuples::Apart(Rest(&mut memory.tuples), Some(0x0100));
-        assert_eq!(case.gather(&mut memory.data, tuples), (wire, None));
+        let tuples = Tuples::Apart(Rest(&mut tuples), Some(0x0100));
+        assert_eq!(case.gather(&mut data, tuples), (wire, None));
     });
 }
 
