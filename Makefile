@@ -5,15 +5,16 @@ make demo                   connect a controller in QEMU, with and without PI
 make test [T="NAME..."]     run the lint and every test, or the named tests
 make kunit                  run the KUnit suites alone
 make lint                   run the linters alone
-make bench [ARGS=--help]    compare the stock driver with ours
+make bench [ARGS=--help]    compare the stock drivers with ours
 make soak [T=...] [SEED=N]  run the stress tests at full size, on the debug kernel
+make soak ENGINE=software   the same with that pi_engine at both ends
 make soak BATCHES=N         run the heavy handover patterns alone, up to 15000 batches
 make fuzz [FUZZ_SECONDS=N]  fuzz the parsers and the PI engine, with cargo-fuzz
 make test-install [T=...]   test the packages, DKMS, the kernel series and arm64
 
 make                        build the modules for Debian's kernel, and the tools
 make KDIR=TREE [KSRC=DIR]   build the modules for a built kernel tree, in MO
-make install, uninstall     PARTS (host tools; or lab), with DESTDIR and PREFIX
+make install, uninstall     PARTS (host tools; or target, lab), with DESTDIR and PREFIX
 make deb                    build the Debian packages, in build/deb
 make series                 write the patch series for a kernel tree, in build/series
 make docs                   build the manual, in build/html
@@ -43,7 +44,7 @@ $(MO)/nvme_rdma_pi.ko:
 build/bin/rxe_cfg:
 	@scripts/make/tools
 
-install: $(if $(filter host lab,$(PARTS)),$(MO)/nvme_rdma_pi.ko) $(if $(filter tools,$(PARTS)),build/bin/rxe_cfg)
+install: $(if $(filter host target lab,$(PARTS)),$(MO)/nvme_rdma_pi.ko) $(if $(filter tools,$(PARTS)),build/bin/rxe_cfg)
 install uninstall:
 	@MO="$(MO)" scripts/make/install $@ $(PARTS)
 

@@ -21,7 +21,7 @@ record() {
 
 seconds() { printf '%d.%06d' $(($1 / 1000000)) $(($1 % 1000000)); }
 
-# load_driver stock | load_driver ours [PARAMETER...]
+# load_driver stock | load_driver ours [PARAMETER...]: the host's.
 load_driver() {
 	unload nvme_rdma nvme_rdma_pi
 	modprobe -a nvme-fabrics rdma_cm
@@ -31,6 +31,14 @@ load_driver() {
 		insmod "$OURS/nvme_rdma_pi.ko" "${@:2}"
 		insmod "$OURS/nvme-rdma.ko"
 	fi
+}
+
+# load_target stock|ours: takes the target down, to be served again with that driver.
+load_target() {
+	remove_target
+	unload nvmet_rdma nvmet_rdma_pi
+	modprobe -a nvmet rdma_cm
+	if [[ $1 == stock ]]; then load_stock nvmet-rdma; else modprobe nvmet-rdma; fi
 }
 
 # The target is on link 0 and the host on link 1, so each has a modelled firmware of its own.

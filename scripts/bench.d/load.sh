@@ -23,10 +23,10 @@ rates() {
 		done
 }
 
-# start DRIVER: connects, and finds the disks.
+# start DRIVER [PARAMETER...]: connects, and finds the disks.
 start() {
 	close_controllers
-	load_driver "$1"
+	load_driver "$@"
 	open_controller lab 1
 	plain=$(disk "${CTRLS[0]}" 1)
 	[[ ${TARGET_PI:-} != 1 ]] || protected=$(disk "${CTRLS[0]}" 2)

@@ -19,9 +19,17 @@ def goals:
   ("128k " + ("read", "write") + ", same link" | [., "with PI", ., "without PI", {least: 0.7}]),
   ("128k " + ("read", "write") + ", plain I/O" | [., "patched rxe", ., "stock rxe", {least: 0.97}]),
   (("connect", "reconnect", "disconnect") + ", adapter" | [., "stock", ., "ours", {}]),
-  (("connect", "reconnect", "disconnect") + (", 31 slots", ", 1 slot, PI", ", 31 slots, PI", ", 1 slot, poll queues")
+  (("connect", "reconnect", "disconnect") + (", 31 slots", ", 1 slot, poll queues", ", 1 slot, PI, 4 queues", ", 31 slots, PI, 4 queues")
    | [., "stock", ., "ours", {}]),
-  (("reconnect", "disconnect") + (", 1 slot", ", 31 slots") + ("", ", PI") | [., "stock", ., "ours, warm", {}]),
+  (("reconnect", "disconnect") + (", 1 slot", ", 31 slots") + ("", ", PI, 4 queues") | [., "stock", ., "ours, warm", {}]),
+  (("connect", "reconnect", "disconnect") + ", 1 slot, PI, 4 queues" | [., "stock", ., "ours, stock target", {}]),
+  ("connect, 1 slot, PI" | [., "stock", ., "ours", {least: 20}], [., "ours", "connect, 1 slot", "ours", {most: 1.15}]),
+  ("connect, 1 slot, PI, as mlx5" | [., "stock", ., "ours", {}]),
+  ("reset to full depth, 1 slot, PI" | [., "stock", ., "ours, warm", {least: 10}]),
+  (("4k randwrite", "128k read", "128k write") + ", PI" | [., "ours", ., "stock", {least: 0.97}]),
+  (("4k randread", "4k randwrite", "128k read", "128k write") + ", PI"
+   | [., "ours, software", ., "ours", {least: 0.9}], [., "our target", ., "ours", {least: 0.97}]),
+  ("4k randread, plain" | [., "our target", ., "ours", {least: 0.97}]),
   ("connect, 1 slot" | [., "ours", ., "floor", {}]),
   ("4k randread, PI, free-running" | [., "ours", ., "stock", {least: 0.97}]),
   ("cold to full depth, one by one" | [., "taken", ., "modelled cost", {most: 2}]);
@@ -53,14 +61,14 @@ def summarise:
   };
 
 def table:
-  "", ("exact counts" | pad(56)) + ("host commands" | pad(22)) + ("target commands" | pad(22)) + "MRs held afterwards",
-  ("step" | pad(36)) + ("variant" | pad(20)) + (["for MRs", "for QPs", "for MRs", "for QPs", "host"] | map(pad(11)) | add) + "target",
-  (.commands[] | (.step | pad(36)) + (.variant | pad(20)) + ([.[counters] | unique | join("-") | pad(11)] | add | sub(" +$"; ""))),
-  "", ("measure" | pad(36)) + ("variant" | pad(20)) + ("median" | pad(14)) + ("range" | pad(20)) + "basis",
-  (.results[] | (.measure | pad(36)) + (.variant | pad(20)) + ("\(.median | short) \(.unit)" | pad(14))
+  "", ("exact counts" | pad(60)) + ("host commands" | pad(22)) + ("target commands" | pad(22)) + "MRs held afterwards",
+  ("step" | pad(40)) + ("variant" | pad(20)) + (["for MRs", "for QPs", "for MRs", "for QPs", "host"] | map(pad(11)) | add) + "target",
+  (.commands[] | (.step | pad(40)) + (.variant | pad(20)) + ([.[counters] | unique | join("-") | pad(11)] | add | sub(" +$"; ""))),
+  "", ("measure" | pad(40)) + ("variant" | pad(20)) + ("median" | pad(14)) + ("range" | pad(20)) + "basis",
+  (.results[] | (.measure | pad(40)) + (.variant | pad(20)) + ("\(.median | short) \(.unit)" | pad(14))
     + ("\(.min | short) to \(.max | short)" | pad(20)) + .basis),
-  "", ("measure" | pad(36)) + ("ratio of medians" | pad(42)) + ("" | pad(8)) + "goal",
-  (.ratios[] | (.measure | pad(36)) + (.of | pad(42)) + (.ratio * 100 | round / 100 | tostring | pad(8))
+  "", ("measure" | pad(40)) + ("ratio of medians" | pad(42)) + ("" | pad(8)) + "goal",
+  (.ratios[] | (.measure | pad(40)) + (.of | pad(42)) + (.ratio * 100 | round / 100 | tostring | pad(8))
     + (.goal | to_entries | map("at \(.key) \(.value)") | join("")) + if .met then "" else ": MISSED" end),
   "", (.reported_on_hardware | "Reported on hardware, not measured here (\(.source)):",
     (del(.source) | to_entries[] | "  \(.key): connect \(.value.connect_s) s, disconnect \(.value.disconnect_s) s"));

@@ -75,8 +75,16 @@ record_mrs() {
 	record "firmware memory$CASE" "$1" $((($(counter 1 plain_mrs) * 21 + $(counter 1 integrity_mrs) * 83) * 4 / 10)) KiB
 }
 
-# use VARIANT: loads its driver. "Switch alone" is the stock one on an adapter without offload.
+# use VARIANT: loads its drivers, and serves $CONTROLLERS subsystems. "Switch alone" is the stock
+# pair, with the host on an adapter without offload.
 use() {
+	local target=ours
+	[[ $1 != *stock* && $1 != 'switch alone' ]] || target=stock
+	if [[ -z ${TARGET:-} && $target${TARGET_PI:-} != "${SERVING:-}" ]]; then
+		load_target $target
+		serve_subsystems "$CONTROLLERS"
+		SERVING=$target${TARGET_PI:-}
+	fi
 	[[ -n ${TARGET:-} ]] || set_handover "$([[ $1 == 'switch alone' ]] && echo N || echo Y)"
 	case $1 in
 	stock | 'switch alone') load_driver stock ;;

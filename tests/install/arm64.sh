@@ -10,4 +10,4 @@
 kernel=$(scripts/make/kernel arm64)
 make -j"$(nproc)" KDIR="$kernel/build" MO=build/arm64 ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- \
 	KBUILD_MODPOST_WARN=1 KRUSTFLAGS=-Dwarnings KCFLAGS=-Werror
-expect "the modules for arm64" "$(readelf -h build/arm64/*.ko | grep -c AArch64)" 4
+expect "the modules for arm64" "$(readelf -h build/arm64/*.ko | grep -c AArch64)" 6

@@ -16,7 +16,7 @@ expect "the modules installed" "$(find "$dir/root" -name '*.ko' -printf '%f\n' |
 [[ -x $dir/root/opt/bin/rxe_cfg && -s $dir/root/opt/share/man/man1/nvme-rdma-pi.1 ]]
 make uninstall DESTDIR="$dir/root" PREFIX=/opt
 expect "the files left" "$(find "$dir/root" -type f)" ''
-make demo | grep -E '^0 +N +eager +plain +288 +verified'
+make demo | grep -E '^0 +eager +offload +none +plain +288 +0 +verified'
 
 command -v cargo >/dev/null || { echo "this host has no cargo" && exit 77; }
 cargo install --path rust/cli --root "$dir/cargo"

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# DKMS builds and signs the host modules for the stock kernel, and changes no other
+# DKMS builds and signs the host's and the target's modules for the stock kernel, and changes no other
 # package's files. Where it cannot build, it says why once and the stock driver stays.
 
 # shellcheck source=tests/lib/install.sh
@@ -21,14 +21,18 @@ expect_refusal() {
 
 tarball=$SYSTEM/usr/src/linux-source-$SERIES.tar.xz
 mv "$tarball" "$SYSTEM/tarball"
-expect_refusal 'its source is missing' 'apt-get install /debs/*-dkms_*.deb'
+expect_refusal 'its source is missing' 'apt-get install /debs/nvme-rdma-pi-dkms_*.deb'
 mv "$SYSTEM/tarball" "$tarball"
 install /dev/stdin "$SYSTEM/tmp/rustc" <<<$'#!/bin/sh\necho rustc 1.99.0'
 expect_refusal "PATH has 'rustc 1.99.0'" "PATH=/tmp:\$PATH dkms autoinstall -k $RELEASE"
 expect_refusal "only Linux $SERIES" "mkdir /lib/modules/6.12.0; ln -s ../$RELEASE/build /lib/modules/6.12.0/
 	dkms autoinstall -k 6.12.0; rm -r /lib/modules/6.12.0"
+vendor=/lib/modules/$RELEASE/updates/vendor
+expect_refusal "vendor's RDMA stack" "install -D -t $vendor \$(modinfo -k $RELEASE -n ib_core); depmod $RELEASE
+	dkms autoinstall -k $RELEASE; rm -r $vendor; depmod $RELEASE"
 
-inside "dkms autoinstall -k $RELEASE; dkms status | grep installed"
+inside "apt-get install /debs/nvmet-rdma-pi-dkms_*.deb; dkms autoinstall -k $RELEASE"
+expect "the packages that DKMS has built" "$(inside 'dkms status' | grep -c installed)" 2
 expect "the files changed" "$(inside "dpkg --verify linux-modules-$RELEASE linux-headers-$RELEASE linux-source-$SERIES")" ''
 expect_main_job
 
@@ -39,5 +43,5 @@ refuses 'Key was rejected' modprobe nvme-rdma
 refuses "does not know 'DKMS module signing key'.*mokutil" nvme-rdma-pi doctor
 END
 
-inside 'apt-get purge nvme-rdma-pi-dkms; rm /etc/modprobe.d/test.conf'
+inside 'apt-get purge nvme{,t}-rdma-pi-dkms; rm /etc/modprobe.d/test.conf'
 expect_stock_driver

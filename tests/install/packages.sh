@@ -8,8 +8,8 @@
 . tests/lib/install.sh
 
 new_system 'nvme-rdma-pi-modules-*.deb' '*-tools_*.deb'
-expect "the lab's modules on a storage host" "$(find "$SYSTEM/usr/lib/modules" -name 'rxe_pi*')" ''
-inside 'apt-get install /debs/rxe-pi-modules-*.deb; man -w nvme-rdma-pi rxe_cfg'
+expect "the lab's and the target's modules on a storage host" "$(find "$SYSTEM/usr/lib/modules" -name 'rxe_pi*' -o -name 'nvmet_rdma_pi*')" ''
+inside 'apt-get install /debs/rxe-pi-modules-*.deb /debs/nvmet-rdma-pi-modules-*.deb; man -w nvme-rdma-pi rxe_cfg'
 expect "the modules with KUnit code" "$(grep -li kunit "$SYSTEM/usr/lib/modules/$RELEASE"/updates/*/*.ko 2>&1 || true)" ''
 expect_main_job
 
@@ -25,5 +25,5 @@ refuses 'Key was rejected' modprobe nvme-rdma
 refuses 'nvme_rdma_pi.ko is unsigned.*sig_enforce' nvme-rdma-pi doctor
 END
 
-inside "apt-get purge nvme-rdma-pi-modules-$RELEASE rxe-pi-modules-$RELEASE nvme-rdma-pi-tools; rm /etc/modprobe.d/test.conf"
+inside "apt-get purge nvme{,t}-rdma-pi-modules-$RELEASE rxe-pi-modules-$RELEASE nvme-rdma-pi-tools; rm /etc/modprobe.d/test.conf"
 expect_stock_driver

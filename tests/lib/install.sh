@@ -40,6 +40,7 @@ expect_main_job() {
 		ctrl=$(connect)
 		expect_file /sys/module/nvme_rdma/parameters/pi_enable N
 		expect "the reason" "$(nvme-rdma-pi status --json | jq -r '.controllers[0].pi.reason')" pi_enable
+		[[ -d /sys/module/nvmet_rdma_pi ]]
 		expect "the MRs" "$(count_mrs)" 288
 		verify "$(disk "$ctrl" 1)"
 		expect "the verdict" "$(nvme-rdma-pi doctor)" 'No problems found.'
@@ -52,7 +53,7 @@ expect_stock_driver() {
 	boot <<-'END'
 		serve 1
 		ctrl=$(connect)
-		[[ ! -e /sys/module/nvme_rdma_pi ]]
+		[[ ! -e /sys/module/nvme_rdma_pi && ! -e /sys/module/nvmet_rdma_pi ]]
 		verify "$(disk "$ctrl" 1)" --size=1M
 	END
 }

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# The property tests of t10pi and pi_rules pass on the host.
+# The property tests of the crates that need no kernel pass on the host.
 # vm: none
 
 set -euo pipefail
