@@ -23,6 +23,7 @@ struct rust_nvme_rq_info {
 	struct bio *bio;
 	u32 bytes;
 	bool is_passthrough;
+	bool is_polled;
 	bool is_user;
 	bool is_admin;
 

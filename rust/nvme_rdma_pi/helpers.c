@@ -90,6 +90,7 @@ void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info)
 	info->bio = bio_has_data(rq->bio) ? rq->bio : NULL;
 	info->bytes = info->bio ? blk_rq_bytes(rq) : 0;
 	info->is_passthrough = blk_rq_is_passthrough(rq);
+	info->is_polled = rq->mq_hctx->type == HCTX_TYPE_POLL;
 	info->is_user = nvme_req(rq)->flags & NVME_REQ_USERCMD;
 	info->is_admin = rq->q == nvme_req(rq)->ctrl->admin_q;
 

@@ -153,6 +153,10 @@ pub(crate) fn choose(
 
     let is_read_or_write = matches!(info.opcode, READ | WRITE);
     let is_sequenced = !info.is_passthrough && !format.is_type3;
+    if is_sequenced {
+        // The command has its reference tag only if that is to be checked, but the disk stores it.
+        layout.scheme.ref_tag = info.slba;
+    }
     let is_own_append = is_sequenced && info.opcode == ZONE_APPEND;
     Ok(Route::Protected(Plan {
         layout,

@@ -160,6 +160,8 @@ pub(crate) struct Transfer {
     bounce: Option<Bounce>,
     /// The control field as it came. A passthrough command that is tried again is not set up anew.
     control: u16,
+    /// Whether ending it is work for a worker.
+    pub(crate) is_slow_to_end: bool,
 }
 
 impl Transfer {
@@ -187,6 +189,7 @@ impl Transfer {
             mr: None,
             bounce: None,
             control: info.control,
+            is_slow_to_end: false,
         };
         let Route::Protected(plan) = this.route else {
             return Ok(this);
@@ -225,6 +228,8 @@ impl Transfer {
             .insert(bounce.inspect_err(|_| queue.count_wait())?);
         prepare(rq, plan, &mut bounce.pages).or(Err(EINVAL))?;
         rq.set_control(plan.control);
+        // Whoever polls for a read would not notice that a worker has completed it.
+        self.is_slow_to_end = plan.is_read && plan.layout.data_len() > MAX_INLINE_READ && !rq.info().is_polled;
         Ok(())
     }
 
@@ -244,11 +249,6 @@ impl Transfer {
             queue.count_wait();
         }
         self.mr.as_ref()
-    }
-
-    pub(crate) fn is_slow_to_end(&self) -> bool {
-        matches!(self.route, Route::Protected(plan)
-            if self.bounce.is_some() && plan.is_read && plan.layout.data_len() > MAX_INLINE_READ)
     }
 
     /// Gives back what a request holds whose key is invalid.

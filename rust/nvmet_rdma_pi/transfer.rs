@@ -118,8 +118,9 @@ pub(crate) struct Transfer {
 impl Transfer {
     pub(crate) fn start(queue: &Queue, info: &CommandInfo) -> Result<Self, Hindrance> {
         let len = info.remote_len as usize;
-        let (pages, tuples) = (len.div_ceil(PAGE_SIZE), layout(info).filter(|_| len != 0));
+        let (pages, tuples) = (len.div_ceil(PAGE_SIZE), layout(info));
         if let Some((layout, can_offload)) = tuples {
+            // This also refuses data inside the command, which a port with PI does not offer.
             if len != layout.wire_len() {
                 return Err(Hindrance::Fail(status::BAD_LENGTH | status::DO_NOT_RETRY));
             }

@@ -73,6 +73,7 @@ mod suite {
     #[test]
     fn a_wide_reference_tag_has_its_top_in_dword_3() -> Result {
         let info = RequestInfo {
+            is_passthrough: true,
             cdw3: 0x1234,
             reftag: 5,
             ..request(WRITE, 12, 16)
@@ -82,6 +83,13 @@ mod suite {
             (scheme.width, scheme.generate(1, 0).ref_tag),
             (Width::Guard64, 0x1234_0000_0006)
         );
+        Ok(())
+    }
+
+    #[test]
+    fn reference_tags_follow_the_block_even_when_they_are_not_checked() -> Result {
+        let info = RequestInfo { slba: 700, reftag: 0, ..request(WRITE, 12, 8) };
+        assert_eq!(plan(&info, tuples(32, false), true)?.layout.scheme.generate(1, 0).ref_tag, 701);
         Ok(())
     }
 
