@@ -29,9 +29,7 @@ expect "the engine" "$(status '.pi | [.engine, .mode, .software_requests > 0, .l
 expect "the requests by software" "$(metric software_requests_total)" "$(pi "$ctrl" software_requests)"
 nvme-rdma-pi status --prometheus | grep -E '^nvme_rdma_pi_engine_info.*engine="software",mode="strict"' >/dev/null
 
-blocks read "$(backing_disk 2)" 3 1 /tmp/block >/dev/null
-flip /tmp/block.data 100
-blocks write "$(backing_disk 2)" 3 1 /tmp/block >/dev/null
+damage_block 2 3
 refuses 'error reading' dd if="$disk" of=/dev/null iflag=direct bs=512 skip=3 count=1
 expect "the last error" "$(status '.pi.last_error | [.disk, .nsid, .block, .check]')" "[\"${disk##*/}\",2,3,\"guard\"]"
 finds "PI has caught damaged data.*bad guard.* in block 3 of ${disk##*/}"

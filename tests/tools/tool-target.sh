@@ -13,7 +13,7 @@ trap 'rm -f /etc/modprobe.d/test.conf; [[ ! -e /lib/modules/stock ]] || umount /
 
 unload nvmet_rdma nvmet_rdma_pi
 modprobe -a nvme nvmet rdma_cm
-insmod "$modules/kernel/drivers/nvme/target/nvmet-rdma.ko"
+load_stock nvmet-rdma
 TARGET_PI=1 serve 1 2
 ctrl=$(connect --queue-size 16)
 disk "$ctrl" 2 >/dev/null
@@ -54,6 +54,4 @@ remove_target
 unload nvmet_rdma
 
 modprobe nvmet-rdma
-driver=other
-[[ $(modinfo -F depends nvmet-rdma) != *nvmet_rdma_pi* ]] || driver=ours
-expect "the driver that modprobe loads" "$(nvme-rdma-pi status --json | jq -r .target.driver)" $driver
+expect "our target" "$(nvme-rdma-pi status --json | jq -c '.target | [.driver, .pi_engine, .mrs]')" '["ours","offload",0]'

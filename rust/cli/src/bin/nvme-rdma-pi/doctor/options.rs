@@ -136,7 +136,7 @@ fn apply(values: &mut Values, side: &Side, line: &Line, report: &mut Report) {
 impl Options {
     /// Collects a side's options, and reports the bad ones.
     pub fn parse(side: &'static Side, lines: &[Line], report: &mut Report) -> Self {
-        let [mut values, mut drivers] = [side.module, side.driver].map(|module| {
+        let [mut drivers, mut values] = [side.driver, side.module].map(|module| {
             let mut values = Values::new();
             let lines = lines
                 .iter()

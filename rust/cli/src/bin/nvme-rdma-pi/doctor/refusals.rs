@@ -27,7 +27,8 @@ impl<'a> Refusal<'a> {
         let time = start.split(['[', ']']).nth(1);
         Some(Self {
             nqn: subject.strip_prefix("for "),
-            reason,
+            // The kernel's own advice follows a semicolon.
+            reason: reason.split(';').next()?,
             time: time.and_then(|time| time.trim().parse().ok()),
         })
     }
