@@ -12,11 +12,15 @@ make soak BATCHES=N         run the heavy handover patterns alone, up to 15000 b
 make fuzz [FUZZ_SECONDS=N]  fuzz the parsers and the PI engine, with cargo-fuzz
 make test-install [T=...]   test the packages, DKMS, the kernel series and arm64
 
+LINUX=SERIES picks a kernel from scripts/config/series for any of these, and
+KSRC=DIR builds one from your own source tree instead.
+
 make                        build the modules for Debian's kernel, and the tools
 make KDIR=TREE [KSRC=DIR]   build the modules for a built kernel tree, in MO
 make install, uninstall     PARTS (host tools; or target, lab), with DESTDIR and PREFIX
 make deb                    build the Debian packages, in build/deb
 make series                 write the patch series for a kernel tree, in build/series
+make port KSRC=DIR          report which patches and modules suit another kernel
 make docs                   build the manual, in build/html
 make clean                  remove build/; the cache outside the checkout stays
 endef
@@ -25,7 +29,7 @@ MO ?= build/modules
 PARTS ?= host tools
 FUZZ_SECONDS ?= 60
 
-.PHONY: modules demo test kunit lint bench soak fuzz test-install install uninstall deb series docs clean help
+.PHONY: modules demo test kunit lint bench soak fuzz test-install install uninstall deb series port docs clean help
 
 ifdef KDIR
 modules:
@@ -50,6 +54,9 @@ install uninstall:
 
 deb series:
 	@scripts/release/$@
+
+port:
+	@scripts/check/port
 
 fuzz:
 	@FUZZ_SECONDS="$(FUZZ_SECONDS)" scripts/check/fuzz

@@ -10,10 +10,6 @@ TOP=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 # shellcheck disable=SC2034 # The sourcing scripts use it.
 CACHE=$(realpath -m "${NVME_RDMA_PI_CACHE:-${XDG_CACHE_HOME:-${HOME:-}/.cache}/nvme-rdma-pi}")
 
-# The kernel that the patches are for.
-# shellcheck disable=SC2034 # The same.
-SERIES=7.3
-
 say() { printf '==> %s\n' "$*" >&2; }
 
 die() {
@@ -35,6 +31,16 @@ digest_module_source() {
 
 # Prints the lines of FILE that are neither blank nor comments.
 entries() { sed -E '/^\s*(#|$)/d' "$@"; }
+
+mapfile -t SUPPORTED < <(entries "$TOP/scripts/config/series")
+
+is_supported() { printf '%s\n' "${SUPPORTED[@]}" | grep -xF -- "$1" >/dev/null; }
+
+# Prints its arguments with "or" between them.
+or_list() { printf '%s or ' "$@" | sed 's/ or $/\n/'; }
+
+# series_of SOURCE: prints the series, such as 7.3, of that tree of Linux.
+series_of() { sed -nE '1,9s/^(VERSION|PATCHLEVEL) = //p' "$1/Makefile" | paste -sd.; }
 
 # cached DIR COMMAND...: has COMMAND fill DIR, unless an earlier run finished it.
 #
@@ -87,13 +93,31 @@ progress() {
 	done
 }
 
-# patch_drivers DIR: applies our patches there. If one does not fit, prints its name and fails.
+# patches_for SERIES: prints our patches, in order. One in patches/DRIVER/SERIES
+# takes the place of the one of the same name in patches/DRIVER.
+patches_for() {
+	local patch own
+	for patch in "$TOP"/patches/*/*.patch; do
+		own=${patch%/*}/$1/${patch##*/}
+		if [[ -e $own ]]; then echo "$own"; else echo "$patch"; fi
+	done
+}
+
+# apply_patch DIR PATCH
+apply_patch() { patch -d "$1" -p1 --force --fuzz=0 --no-backup-if-mismatch <"$2"; }
+
+# patch_drivers DIR SERIES: applies our patches there. If one does not fit, prints its name and fails.
 patch_drivers() {
 	local patch
-	for patch in "$TOP"/patches/*/*.patch; do
-		patch -d "$1" -p1 --force --fuzz=0 --no-backup-if-mismatch <"$patch" >/dev/null ||
-			{ echo "${patch#"$TOP"/}" && return 1; }
-	done
+	while read -r patch; do
+		apply_patch "$1" "$patch" >/dev/null || { echo "${patch#"$TOP"/}" && return 1; }
+	done < <(patches_for "$2")
+}
+
+# copy_drivers SOURCE DIR: copies the files that the patches change, and the headers beside them.
+copy_drivers() {
+	(cd "$1" && cp --parents -t "$2" drivers/nvme/host/{rdma.c,nvme.h,fabrics.h} \
+		drivers/nvme/target/{rdma.c,nvmet.h} drivers/infiniband/sw/rxe/{Makefile,rxe*.[ch]})
 }
 
 # prepare_rust SOURCE BUILD HEADERS RELEASE: makes in BUILD what modules need, the
@@ -112,8 +136,11 @@ pass_on() {
 	done
 }
 
-# backports_source ROOT: prints apt's source for trixie-backports on that root's mirror.
-backports_source() { sed -n '1s/ trixie / trixie-backports /p' "$1/etc/apt/sources.list"; }
+# archive_source ROOT: prints the apt source of the kernels. By default it is
+# trixie-backports, on that root's mirror.
+archive_source() {
+	echo "${NVME_RDMA_PI_ARCHIVE:-$(sed -n '1s/ trixie / trixie-backports /p' "$1/etc/apt/sources.list")}"
+}
 
 # Starts the calling script again inside the toolchain root, unless it is there.
 enter_root() {

@@ -25,7 +25,7 @@ expect_refusal 'its source is missing' 'apt-get install /debs/nvme-rdma-pi-dkms_
 mv "$SYSTEM/tarball" "$tarball"
 install /dev/stdin "$SYSTEM/tmp/rustc" <<<$'#!/bin/sh\necho rustc 1.99.0'
 expect_refusal "PATH has 'rustc 1.99.0'" "PATH=/tmp:\$PATH dkms autoinstall -k $RELEASE"
-expect_refusal "only Linux $SERIES" "mkdir /lib/modules/6.12.0; ln -s ../$RELEASE/build /lib/modules/6.12.0/
+expect_refusal "only Linux .*$SERIES" "mkdir /lib/modules/6.12.0; ln -s ../$RELEASE/build /lib/modules/6.12.0/
 	dkms autoinstall -k 6.12.0; rm -r /lib/modules/6.12.0"
 vendor=/lib/modules/$RELEASE/updates/vendor
 expect_refusal "vendor's RDMA stack" "install -D -t $vendor \$(modinfo -k $RELEASE -n ib_core); depmod $RELEASE

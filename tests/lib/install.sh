@@ -15,6 +15,8 @@ new_system() {
 	# After a failure it stays, to be looked at.
 	trap '(($?)) || rm -rf "$SYSTEM"' EXIT
 	RELEASE=$(ls "$SYSTEM/usr/lib/modules")
+	# shellcheck disable=SC2034 # The tests use it.
+	SERIES=$(scripts/make/kernel series)
 	(($# == 0)) || inside "apt-get install ${*/#//debs/}"
 }
 

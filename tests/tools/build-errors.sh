@@ -26,6 +26,6 @@ echo CONFIG_NVME_RDMA=m >>"$tree/.config"
 refuses 'lacks the Rust metadata'
 install -D /dev/null "$tree/rust/libkernel.rmeta"
 refuses "lacks the drivers' source"
-(cd "$source" && cp -r --parents -t "$tree" drivers/nvme/{host,target} drivers/infiniband/sw/rxe)
+(cd "$source" && cp -r --parents -t "$tree" Makefile drivers/nvme/{host,target} drivers/infiniband/sw/rxe)
 sed -i s/pi_capable/can_offload/ "$tree/drivers/nvme/host/rdma.c"
 refuses 'does not fit'

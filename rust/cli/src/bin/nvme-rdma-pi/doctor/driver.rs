@@ -8,7 +8,8 @@ use anyhow::Result;
 use std::path::Path;
 use tools::system::{self, natural_order};
 
-const SERIES: &str = env!("KERNEL_SERIES");
+/// The supported series of Linux, one to a line, after some comments.
+const SERIES: &str = include_str!("../../../../../../scripts/config/series");
 /// The module on which every part of NVIDIA's MLNX_OFED and DOCA stacks depends.
 const VENDOR_COMPAT: &str = "mlx_compat";
 
@@ -54,14 +55,16 @@ fn check_installed(
     }
     let name = side.name;
     let what = format!("the {name} that would be loaded {when} is not ours");
-    let install = match release.starts_with(&format!("{SERIES}.")) {
+    let series: Vec<_> = SERIES.lines().filter(|l| !l.starts_with('#')).collect();
+    let install = match series.iter().any(|s| release.starts_with(&format!("{s}."))) {
         true => format!(
             "install {name}-pi-modules-{release}, or {name}-pi-dkms with that kernel's headers \
              and source ('dkms autoinstall' says what is missing)"
         ),
-        false => {
-            format!("install our modules on Linux {SERIES}, the one that this version supports")
-        }
+        false => format!(
+            "install our modules on Linux {}, which this version supports",
+            series.join(" or ")
+        ),
     };
     let Some(module) = Module::find(name, release)? else {
         report.problem(
