@@ -258,7 +258,7 @@ damage_block() {
 	blocks write "$(backing_disk "$1")" "$2" 1 /tmp/block >/dev/null
 }
 
-# Links 0 and 1 as the two ends of a veth pair, for Debian's kernel.
+# Links 0 and 1 as the two ends of a veth pair.
 #
 # Both addresses are local, so packets between them would take the loopback
 # device. The rules send them across, and deliver them once they have arrived.

@@ -104,7 +104,7 @@ expect_damage_caught() {
 }
 
 # offer_two_links: the target is on link 0, and the host can reach it from link 1 too, which
-# has integrity handover unless $HANDOVER is N. It needs Debian's kernel.
+# has integrity handover unless $HANDOVER is N.
 offer_two_links() {
 	add_cable
 	modprobe rxe_pi
