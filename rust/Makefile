@@ -15,6 +15,8 @@ $(eval $(call library,pi_rules))
 kernel_ext := $(call objects,kernel_ext,helpers.o)
 $(eval $(call library,kernel_ext))
 $(eval $(call bindings,kernel_ext))
+$(eval $(call probe,KERNEL_LACKS_SPINLOCK_IRQ,pub type SpinLockIrq<))
+$(eval $(call probe,KERNEL_LACKS_THIS_MODULE,pub const fn this_module<))
 
 verbs := $(call objects,verbs,helpers.o) $(kernel_ext)
 $(eval $(call library,verbs))

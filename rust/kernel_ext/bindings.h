@@ -28,6 +28,9 @@ struct page *rust_ext_sg_page(struct scatterlist *sg);
 void rust_ext_sg_set_page(struct scatterlist *sg, struct page *page, u32 len, bool is_last);
 unsigned int rust_ext_memalloc_noio_save(void);
 void rust_ext_memalloc_noio_restore(unsigned int flags);
+unsigned long rust_ext_spin_lock_irqsave(spinlock_t *lock);
+bool rust_ext_spin_trylock_irqsave(spinlock_t *lock, unsigned long *flags);
+void rust_ext_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags);
 struct workqueue_struct *rust_ext_alloc_workqueue(const char *name);
 void rust_ext_init_delayed_work(struct delayed_work *work, work_func_t func,
 				struct lock_class_key *class);

@@ -6,6 +6,7 @@
 //! logs is told the name of its module.
 
 pub mod bio;
+pub mod compat;
 pub mod crc;
 pub mod cursor;
 pub mod global;
@@ -38,6 +39,7 @@ mod bindings {
         mutex,
         page,
         scatterlist,
+        spinlock_t,
         work_func_t,
         workqueue_struct, //
     };

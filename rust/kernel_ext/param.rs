@@ -250,7 +250,7 @@ macro_rules! module_param {
             #[used(compiler)]
             #[link_section = "__param"]
             static RAW: ::kernel::module_param::KernelParam = ENTRY.to_raw(
-                ::kernel::module::this_module::<crate::LocalModule>(),
+                $crate::this_module!(),
                 match ::core::ffi::CStr::from_bytes_with_nul(&NAME_BYTES) {
                     Ok(name) => name,
                     Err(_) => c"",

@@ -9,16 +9,18 @@ use crate::ledger::{
 };
 use kernel::{
     prelude::*,
-    sync::{
-        atomic::{
-            Atomic,
-            Relaxed, //
-        },
-        new_spinlock_irq,
-        SpinLockIrq, //
+    sync::atomic::{
+        Atomic,
+        Relaxed, //
     }, //
 };
-use kernel_ext::task::now_ms;
+use kernel_ext::{
+    compat::{
+        new_spinlock_irq,
+        SpinLockIrq, //
+    },
+    task::now_ms, //
+};
 
 /// Something that happened to a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

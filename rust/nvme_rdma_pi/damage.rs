@@ -13,16 +13,16 @@ use kernel::{
         Write, //
     },
     prelude::*,
-    sync::{
-        atomic::{
-            Atomic,
-            Relaxed, //
-        },
-        new_spinlock_irq,
-        SpinLockIrq, //
+    sync::atomic::{
+        Atomic,
+        Relaxed, //
     }, //
 };
 use kernel_ext::{
+    compat::{
+        new_spinlock_irq,
+        SpinLockIrq, //
+    },
     log::RateLimit,
     task::now_ms, //
 };

@@ -20,11 +20,13 @@ use kernel::{
     },
     sync::{
         new_mutex,
-        new_spinlock_irq,
         Arc,
-        Mutex,
-        SpinLockIrq, //
+        Mutex, //
     }, //
+};
+use kernel_ext::compat::{
+    new_spinlock_irq,
+    SpinLockIrq, //
 };
 
 /// The format of a namespace, as Identify Namespace gives it.

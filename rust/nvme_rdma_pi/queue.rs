@@ -16,13 +16,15 @@ use crate::{
 };
 use kernel::{
     prelude::*,
-    sync::{
-        new_spinlock_irq,
-        Arc,
-        SpinLockIrq, //
-    }, //
+    sync::Arc, //
 };
-use kernel_ext::wait::Ticket;
+use kernel_ext::{
+    compat::{
+        new_spinlock_irq,
+        SpinLockIrq, //
+    },
+    wait::Ticket, //
+};
 use mr_pool::{
     Limits,
     Pool, //

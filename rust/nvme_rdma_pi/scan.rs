@@ -29,14 +29,16 @@ use kernel::{
             Atomic,
             Relaxed, //
         },
-        new_spinlock_irq,
-        Arc,
-        SpinLockIrq, //
+        Arc, //
     },
     time::Delta, //
 };
 use kernel_ext::{
     bio::Bio,
+    compat::{
+        new_spinlock_irq,
+        SpinLockIrq, //
+    },
     work::Job, //
 };
 use pi_engine::status;

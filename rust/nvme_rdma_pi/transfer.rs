@@ -229,7 +229,8 @@ impl Transfer {
         prepare(rq, plan, &mut bounce.pages).or(Err(EINVAL))?;
         rq.set_control(plan.control);
         // Whoever polls for a read would not notice that a worker has completed it.
-        self.is_slow_to_end = plan.is_read && plan.layout.data_len() > MAX_INLINE_READ && !rq.info().is_polled;
+        self.is_slow_to_end =
+            plan.is_read && plan.layout.data_len() > MAX_INLINE_READ && !rq.info().is_polled;
         Ok(())
     }
 

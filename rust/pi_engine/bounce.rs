@@ -6,14 +6,12 @@ use crate::convert::{
     Bytes,
     TooShort, //
 };
-use kernel::{
-    prelude::*,
-    sync::{
+use kernel::prelude::*;
+use kernel_ext::{
+    compat::{
         new_spinlock_irq,
         SpinLockIrq, //
-    }, //
-};
-use kernel_ext::{
+    },
     crc,
     cursor::Cursor,
     pages::Pages,

@@ -7,13 +7,11 @@ use crate::{
     firmware::Account,
     integrity::Integrity, //
 };
-use kernel::{
-    prelude::*,
-    sync::{
-        new_spinlock_irq,
-        SpinLockIrq,
-        SpinLockIrqGuard, //
-    }, //
+use kernel::prelude::*;
+use kernel_ext::compat::{
+    new_spinlock_irq,
+    SpinLockIrq,
+    SpinLockIrqGuard, //
 };
 use verbs::mr::MrKind;
 

@@ -54,7 +54,10 @@ fn an_unused_pool_makes_nothing_and_a_miss_makes_its_reserve() {
 
 #[test]
 fn one_request_at_a_time_needs_only_the_reserve() {
-    let mut ledger = filled(Limits { reserve: 1, ..LIMITS });
+    let mut ledger = filled(Limits {
+        reserve: 1,
+        ..LIMITS
+    });
     (0..3).for_each(|_| burst(&mut ledger, 1, 0));
     assert_eq!(ledger.total(), 1);
 }
@@ -66,7 +69,14 @@ fn grows_ahead_of_demand_up_to_the_depth() {
     assert_eq!(ledger.total(), 7);
     burst(&mut ledger, LIMITS.depth, 0);
     assert_eq!(ledger.total(), LIMITS.depth);
-    assert_eq!(filled(Limits { reserve: usize::MAX, ..LIMITS }).total(), LIMITS.depth);
+    assert_eq!(
+        filled(Limits {
+            reserve: usize::MAX,
+            ..LIMITS
+        })
+        .total(),
+        LIMITS.depth
+    );
 }
 
 #[test]
@@ -93,7 +103,10 @@ fn a_full_device_is_asked_less_and_less_often_and_only_on_demand() {
 
 #[test]
 fn an_idle_surplus_goes_back_in_step_with_the_load() {
-    let mut ledger = filled(Limits { idle_ms: 100, ..LIMITS });
+    let mut ledger = filled(Limits {
+        idle_ms: 100,
+        ..LIMITS
+    });
     burst(&mut ledger, 12, 0);
     work(&mut ledger, 100, usize::MAX);
     assert_eq!((ledger.total(), ledger.due()), (LIMITS.depth, 200));
@@ -120,7 +133,13 @@ fn any_history_keeps_the_bounds() {
                 5 if making > 0 && number > 4 => (ledger.made(now), making -= 1).1,
                 5 if making > 0 => (ledger.refused(now), making -= 1).0,
                 6 => assert!(!ledger.spare() || ledger.total() >= reserve.min(LIMITS.depth)),
-                7 => (reserve = number + 1, ledger.tune(reserve, number as u32 * 10)).1,
+                7 => {
+                    (
+                        reserve = number + 1,
+                        ledger.tune(reserve, number as u32 * 10),
+                    )
+                        .1
+                }
                 _ => now += number as i64 * 20,
             }
             assert!((lent..=LIMITS.depth).contains(&ledger.total()));
@@ -129,6 +148,9 @@ fn any_history_keeps_the_bounds() {
         (0..lent).for_each(|_| ledger.returned());
         ledger.tune(reserve, 1);
         (1..5).for_each(|round| _ = work(&mut ledger, now + round * 1000, usize::MAX));
-        assert_eq!((ledger.total(), ledger.due()), (reserve.min(LIMITS.depth), i64::MAX));
+        assert_eq!(
+            (ledger.total(), ledger.due()),
+            (reserve.min(LIMITS.depth), i64::MAX)
+        );
     });
 }

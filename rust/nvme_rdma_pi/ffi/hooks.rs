@@ -355,8 +355,7 @@ unsafe extern "C" fn nvme_rdma_pi_io_end(
     outcome: nvme_rdma_pi_outcome,
 ) -> bool {
     // SAFETY: By the caller's promise, and the slot holds a transfer while `started` is set.
-    let Some(is_slow) = (unsafe { (*io).started.then(|| (*slot(&mut *io)).is_slow_to_end) })
-    else {
+    let Some(is_slow) = (unsafe { (*io).started.then(|| (*slot(&mut *io)).is_slow_to_end) }) else {
         return true;
     };
     let outcome = match outcome {

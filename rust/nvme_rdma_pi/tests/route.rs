@@ -88,8 +88,19 @@ mod suite {
 
     #[test]
     fn reference_tags_follow_the_block_even_when_they_are_not_checked() -> Result {
-        let info = RequestInfo { slba: 700, reftag: 0, ..request(WRITE, 12, 8) };
-        assert_eq!(plan(&info, tuples(32, false), true)?.layout.scheme.generate(1, 0).ref_tag, 701);
+        let info = RequestInfo {
+            slba: 700,
+            reftag: 0,
+            ..request(WRITE, 12, 8)
+        };
+        assert_eq!(
+            plan(&info, tuples(32, false), true)?
+                .layout
+                .scheme
+                .generate(1, 0)
+                .ref_tag,
+            701
+        );
         Ok(())
     }
 

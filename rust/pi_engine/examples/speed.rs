@@ -29,7 +29,10 @@ fn sample(block_size: usize, variant: &str, mut request: impl FnMut()) {
 }
 
 fn convert(layout: Layout, is_read: bool, [data, tuples, wire]: &mut [Vec<u8>; 3]) {
-    let memory = Memory { data: Rest(data), tuples: Tuples::Apart(Rest(tuples), None) };
+    let memory = Memory {
+        data: Rest(data),
+        tuples: Tuples::Apart(Rest(tuples), None),
+    };
     let mut converter = Converter::<TableCrc, _>::new(layout, wire.chunks_mut(4096));
     let result = match is_read {
         true => converter.scatter(layout.blocks, memory),
@@ -41,17 +44,33 @@ fn convert(layout: Layout, is_read: bool, [data, tuples, wire]: &mut [Vec<u8>; 3
 fn main() {
     for block_size in [512, 4096] {
         let last_block = (REQUEST / block_size - 1) as u16;
-        let command = Command { last_block, control: 0, ref_tag: 0, app_tag: 0, app_tag_mask: 0 };
-        let mut layout = command.layout(Format { block_size, width: Width::Guard16, is_type3: false });
+        let command = Command {
+            last_block,
+            control: 0,
+            ref_tag: 0,
+            app_tag: 0,
+            app_tag_mask: 0,
+        };
+        let mut layout = command.layout(Format {
+            block_size,
+            width: Width::Guard16,
+            is_type3: false,
+        });
         // Zeros are valid blocks, and take as long as any others.
         let mut buffers = [REQUEST, layout.tuples_len(), layout.wire_len()].map(|len| vec![0; len]);
         sample(block_size, "memcpy", || {
             let [data, _, wire] = black_box(&mut buffers);
             wire[..REQUEST].copy_from_slice(data);
         });
-        sample(block_size, "write", || convert(layout, false, black_box(&mut buffers)));
-        sample(block_size, "read, no CRC", || convert(layout, true, black_box(&mut buffers)));
+        sample(block_size, "write", || {
+            convert(layout, false, black_box(&mut buffers))
+        });
+        sample(block_size, "read, no CRC", || {
+            convert(layout, true, black_box(&mut buffers))
+        });
         layout.scheme.checks.guard = true;
-        sample(block_size, "read, table CRC", || convert(layout, true, black_box(&mut buffers)));
+        sample(block_size, "read, table CRC", || {
+            convert(layout, true, black_box(&mut buffers))
+        });
     }
 }

@@ -26,17 +26,44 @@ struct Case {
 }
 
 fn cases(sizes: &'static [usize], width: Width) -> impl Strategy<Value = Case> {
-    let command = (0..9u16, 0..8u16, any::<u64>(), prop_oneof![Just(0xffff), any::<u16>()], any::<u16>());
+    let command = (
+        0..9u16,
+        0..8u16,
+        any::<u64>(),
+        prop_oneof![Just(0xffff), any::<u16>()],
+        any::<u16>(),
+    );
     let format = (prop::sample::select(sizes), any::<bool>());
-    let rest = (1..5000usize, any::<u64>(), prop::collection::vec(any::<u32>(), 0..3));
-    (command, format, rest).prop_map(move |(fields, (block_size, is_type3), (page, seed, flips))| {
-        let (last_block, checks, ref_tag, app_tag, app_tag_mask) = fields;
-        // Half of the first tags are about to wrap.
-        let ref_tag = if seed & 1 == 0 { ref_tag } else { u64::MAX - 2 } & width.ref_tag_mask();
-        let command = Command { last_block, control: checks << 10, ref_tag, app_tag, app_tag_mask };
-        let layout = command.layout(Format { block_size, width, is_type3 });
-        Case { layout, page, seed, flips }
-    })
+    let rest = (
+        1..5000usize,
+        any::<u64>(),
+        prop::collection::vec(any::<u32>(), 0..3),
+    );
+    (command, format, rest).prop_map(
+        move |(fields, (block_size, is_type3), (page, seed, flips))| {
+            let (last_block, checks, ref_tag, app_tag, app_tag_mask) = fields;
+            // Half of the first tags are about to wrap.
+            let ref_tag = if seed & 1 == 0 { ref_tag } else { u64::MAX - 2 } & width.ref_tag_mask();
+            let command = Command {
+                last_block,
+                control: checks << 10,
+                ref_tag,
+                app_tag,
+                app_tag_mask,
+            };
+            let layout = command.layout(Format {
+                block_size,
+                width,
+                is_type3,
+            });
+            Case {
+                layout,
+                page,
+                seed,
+                flips,
+            }
+        },
+    )
 }
 
 impl Case {
@@ -49,7 +76,15 @@ impl Case {
     fn gather(&self, data: &mut [u8], tuples: Tuples<Rest<'_>>) -> (Vec<u8>, Option<Damage>) {
         let mut wire = vec![0xee; self.layout.wire_len()];
         let mut converter = Converter::<TableCrc, _>::new(self.layout, wire.chunks_mut(self.page));
-        converter.gather(self.layout.blocks, Memory { data: Rest(data), tuples }).unwrap();
+        converter
+            .gather(
+                self.layout.blocks,
+                Memory {
+                    data: Rest(data),
+                    tuples,
+                },
+            )
+            .unwrap();
         let damage = converter.damage();
         (wire, damage)
     }
@@ -59,13 +94,18 @@ impl Case {
         let mut converter = Converter::<TableCrc, _>::new(self.layout, wire.chunks_mut(self.page));
         let [data, tuples] = &mut memory.0;
         let (data, tuples) = (Rest(data), Tuples::Apart(Rest(tuples), seed));
-        converter.scatter(self.layout.blocks, Memory { data, tuples }).unwrap();
+        converter
+            .scatter(self.layout.blocks, Memory { data, tuples })
+            .unwrap();
         (memory, converter.damage())
     }
 
     /// Half of the flips hit a tuple, which is a small part of the wire.
     fn damage(&self, wire: &mut [u8]) {
-        let (stride, size) = (wire.len() / self.layout.blocks, self.layout.scheme.width.size());
+        let (stride, size) = (
+            wire.len() / self.layout.blocks,
+            self.layout.scheme.width.size(),
+        );
         for &flip in &self.flips {
             let mut at = flip as usize / 16 % wire.len();
             if flip & 8 != 0 {
@@ -87,9 +127,18 @@ impl Case {
             ref_increment: scheme.ref_increment,
             escape: scheme.escape,
         };
-        let check_mask = (0xc0 * u8::from(scheme.checks.guard)) | 0x30 | (0x0f * u8::from(scheme.checks.ref_tag));
-        let (memory, wire) = (in_memory.then_some(domain), layout.tuples_on_wire.then_some(domain));
-        let config = Config { memory, wire, check_mask };
+        let check_mask = (0xc0 * u8::from(scheme.checks.guard))
+            | 0x30
+            | (0x0f * u8::from(scheme.checks.ref_tag));
+        let (memory, wire) = (
+            in_memory.then_some(domain),
+            layout.tuples_on_wire.then_some(domain),
+        );
+        let config = Config {
+            memory,
+            wire,
+            check_mask,
+        };
         Stream::new(t10pi::Format::new(config, layout.data_len(), layout.tuples_len()).unwrap())
     }
 }
@@ -99,39 +148,54 @@ fn empty(layout: &Layout) -> Buffers {
 }
 
 fn assert_same(damage: Option<Damage>, mut offload: Stream<TableCrc>) {
-    let ours = damage.map(|it| (it.block, it.mismatch.field, it.mismatch.expected, it.mismatch.actual));
+    let ours = damage.map(|it| {
+        (
+            it.block,
+            it.mismatch.field,
+            it.mismatch.expected,
+            it.mismatch.actual,
+        )
+    });
     let theirs = offload.take_fault().map(|it| {
-        (it.block, it.mismatch.field, it.mismatch.expected.into(), it.mismatch.actual.into())
+        (
+            it.block,
+            it.mismatch.field,
+            it.mismatch.expected.into(),
+            it.mismatch.actual.into(),
+        )
     });
     assert_eq!(ours, theirs);
 }
 
 #[test]
 fn software_and_offload_agree_on_good_and_damaged_blocks() {
-    seeded::check((cases(&[512, 4096], Width::Guard16), any::<bool>()), |(mut case, on_wire)| {
-        case.layout.tuples_on_wire = on_wire;
-        let mut source = Buffers([case.data(), Vec::new()]);
-        let (mut wire, _) = case.gather(&mut source.0[0], Tuples::Absent);
-        if on_wire {
-            let mut inserted = vec![0; wire.len()];
-            case.offload(false).send(&source, 0, &mut inserted).unwrap();
-            assert_eq!(wire, inserted);
-        }
+    seeded::check(
+        (cases(&[512, 4096], Width::Guard16), any::<bool>()),
+        |(mut case, on_wire)| {
+            case.layout.tuples_on_wire = on_wire;
+            let mut source = Buffers([case.data(), Vec::new()]);
+            let (mut wire, _) = case.gather(&mut source.0[0], Tuples::Absent);
+            if on_wire {
+                let mut inserted = vec![0; wire.len()];
+                case.offload(false).send(&source, 0, &mut inserted).unwrap();
+                assert_eq!(wire, inserted);
+            }
 
-        case.damage(&mut wire);
-        let (mut offload, mut theirs) = (case.offload(true), empty(&case.layout));
-        offload.receive(&mut theirs, 0, &wire).unwrap();
-        let (ours, damage) = case.scatter(&mut wire, None);
-        assert_eq!(ours, theirs);
-        assert_same(damage, offload);
+            case.damage(&mut wire);
+            let (mut offload, mut theirs) = (case.offload(true), empty(&case.layout));
+            offload.receive(&mut theirs, 0, &wire).unwrap();
+            let (ours, damage) = case.scatter(&mut wire, None);
+            assert_eq!(ours, theirs);
+            assert_same(damage, offload);
 
-        let (mut offload, mut sent) = (case.offload(true), vec![0; wire.len()]);
-        offload.send(&theirs, 0, &mut sent).unwrap();
-        let Buffers([mut data, mut tuples]) = ours;
-        let (again, damage) = case.gather(&mut data, Tuples::Apart(Rest(&mut tuples), None));
-        assert_eq!((&again, &again), (&sent, &wire));
-        assert_same(damage, offload);
-    });
+            let (mut offload, mut sent) = (case.offload(true), vec![0; wire.len()]);
+            offload.send(&theirs, 0, &mut sent).unwrap();
+            let Buffers([mut data, mut tuples]) = ours;
+            let (again, damage) = case.gather(&mut data, Tuples::Apart(Rest(&mut tuples), None));
+            assert_eq!((&again, &again), (&sent, &wire));
+            assert_same(damage, offload);
+        },
+    );
 }
 
 fn any_format() -> impl Strategy<Value = Case> {
@@ -146,12 +210,22 @@ fn any_format_makes_the_round_trip_and_a_flipped_bit_of_data_is_found() {
         let (mut wire, _) = case.gather(&mut case.data(), Tuples::Absent);
         let (Buffers([data, _]), damage) = case.scatter(&mut wire, None);
         assert_eq!((data, damage), (case.data(), None));
-        assert_eq!(case.gather(&mut wire.clone(), Tuples::Inline), (wire.clone(), None));
+        assert_eq!(
+            case.gather(&mut wire.clone(), Tuples::Inline),
+            (wire.clone(), None)
+        );
 
-        let (block, stride) = (case.seed as usize % case.layout.blocks, wire.len() / case.layout.blocks);
+        let (block, stride) = (
+            case.seed as usize % case.layout.blocks,
+            wire.len() / case.layout.blocks,
+        );
         wire[block * stride + case.page % case.layout.block_size] ^= 4;
-        let damage = Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page)).locate();
-        assert_eq!(damage.map(|it| (it.block, it.mismatch.field)), Some((block, Field::Guard)));
+        let damage =
+            Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page)).locate();
+        assert_eq!(
+            damage.map(|it| (it.block, it.mismatch.field)),
+            Some((block, Field::Guard))
+        );
     });
 }
 
@@ -176,29 +250,57 @@ fn a_read_that_the_target_cuts_short_fails_where_it_stopped() {
         (case.layout.scheme.checks.guard, case.layout.scheme.ref_tag) = (true, 0);
         let (good, _) = case.gather(&mut vec![0; case.layout.data_len()], Tuples::Absent);
         let mut wire = vec![0; good.len()];
-        Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page)).spoil().unwrap();
+        Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page))
+            .spoil()
+            .unwrap();
         let written = case.seed as usize % case.layout.blocks;
         let len = written * good.len() / case.layout.blocks;
         wire[..len].copy_from_slice(&good[..len]);
-        assert_eq!(case.scatter(&mut wire, None).1.map(|it| it.block), Some(written));
-        assert_eq!(Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page)).locate(), None);
+        assert_eq!(
+            case.scatter(&mut wire, None).1.map(|it| it.block),
+            Some(written)
+        );
+        assert_eq!(
+            Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page)).locate(),
+            None
+        );
     });
 }
 
 /// The test cases for the 64-bit guard in the NVM Command Set Specification, for 4 KiB.
 #[test]
 fn wide_guards_are_the_specifications() {
-    let command = Command { last_block: 0, control: 0, ref_tag: 0x0102_0304_0506, app_tag: 0xabcd, app_tag_mask: 0 };
-    let layout = command.layout(Format { block_size: 4096, width: Width::Guard64, is_type3: false });
-    let case = Case { layout, page: 1000, seed: 0, flips: Vec::new() };
+    let command = Command {
+        last_block: 0,
+        control: 0,
+        ref_tag: 0x0102_0304_0506,
+        app_tag: 0xabcd,
+        app_tag_mask: 0,
+    };
+    let layout = command.layout(Format {
+        block_size: 4096,
+        width: Width::Guard64,
+        is_type3: false,
+    });
+    let case = Case {
+        layout,
+        page: 1000,
+        seed: 0,
+        flips: Vec::new(),
+    };
     for (step, first, guard) in [
         (0u8, 0u8, 0x6482_d367_eb22_b64eu64),
         (0, 0xff, 0xc0dd_ba73_02ec_a3ac),
         (1, 0, 0x3e72_9f5f_6750_449c),
         (0xff, 0xff, 0x9a2d_f64b_8e9e_517e),
     ] {
-        let mut data: Vec<u8> = (0..4096).map(|n| first.wrapping_add(step.wrapping_mul(n as u8))).collect();
+        let mut data: Vec<u8> = (0..4096)
+            .map(|n| first.wrapping_add(step.wrapping_mul(n as u8)))
+            .collect();
         let (wire, _) = case.gather(&mut data, Tuples::Absent);
-        assert_eq!(wire[4096..], [guard.to_be_bytes(), [0xab, 0xcd, 1, 2, 3, 4, 5, 6]].concat());
+        assert_eq!(
+            wire[4096..],
+            [guard.to_be_bytes(), [0xab, 0xcd, 1, 2, 3, 4, 5, 6]].concat()
+        );
     }
 }

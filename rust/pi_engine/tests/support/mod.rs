@@ -40,7 +40,9 @@ pub struct Rest<'a>(pub &'a mut [u8]);
 
 impl Rest<'_> {
     fn next(&mut self, len: usize) -> Result<&mut [u8], TooShort> {
-        let (next, rest) = std::mem::take(&mut self.0).split_at_mut_checked(len).ok_or(TooShort)?;
+        let (next, rest) = std::mem::take(&mut self.0)
+            .split_at_mut_checked(len)
+            .ok_or(TooShort)?;
         self.0 = rest;
         Ok(next)
     }
@@ -48,10 +50,12 @@ impl Rest<'_> {
 
 impl Bytes for Rest<'_> {
     fn read(&mut self, bytes: &mut [u8]) -> Result<(), TooShort> {
-        self.next(bytes.len()).map(|next| bytes.copy_from_slice(next))
+        self.next(bytes.len())
+            .map(|next| bytes.copy_from_slice(next))
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<(), TooShort> {
-        self.next(bytes.len()).map(|next| next.copy_from_slice(bytes))
+        self.next(bytes.len())
+            .map(|next| next.copy_from_slice(bytes))
     }
 }

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the `kernel` crate has in some supported kernels and lacks in others.
+//!
+//! The Makefile searches that crate's source for each feature, and sets `KERNEL_LACKS_...` for one
+//! that is missing. Where the feature exists, the name here is the `kernel` crate's own.
+//!
+//! # Examples
+//!
+//! ```ignore
+//! let count: Pin<KBox<SpinLockIrq<u32>>> = KBox::pin_init(new_spinlock_irq!(0), GFP_KERNEL)?;
+//! *count.lock() += 1;
+//! ```
+
+#[cfg(not(KERNEL_LACKS_SPINLOCK_IRQ))]
+pub use kernel::sync::{
+    SpinLockIrq,
+    SpinLockIrqGuard, //
+};
+
+#[cfg(KERNEL_LACKS_SPINLOCK_IRQ)]
+pub use irqsave::{
+    SpinLockIrq,
+    SpinLockIrqGuard, //
+};
+
+/// Creates an initialiser of a [`SpinLockIrq`], with a lock class of its own.
+#[macro_export]
+macro_rules! new_spinlock_irq {
+    ($inner:expr) => {
+        $crate::compat::SpinLockIrq::new(
+            $inner,
+            ::kernel::optional_name!(),
+            ::kernel::static_lock_class!(),
+        )
+    };
+}
+pub use new_spinlock_irq;
+
+#[cfg(KERNEL_LACKS_SPINLOCK_IRQ)]
+mod irqsave {
+    use crate::bindings as helpers;
+    use kernel::{
+        bindings,
+        ffi::{
+            c_char,
+            c_ulong, //
+        },
+        sync::lock::{
+            spinlock::SpinLockBackend,
+            Backend,
+            Guard,
+            Lock, //
+        },
+    };
+
+    /// A spinlock that keeps local interrupts off while it is held.
+    ///
+    /// Each guard restores the state that it found. Guards must therefore be dropped in the reverse
+    /// order of their making, or an interrupt can deadlock on the lock that is still held.
+    pub type SpinLockIrq<T> = Lock<T, IrqSave>;
+
+    /// The guard of a [`SpinLockIrq`].
+    pub type SpinLockIrqGuard<'a, T> = Guard<'a, T, IrqSave>;
+
+    /// The backend that calls `spin_lock_irqsave()`.
+    pub struct IrqSave;
+
+    // SAFETY: The `spinlock_t` gives mutual exclusion, and the default `relock` calls `lock`.
+    unsafe impl Backend for IrqSave {
+        type State = bindings::spinlock_t;
+        type GuardState = c_ulong;
+
+        unsafe fn init(
+            lock: *mut Self::State,
+            name: *const c_char,
+            key: *mut bindings::lock_class_key,
+        ) {
+            // SAFETY: The caller's promise is the same for both backends.
+            unsafe { SpinLockBackend::init(lock, name, key) }
+        }
+
+        unsafe fn lock(lock: *mut Self::State) -> c_ulong {
+            // SAFETY: The caller promises that the lock is initialised.
+            unsafe { helpers::rust_ext_spin_lock_irqsave(lock) }
+        }
+
+        unsafe fn try_lock(lock: *mut Self::State) -> Option<c_ulong> {
+            let mut flags = 0;
+            // SAFETY: The caller promises that the lock is initialised.
+            unsafe { helpers::rust_ext_spin_trylock_irqsave(lock, &mut flags) }.then_some(flags)
+        }
+
+        unsafe fn unlock(lock: *mut Self::State, flags: &c_ulong) {
+            // SAFETY: The caller holds the lock, and `flags` came from taking it.
+            unsafe { helpers::rust_ext_spin_unlock_irqrestore(lock, *flags) }
+        }
+
+        unsafe fn assert_is_held(lock: *mut Self::State) {
+            // SAFETY: The caller's promise is the same for both backends.
+            unsafe { SpinLockBackend::assert_is_held(lock) }
+        }
+    }
+}
+
+/// The `&'static ThisModule` of the calling module.
+#[cfg(not(KERNEL_LACKS_THIS_MODULE))]
+#[macro_export]
+#[allow(clippy::crate_in_macro_def)] // `module!` defines `LocalModule` in the caller's crate.
+macro_rules! this_module {
+    () => {
+        ::kernel::module::this_module::<crate::LocalModule>()
+    };
+}
+
+/// The `&'static ThisModule` of the calling module.
+#[cfg(KERNEL_LACKS_THIS_MODULE)]
+#[macro_export]
+#[allow(clippy::crate_in_macro_def)] // `module!` defines `THIS_MODULE` in the caller's crate.
+macro_rules! this_module {
+    () => {
+        &crate::THIS_MODULE
+    };
+}
