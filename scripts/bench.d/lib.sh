@@ -76,12 +76,12 @@ serve_subsystems() {
 
 # open_controller SUBSYSTEM QUEUES [POLL_QUEUES]: adds it to CTRLS.
 open_controller() {
-	local poll=${3:-0} queues
+	local poll=${3:-0} kinds
 	# The driver allows one queue of each kind for each CPU.
-	queues=nr_io_queues=$(($2 - poll))
-	(($2 - poll <= CPUS)) || queues="nr_io_queues=$((($2 - poll) / 2)),nr_write_queues=$((($2 - poll) / 2))"
-	((poll == 0)) || queues+=,nr_poll_queues=$poll
-	SUBSYSTEM=$1 connect_directly "$queues,queue_size=$DEPTH${FROM:-}"
+	kinds=nr_io_queues=$(($2 - poll))
+	(($2 - poll <= CPUS)) || kinds="nr_io_queues=$((($2 - poll) / 2)),nr_write_queues=$((($2 - poll) / 2))"
+	((poll == 0)) || kinds+=,nr_poll_queues=$poll
+	SUBSYSTEM=$1 connect_directly "$kinds,queue_size=$DEPTH${FROM:-}"
 	CTRLS+=("$CTRL")
 }
 

@@ -21,7 +21,7 @@ archive() {
 # Prints "VERSION RELEASE" for each kernel whose source and headers the archive has, newest first.
 # The source of a point release may appear before its binaries do.
 offered() {
-	archive apt-cache dumpavail | awk '
+	archive apt-cache show '^linux-(source|headers)-[0-9]' | awk '
 		$1 == "Package:" { name = $2 }
 		$1 != "Version:" { next }
 		name ~ /^linux-source-[0-9.]+$/ { source[$2] }

@@ -16,8 +16,9 @@ head -c 1M /dev/urandom >/tmp/noise
 outcome() { { "$@" || true; } | tr '\n' ' '; }
 
 # Writes a run of blocks and reads it back, with damage in the request, on the medium or nowhere.
+# The first blocks are spared, because the next connect's partition scan reads them.
 request() {
-	local nsid=$((2 + RANDOM % 3)) lba=$((RANDOM % 900)) count=$((1 + RANDOM % 29)) kind=$((RANDOM % 6))
+	local nsid=$((2 + RANDOM % 3)) lba=$((64 + RANDOM % 800)) count=$((1 + RANDOM % 29)) kind=$((RANDOM % 6))
 	local disk=${disks[nsid]} size=$((nsid == 4 ? 4096 : 512)) checks=$((nsid == 3 ? 4 : 4 + RANDOM % 2)) part=pi at
 	dd if=/tmp/noise of="$disk" bs=$((count * size)) skip=$((RANDOM % 8)) seek=$((lba * size)) count=1 oflag=direct,seek_bytes status=none
 	blocks read "$disk" $lba $count /tmp/io $checks >/dev/null

@@ -18,5 +18,5 @@ for series in "${older[@]}"; do
 		[[ $output != *'the archive offers no'* ]] || skip "$output"
 		die "$output"
 	fi
-	KERNEL=debian scripts/test demo pi-io software failover 2>&1 | grep -v '^==>\|^    about'
+	KERNEL=debian scripts/test demo pi-io software failover
 done
