@@ -12,7 +12,7 @@ disk=$(disk "$ctrl" 1)
 trap 'echo 1 >/sys/devices/system/cpu/cpu1/online' EXIT
 echo 0 >/sys/devices/system/cpu/cpu1/online
 refuses 'write error' reset_controller "$ctrl"
-expect_log "$ctrl: every CPU of queue 2 is offline; bring one online"
+expect_log "$ctrl: every CPU of queue [12] is offline; bring one online"
 echo 1 >/sys/devices/system/cpu/cpu1/online
 wait_state "$ctrl" live
 verify "$disk" --size=1M

@@ -26,7 +26,7 @@ disk=$(disk "$ctrl" 4)
 verify "$disk" --ioengine=io_uring --hipri --size=1M
 
 # Above a partition the block layer numbers the reference tags differently.
-printf '%s\n' n p 1 100 2099 w | busybox fdisk -u -b 4096 "$disk" >/dev/null
+printf '%s\n' n p 1 100 2099 w | busybox fdisk -u -b 4096 "$disk" &>/dev/null
 wait_for test -b "${disk}p1"
 verify "${disk}p1" --size=1M
 expect_good_tuples 4

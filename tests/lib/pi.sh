@@ -12,6 +12,8 @@ all_sizes() {
 # expect_as_backing DISK NSID: the first blocks and tuples are the same through
 # the fabric as on the target's disk.
 expect_as_backing() {
+	# nvme-cli leaves the tail of a longer file as it is.
+	rm -f /tmp/{fabric,backing}.data
 	blocks read "$1" 0 31 /tmp/fabric >/dev/null
 	blocks read "$(backing_disk "$2")" 0 31 /tmp/backing >/dev/null
 	cmp /tmp/{fabric,backing}.data
