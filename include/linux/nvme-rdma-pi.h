@@ -57,9 +57,10 @@ struct nvme_rdma_pi_io {
 extern const struct attribute_group nvme_rdma_pi_group;
 #define NVME_RDMA_PI_GROUP	(&nvme_rdma_pi_group)
 
-#define NVME_RDMA_PI_SWITCH(name)	\
-	module_param(name, bool, 0444);	\
-	MODULE_PARM_DESC(name, "Protect I/O with T10 protection information (default: Y)")
+/* Makes a parameter of the driver's variable pi_enable. */
+#define NVME_RDMA_PI_SWITCH()			\
+	module_param(pi_enable, bool, 0444);	\
+	MODULE_PARM_DESC(pi_enable, "Protect I/O with T10 protection information (default: Y)")
 
 /*
  * Fails, and logs why, unless @build is the module's own RDMA_PI_BUILD. Both
@@ -140,7 +141,7 @@ bool nvme_rdma_pi_io_end(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_que
 #else
 
 #define NVME_RDMA_PI_GROUP	NULL
-#define NVME_RDMA_PI_SWITCH(name)
+#define NVME_RDMA_PI_SWITCH()
 
 static inline int nvme_rdma_pi_attach(const char *build, bool *pi_enable)
 {

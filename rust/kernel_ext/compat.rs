@@ -12,6 +12,31 @@
 //! *count.lock() += 1;
 //! ```
 
+/// Error codes for which not every `kernel` crate has a constant. Only that crate can make a
+/// constant of an `Error`, so these are functions on all kernels.
+pub mod code {
+    use kernel::{
+        bindings,
+        error::Error, //
+    };
+
+    macro_rules! codes {
+        ($($name:ident: $code:ident,)*) => {$(
+            #[doc = concat!("`", stringify!($code), "`.")]
+            pub fn $name() -> Error {
+                Error::from_errno((bindings::$code as i32).wrapping_neg())
+            }
+        )*};
+    }
+
+    codes! {
+        eilseq: EILSEQ,
+        enobufs: ENOBUFS,
+        enodata: ENODATA,
+        eopnotsupp: EOPNOTSUPP,
+    }
+}
+
 #[cfg(not(KERNEL_LACKS_SPINLOCK_IRQ))]
 pub use kernel::sync::{
     SpinLockIrq,

@@ -125,10 +125,9 @@ impl<J: Job> Worker<J> {
         unsafe { bindings::rust_ext_mod_delayed_work(self.queue.0.as_ptr(), self.work.get(), 0) };
     }
 
-    /// Runs the job after `delay`, unless it has been kicked.
+    /// Runs the job after the whole milliseconds of `delay`, unless it has been kicked.
     fn run_after(&self, delay: Delta) {
-        let delay: Jiffies =
-            msecs_to_jiffies(delay.as_millis_ceil().try_into().unwrap_or(u32::MAX));
+        let delay: Jiffies = msecs_to_jiffies(delay.as_millis().try_into().unwrap_or(u32::MAX));
         let queue = self.queue.0.as_ptr();
         // SAFETY: By the invariants. The workqueue outlives `self`.
         unsafe { bindings::rust_ext_queue_delayed_work(queue, self.work.get(), delay) };

@@ -37,6 +37,7 @@ use kernel::{
     }, //
 };
 use kernel_ext::{
+    compat::code,
     log::RateLimit,
     task::without_io,
     wait::Ticket,
@@ -158,7 +159,7 @@ impl Controller {
                 cause,
                 cure
             );
-            return Err(EOPNOTSUPP);
+            return Err(code::eopnotsupp());
         }
         let info = ctrl.info();
         self.drop_queues(|queue| queue.shape.qid >= info.queue_count);

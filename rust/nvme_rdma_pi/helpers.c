@@ -73,7 +73,7 @@ bool rust_nvme_ctrl_find_disk(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme
 void rust_nvme_ctrl_uevent(struct nvme_ctrl *ctrl, const char *event, u32 nsid, const char *disk)
 {
 	char words[3][DISK_NAME_LEN + 16];
-	char *env[] = { words[0], words[1], words[2], NULL };
+	char *env[4] = { words[0], words[1], words[2], NULL };
 
 	snprintf(words[0], sizeof(words[0]), "NVME_PI_EVENT=%s", event);
 	snprintf(words[1], sizeof(words[1]), "NVME_PI_NSID=%u", nsid);

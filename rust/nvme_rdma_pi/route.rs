@@ -4,6 +4,7 @@
 
 use crate::ffi::nvme::RequestInfo;
 use kernel::prelude::*;
+use kernel_ext::compat::code;
 use pi_engine::{
     Command,
     Format,
@@ -75,10 +76,13 @@ impl Refusal {
     /// The error, and the reason for the log.
     pub(crate) fn explain(self) -> (Error, &'static str) {
         match self {
-            Self::Strict => (EILSEQ, "the namespace has no PI, and a strict rule applies"),
-            Self::UnexpectedMetadata => (EOPNOTSUPP, "this command cannot carry metadata"),
+            Self::Strict => (
+                code::eilseq(),
+                "the namespace has no PI, and a strict rule applies",
+            ),
+            Self::UnexpectedMetadata => (code::eopnotsupp(), "this command cannot carry metadata"),
             Self::NoTuples => (
-                EOPNOTSUPP,
+                code::eopnotsupp(),
                 "it has metadata, and the namespace no longer has PI",
             ),
             Self::DataLength => (EINVAL, "its data is not as many whole blocks as it names"),

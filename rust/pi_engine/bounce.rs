@@ -9,6 +9,7 @@ use crate::convert::{
 use kernel::prelude::*;
 use kernel_ext::{
     compat::{
+        code,
         new_spinlock_irq,
         SpinLockIrq, //
     },
@@ -101,7 +102,7 @@ impl Reserve {
             return Ok(Bounce { pages, is_reserve });
         }
         let reserve = self.pages.lock().take_if(|pages| pages.capacity() >= len);
-        let mut pages = reserve.ok_or(ENOBUFS)?;
+        let mut pages = reserve.ok_or_else(code::enobufs)?;
         pages.set_len(len)?;
         if zeroed {
             pages.chunks_mut().for_each(|chunk| chunk.fill(0));

@@ -20,6 +20,7 @@ use kernel::{
         SetOnce, //
     }, //
 };
+use kernel_ext::compat::code;
 use verbs::{
     device::DeviceAttr,
     mr::MrKind, //
@@ -72,7 +73,7 @@ impl Device {
 
     pub(crate) fn create_mr(&self, kind: MrKind, max_segments: u32) -> Result<Account> {
         if kind == MrKind::Integrity && !self.handover {
-            return Err(EOPNOTSUPP);
+            return Err(code::eopnotsupp());
         }
         let refused = max_segments > MAX_SEGMENTS || params::REFUSE_INTEGRITY.get();
         if kind == MrKind::Integrity && refused {

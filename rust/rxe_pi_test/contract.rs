@@ -7,6 +7,7 @@ use crate::{
     ffi::*, //
 };
 use kernel::prelude::*;
+use kernel_ext::compat::code;
 use verbs::{
     bindings::IB_ACCESS_REMOTE_ATOMIC,
     mr::Access,
@@ -53,7 +54,7 @@ fn status_of(
     let blank = |third| rig.is_blank(around.part(third * PROTECTED, PROTECTED));
     (blank(0) && blank(2) && (blank(1) || !untouched))
         .then_some(status)
-        .ok_or(EILSEQ)
+        .ok_or_else(code::eilseq)
 }
 
 #[kunit_tests(rxe_pi_contract)]
@@ -119,7 +120,7 @@ mod suite {
             let write = Op::Write(rig.plain(from)?, mr.at(0, PROTECTED));
             succeed(&rig.a, &[write, Op::Invalidate(mr.key())])?;
 
-            let error = mr.check_status()?.ok_or(ENODATA)?;
+            let error = mr.check_status()?.ok_or_else(code::enodata)?;
             assert_eq!((error.err_type, error.key), (kind, mr.key()));
             assert_eq!((error.expected, error.actual), (good, good ^ 1));
             assert_eq!(error.sig_err_offset, 3 * PROTECTED_BLOCK as u64);

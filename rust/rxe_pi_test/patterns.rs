@@ -11,6 +11,7 @@ use crate::{
     ffi::*, //
 };
 use kernel::prelude::*;
+use kernel_ext::compat::code;
 use verbs::mr::Access;
 
 const ITERATIONS: usize = 150;
@@ -131,7 +132,7 @@ fn run(patterns: [Pattern; 2]) -> Result {
                     index,
                     status
                 );
-                return Err(EILSEQ);
+                return Err(code::eilseq());
             }
         }
     }

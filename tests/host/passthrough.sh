@@ -46,7 +46,7 @@ uring=(fio --name=uring --filename="/dev/ng${disk#/dev/nvme}" --ioengine=io_urin
 "${uring[@]}" --rw=write --bs=4k --pi_act=1 --verify=crc32c --verify_state_save=0 >/dev/null
 
 # A program's own tuples, inside extended blocks. The block layer then checks what it wrote.
-own=("${uring[@]}" --bs=4160 --size=260k --pi_act=0 '--pi_chk=GUARD,REFTAG' --apptag=0 --apptag_mask=0)
+own=("${uring[@]}" --bs=4160 --size=260k --pi_act=0 '--pi_chk=GUARD,REFTAG,APPTAG' --apptag=0 --apptag_mask=0xffff)
 "${own[@]}" --rw=write >/dev/null
 "${own[@]}" --rw=read >/dev/null
 dd if="$disk" of=/dev/null bs=4k count=64 iflag=direct status=none
