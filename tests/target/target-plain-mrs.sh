@@ -11,15 +11,17 @@
 TARGET_PI=1 serve
 modprobe nvme_rdma_pi mr_pools=eager
 ctrl=$(connect --queue-size 32)
-expect "the target's MRs" "$(mrs_of nvmet_rdma)" $((3 * 2))
+set_param rxe_pi mr_limit 1
+# The admin queue grows a little if the scan's commands overlap.
+held=$(mrs_of nvmet_rdma)
+((held >= 3 * 2 && held <= 3 * 2 + 6))
 
-set_param rxe_pi mr_limit "$(count_mrs)"
 for nsid in 1 2; do
 	add_namespace lab $nsid
 	disk=$(disk "$ctrl" $nsid)
 	verify "$disk" "$(all_sizes "$disk")" --size=2M
 done
-expect "the target's MRs" "$(mrs_of nvmet_rdma)" $((3 * 2))
+expect "the target's MRs" "$(mrs_of nvmet_rdma)" "$held"
 (($(target_counter waits) > 0))
 expect_good_tuples 2
 
