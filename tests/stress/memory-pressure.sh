@@ -59,6 +59,13 @@ for case in $(size '1:2:fails 2:1:fails' '1:2:fails 2:1:fails 1:2:stalls 2:1:sta
 	expect "the I/O of the standby path" "$(cat /sys/class/nvme/"$standby"/nvme*n*/stat | awk '{ n += $1 + $5 } END { print n }')" 0
 
 	$allocator 1
+	if [[ $allocator == fails ]]; then
+		# A lower reserve gives back any MR that the partition scans have added.
+		for reserve in 3 2; do
+			echo $reserve >"/sys/class/nvme/$first/pi/mr_reserve"
+		done
+		wait_pi "$first" plain_mrs 4
+	fi
 	swapon "$swap"
 	mount "$fs" /tmp/fs
 	for ctrl in "$first" "$standby"; do
