@@ -6,7 +6,7 @@
 mod seeded;
 
 use mr_pool::{Ledger, Limits, Step};
-use proptest::{collection::vec, prelude::*};
+use proptest::collection::vec;
 
 const LIMITS: Limits = Limits {
     depth: 16,
