@@ -19,10 +19,10 @@ def goals:
   ("128k " + ("read", "write") + ", same link" | [., "with PI", ., "without PI", {least: 0.7}]),
   ("128k " + ("read", "write") + ", plain I/O" | [., "patched rxe", ., "stock rxe", {least: 0.97}]),
   (("connect", "reconnect", "disconnect") + ", adapter" | [., "stock", ., "ours", {}]),
-  (("connect", "reconnect", "disconnect") + (", 31 slots", ", 1 slot, poll queues", ", 1 slot, PI, 4 queues", ", 31 slots, PI, 4 queues")
+  (("connect", "reconnect", "disconnect") + (", 31 slots", ", 1 slot, poll queues", ", 1 slot, PI, 2 queues", ", 31 slots, PI, 2 queues")
    | [., "stock", ., "ours", {}]),
-  (("reconnect", "disconnect") + (", 1 slot", ", 31 slots") + ("", ", PI, 4 queues") | [., "stock", ., "ours, warm", {}]),
-  (("connect", "reconnect", "disconnect") + ", 1 slot, PI, 4 queues" | [., "stock", ., "ours, stock target", {}]),
+  (("reconnect", "disconnect") + (", 1 slot", ", 31 slots") + ("", ", PI, 2 queues") | [., "stock", ., "ours, warm", {}]),
+  (("connect", "reconnect", "disconnect") + ", 1 slot, PI, 2 queues" | [., "stock", ., "ours, stock target", {}]),
   ("connect, 1 slot, PI" | [., "stock", ., "ours", {least: 20}], [., "ours", "connect, 1 slot", "ours", {most: 1.15}]),
   ("connect, 1 slot, PI, as mlx5" | [., "stock", ., "ours", {}]),
   ("reset to full depth, 1 slot, PI" | [., "stock", ., "ours, warm", {least: 10}]),
