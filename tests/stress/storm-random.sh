@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Random operations do not disturb verifying I/O, plain or with PI.
-# vm: --iops 8 --append ib_core.force_mr=1
+# vm: --threads multi --iops 8 --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh

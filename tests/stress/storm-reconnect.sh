@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Controllers lose their target and get it back, under verifying I/O.
-# vm: --iops 8 --append ib_core.force_mr=1
+# vm: --threads multi --iops 8 --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh

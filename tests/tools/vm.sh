@@ -28,3 +28,4 @@ check 1 'WARNING: planted.*reported a fault' 'echo "<4>WARNING: planted" >/dev/k
 check 1 'died before' 'busybox poweroff -f'
 check 1 'still running' 'sleep 600' --timeout 5
 check 1 'no kernel' true --kernel vintage
+check 1 'multi or single' true --threads 2
