@@ -20,7 +20,7 @@ expect_file "/sys/block/${disk##*/}/queue/logical_block_size" 2048
 verify "$disk" "$(all_sizes "$disk")" --size=2M
 # The block layer checks the tuples of the target's disk.
 cmp <(dd if="$disk" iflag=direct bs=1M count=2 status=none) <(dd if="$backing" iflag=direct bs=1M count=2 status=none)
-pi_above "$ctrl" software_requests 20
+expect_above "$ctrl" software_requests 20
 expect "the target's software requests" "$(target_counter software_requests)" "$(pi "$ctrl" software_requests)"
 remove_target
 unload scsi_debug

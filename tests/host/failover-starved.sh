@@ -22,7 +22,7 @@ disk=$(disk "$good" 2)
 
 verify "$disk"
 expect_pi "$starved" integrity_mrs=0
-pi_above "$starved" software_requests 50
+expect_above "$starved" software_requests 50
 expect_pi "$good" software_requests=0
 expect "the failovers" "$(cat /sys/class/nvme/{"$starved","$good"}/nvme*n*/diag/multipath_failover_count | xargs)" '0 0'
 

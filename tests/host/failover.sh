@@ -41,7 +41,7 @@ for standby in Y N; do
 	if [[ $standby == Y ]]; then
 		damage_block 2 0
 		refuses 'error reading' dd if="$disk" of=/dev/null iflag=direct bs=512 count=1
-		pi_above "$second" guard_errors 0
+		expect_above "$second" guard_errors 0
 		blkdiscard --force "$(backing_disk 2)" 2>/dev/null
 	fi
 	remove_target

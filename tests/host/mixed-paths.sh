@@ -32,7 +32,7 @@ for order in '1 0' '0 1'; do
 	disconnect "${ctrls[0]}"
 	round_trip one
 	cmp /tmp/data /tmp/fs/both
-	[[ $order != '1 0' ]] || pi_above "${ctrls[1]}" software_requests 16
+	[[ $order != '1 0' ]] || expect_above "${ctrls[1]}" software_requests 16
 	umount /tmp/fs
 	# The block layer checks every tuple that either path stored.
 	dd if="$(backing_disk 4)" of=/dev/null iflag=direct bs=1M count=128 status=none

@@ -20,13 +20,13 @@ add_namespace lab 2
 protected=$(disk "$ctrl" 2)
 read_block "$protected"
 expect_pi "$ctrl" state=active integrity_mrs=0 waits=0
-pi_above "$ctrl" software_requests 0
+expect_above "$ctrl" software_requests 0
 set_param rxe_pi cmd_delay_us 0
 
 start_load "$plain"
 verify "$protected" --size=1M
 stop_load
-pi_above "$ctrl" plain_mrs 4
+expect_above "$ctrl" plain_mrs 4
 wait_for pi_above "$ctrl" integrity_mrs 4
 wait_for mrs_agree "$ctrl"
 expect_quiet_log

@@ -12,15 +12,16 @@ ctrl=$(connect --nr-io-queues 1 --nr-poll-queues 1)
 first=$(disk "$ctrl" 2) second=$(disk "$ctrl" 3)
 set_param rxe_pi cmd_delay_us 2000
 
-verify "$first" --iodepth=128 --bsrange=4k-8k --size=2M &
-verify "$second" --iodepth=128 --bsrange=4k-8k --size=2M
+# The whole depth goes in at once, since an emulated fio can be slower than the pools.
+verify "$first" --iodepth=128 --iodepth_batch=128 --bsrange=4k-8k --size=2M &
+verify "$second" --iodepth=128 --iodepth_batch=128 --bsrange=4k-8k --size=2M
 wait $!
-pi_above "$ctrl" waits 0
-pi_above "$ctrl" integrity_mrs 32
+expect_above "$ctrl" waits 0
+wait_for pi_above "$ctrl" integrity_mrs 32
 
 # The poll queue has pools of its own.
-verify "$first" --ioengine=io_uring --hipri --iodepth=64 --bsrange=8k-8k --size=2M
-grep -q "$ctrl: qid=2 pool=plain mrs=16 " $TRACING/trace
+verify "$first" --ioengine=io_uring --hipri --iodepth=64 --iodepth_batch=64 --bsrange=8k-8k --size=2M
+wait_for grep -q "$ctrl: qid=2 pool=plain mrs=16 " $TRACING/trace
 
 set_param rxe_pi cmd_delay_us 0
 wait_for mrs_agree "$ctrl"

@@ -14,7 +14,7 @@ limit=$(($(count_mrs) + 5))
 set_param rxe_pi mr_limit $limit
 verify "$disk" --iodepth=64 --size=2M
 expect_mrs $limit
-pi_above "$ctrl" alloc_failures 1
+expect_above "$ctrl" alloc_failures 1
 
 # The poll queue gets by on its reserve.
 verify "$disk" --ioengine=io_uring --hipri --iodepth=16 --bsrange=8k-8k --size=512k

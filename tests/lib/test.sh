@@ -52,6 +52,9 @@ expect_pi() {
 # pi_above CONTROLLER FILE NUMBER
 pi_above() { (($(pi "$1" "$2") > $3)); }
 
+# expect_above CONTROLLER FILE NUMBER
+expect_above() { pi_above "$@" || die "$2 of $1 is $(pi "$1" "$2"), expected more than $3"; }
+
 TRACING=/sys/kernel/tracing
 
 # trace_events [EVENT]: starts an empty trace of that event of nvme_rdma_pi, or of all.

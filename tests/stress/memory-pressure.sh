@@ -73,9 +73,9 @@ for case in $(size '1:2:fails 2:1:fails' '1:2:fails 2:1:fails 1:2:stalls 2:1:sta
 		cp /tmp/data "/tmp/fs/$ctrl"
 		swap_round_trip "$(size 1 8)"
 		(($(swapped) > before + 100)) || die "nothing was swapped out"
-		pi_above "$ctrl" waits 0
+		expect_above "$ctrl" waits 0
 		[[ $allocator == stalls ]] || expect_pi "$ctrl" plain_mrs=4 integrity_mrs=0
-		pi_above "$ctrl" software_requests 0
+		expect_above "$ctrl" software_requests 0
 		[[ $ctrl == "$first" ]] || break
 		# The path goes while there are dirty pages.
 		cp /tmp/data /tmp/fs/dirty

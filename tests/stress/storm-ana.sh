@@ -32,6 +32,6 @@ done
 set_ana 1 optimized
 set_ana 2 optimized
 stop_load
-pi_above "$ctrl" software_requests 0
+expect_above "$ctrl" software_requests 0
 expect_good_tuples 2
 echo "$((3 * rounds)) changes of state"
