@@ -94,7 +94,7 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    /// Moves past `len` bytes. Visits the memory of each contiguous part, with its place in `0..len`.
+    /// Moves past `len` bytes. Visits each contiguous part's memory, with its place in `0..len`.
     #[inline(always)]
     fn advance(&mut self, len: usize, mut visit: impl FnMut(*mut u8, Range<usize>)) -> Result {
         let mut done = 0;

@@ -80,8 +80,8 @@ impl Status {
             }
         } else if !self.logged.1.xchg(true, Relaxed) {
             pr_warn!(
-                "nvme{}: the device failed to make an MR ({}) for queue {} with {:?}, {}; see what its \
-                 own driver has logged\n",
+                "nvme{}: the device failed to make an MR ({}) for queue {} with {:?}, {}; see what \
+                 its own driver has logged\n",
                 self.instance, kind.name(), qid, error, effect
             );
         }

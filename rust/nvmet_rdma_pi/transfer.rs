@@ -3,7 +3,7 @@
 //! The data of one command, on its way between the host and the target's memory.
 //!
 //! A command with tuples takes an integrity MR if one is free, and otherwise goes by software at
-//! once. So a command only waits on a device that needs a plain MR for it, and those have a reserve.
+//! once. So a command waits only if the device needs a plain MR for it, and those have a reserve.
 
 use crate::{
     ffi::nvmet::{

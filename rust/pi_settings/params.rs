@@ -82,7 +82,7 @@ impl Shared {
     }
 }
 
-/// Declares the static `$name`, a [`Shared`], and makes its fields parameters of the calling module.
+/// Declares the static `$name`, a [`Shared`], whose fields are parameters of the calling module.
 #[macro_export]
 macro_rules! shared_params {
     ($name:ident) => {

@@ -248,7 +248,8 @@ unsafe extern "C" fn nvme_rdma_pi_queue_close(
 
 /// The place in a request for its [`Transfer`], which is there if `started` is set.
 fn slot(io: &mut nvme_rdma_pi_io) -> *mut Transfer {
-    const { assert!(size_of::<Transfer>() <= size_of::<[u64; 16]>() && align_of::<Transfer>() <= 8) };
+    const { assert!(size_of::<Transfer>() <= size_of::<[u64; 16]>()) };
+    const { assert!(align_of::<Transfer>() <= 8) };
     let state: &mut [u64; 16] = &mut io.state;
     ptr::from_mut(state).cast()
 }
