@@ -3,7 +3,7 @@
 #
 # The target loses nothing when, with commands in flight and waiting for MRs, a namespace
 # is disabled, its host vanishes, or its driver is unloaded.
-# vm: --threads multi --kernel debian --append ib_core.force_mr=1
+# vm: --threads multi --append ib_core.force_mr=1
 # soak
 
 # shellcheck source=tests/lib/test.sh
