@@ -11,13 +11,20 @@
 serve 1
 set_param rxe_pi cmd_slots 64
 
-# The device has admitted an MR that no pool has yet.
-is_stuck() { (($(rxe_counter plain_mrs) > $(host_mrs))); }
+# The device has admitted an MR whose command has not ended. That lasts ten seconds, and
+# fio or `rdma` would use them up on the debug kernel, so only light programs run meanwhile.
+is_stuck() {
+	local counters=/sys/kernel/debug/rxe_pi/rxe0
+	(($(<$counters/plain_mrs) > $(<$counters/create_cmds) - $(<$counters/destroy_cmds)))
+}
 get_stuck() {
 	ctrl=$(connect --nr-io-queues 1)
 	disk=$(disk "$ctrl" 1)
+	# One read then becomes 16 requests, which is more than the reserve.
+	echo 16 >"/sys/block/${disk##*/}/queue/max_sectors_kb"
+	if is_stuck; then die "a worker is stuck before any load"; fi
 	set_param rxe_pi cmd_delay_us 10000000
-	fio --name=burst --filename="$disk" --direct=1 --ioengine=libaio --iodepth=16 --iodepth_batch=16 --size=256k >/dev/null
+	busybox dd if="$disk" of=/dev/null bs=256k count=1 iflag=direct status=none
 	set_param rxe_pi cmd_delay_us 0
 	is_stuck
 }
