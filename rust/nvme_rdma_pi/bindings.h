@@ -12,6 +12,7 @@ struct rust_nvme_ctrl_info {
 	u32 vs;
 	u32 ctratt;
 	u32 max_hw_sectors;
+	u32 max_zeroes_sectors;
 	u32 max_segments;
 	u32 queue_count;
 	int instance;
@@ -56,6 +57,7 @@ void rust_nvme_ctrl_get(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_put(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_info(struct nvme_ctrl *ctrl, struct rust_nvme_ctrl_info *info);
 void rust_nvme_ctrl_lower_max_hw_sectors(struct nvme_ctrl *ctrl, u32 sectors);
+void rust_nvme_ctrl_set_max_zeroes_sectors(struct nvme_ctrl *ctrl, u32 sectors);
 void rust_nvme_ctrl_queue_scan(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_flush_scan(struct nvme_ctrl *ctrl);
 bool rust_nvme_ctrl_find_disk(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme_disk *disk);

@@ -24,6 +24,7 @@ void rust_nvme_ctrl_info(struct nvme_ctrl *ctrl, struct rust_nvme_ctrl_info *inf
 	info->vs = ctrl->vs;
 	info->ctratt = ctrl->ctratt;
 	info->max_hw_sectors = READ_ONCE(ctrl->max_hw_sectors);
+	info->max_zeroes_sectors = READ_ONCE(ctrl->max_zeroes_sectors);
 	info->max_segments = ctrl->max_segments;
 	info->queue_count = ctrl->queue_count;
 	info->instance = ctrl->instance;
@@ -33,6 +34,11 @@ void rust_nvme_ctrl_info(struct nvme_ctrl *ctrl, struct rust_nvme_ctrl_info *inf
 void rust_nvme_ctrl_lower_max_hw_sectors(struct nvme_ctrl *ctrl, u32 sectors)
 {
 	WRITE_ONCE(ctrl->max_hw_sectors, min(READ_ONCE(ctrl->max_hw_sectors), sectors));
+}
+
+void rust_nvme_ctrl_set_max_zeroes_sectors(struct nvme_ctrl *ctrl, u32 sectors)
+{
+	WRITE_ONCE(ctrl->max_zeroes_sectors, sectors);
 }
 
 /* As nvme_queue_scan(), which the core does not export. */

@@ -89,6 +89,15 @@ impl Sizes {
             .ok()
             .filter(|&sectors| sectors != 0)
     }
+
+    /// The sectors that Write Zeroes may cover, if the core's limit of `sectors` is not that.
+    ///
+    /// A limit of the controller's own (WZSL) is a power of two, and 0 means no support. Any other
+    /// is the core's copy of the request size, which may have been lowered for tuples.
+    pub(crate) fn max_zeroes_sectors(&self, sectors: u32) -> Option<u32> {
+        let is_copy = sectors != 0 && !sectors.is_power_of_two();
+        u32::try_from(self.data >> 9).ok().filter(|_| is_copy)
+    }
 }
 
 /// Reads the format and whether it is shared, or nothing for a namespace that is not attached.
@@ -162,6 +171,17 @@ impl Path {
         let sizes = self.sizes.lock();
         if let Some(sectors) = sizes.max_sectors(format).filter(|_| format.has_pi()) {
             self.ctrl.lower_max_sectors(sectors);
+        }
+    }
+
+    /// Keeps the limit of Write Zeroes the same in every scan.
+    ///
+    /// The core keeps a second copy of it in each disk, and may leave that stale in a reformat. The
+    /// block layer would then refuse the disk's new limits, block size included, without a word.
+    fn restore_zeroes_limit(&self) {
+        let present = self.ctrl.info().max_zeroes_sectors;
+        if let Some(sectors) = self.sizes.lock().max_zeroes_sectors(present) {
+            self.ctrl.set_max_zeroes_sectors(sectors);
         }
     }
 
@@ -256,6 +276,7 @@ impl Path {
             self.has_seen_pi.store(true, Relaxed);
         }
         self.limit_requests(format);
+        self.restore_zeroes_limit();
         Ok(())
     }
 

@@ -22,6 +22,10 @@ for _ in connected reset; do
 	longest=$(grep -oP " $ctrl: .*nvme_cmd_(read|write) .* len=\K[0-9]+" $TRACING/trace | sort -n | tail -n 1)
 	# It is the most whole pages that fit.
 	expect "the blocks of the longest command" $((longest + 1)) $((limit / 520 / 8 * 8))
+	# Write Zeroes moves no tuples.
+	for path in /sys/class/nvme/"$ctrl"/nvme*n* "/sys/block/${disk##*/}"; do
+		expect_file "$path/queue/write_zeroes_max_bytes" $limit
+	done
 	reset_controller "$ctrl"
 done
 echo 0 >$TRACING/events/nvme/nvme_setup_cmd/enable

@@ -80,6 +80,12 @@ impl Ctrl {
         unsafe { rust_nvme_ctrl_lower_max_hw_sectors(self.0, sectors) };
     }
 
+    /// Sets the size of Write Zeroes that the present scan gives to its disks. Any context.
+    pub(crate) fn set_max_zeroes_sectors(&self, sectors: u32) {
+        // SAFETY: By the invariants.
+        unsafe { rust_nvme_ctrl_set_max_zeroes_sectors(self.0, sectors) };
+    }
+
     /// Has its namespaces scanned again, if it is live.
     pub(crate) fn queue_scan(&self) {
         // SAFETY: By the invariants.

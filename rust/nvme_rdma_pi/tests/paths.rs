@@ -135,4 +135,16 @@ mod suite {
             assert!(sizes.wire <= 257 * 4096);
         }
     }
+
+    #[test]
+    fn write_zeroes_keeps_the_whole_size_unless_the_controller_has_a_limit() {
+        let sizes = Sizes::new(&CtrlInfo {
+            max_hw_sectors: 256,
+            ..Default::default()
+        });
+        assert_eq!(sizes.max_zeroes_sectors(248), Some(256));
+        for own in [0, 8, 128, 256, 1 << 20] {
+            assert_eq!(sizes.max_zeroes_sectors(own), None);
+        }
+    }
 }
