@@ -52,17 +52,50 @@ expect_pi "$good" lost_nsids=
 
 set_target_pi 1 1
 wait_for find_disk "$other" 2 >/dev/null
-namespace=$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/2
-echo 0 >"$namespace/enable"
-backing_disk 4 >"$namespace/device_path"
-echo 1 >"$namespace/enable"
-has_4k_blocks() { holds "$(echo /sys/class/nvme/"$1"/nvme*n*)/queue/logical_block_size" 4096 || { echo 1 >"/sys/class/nvme/$1/rescan_controller" && false; }; }
+
+# From here on the target announces no change, so the test decides what each scan finds.
 for ctrl in "$good" "$other"; do
-	wait_for has_4k_blocks "$ctrl"
-	expect_pi "$ctrl" left_out_nsids=
+	nvme set-feature "/dev/$ctrl" --feature-id 0xb --value 0 >/dev/null
 done
-verify "$(disk "$good" 2)" --size=1M
+namespace=$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/2
+rescan() { echo 1 >"/sys/class/nvme/$1/rescan_controller"; }
+has_blocks_of() { holds "$(echo /sys/class/nvme/"$1"/nvme*n*)/queue/logical_block_size" "$2"; }
+
+# expect_both_paths BLOCK_SIZE
+expect_both_paths() {
+	for ctrl in "$good" "$other"; do
+		wait_for has_blocks_of "$ctrl" "$1"
+		expect_pi "$ctrl" left_out_nsids=
+	done
+	verify "$(disk "$good" 2)" --size=1M
+}
+
+# One path finds a reformat, and the other follows by itself. The size stays the same, because
+# the NVMe core upsets lockdep when it resizes a disk.
+unload scsi_debug
+reformatted=$(scsi_disk sector_size=4096 dev_size_mb=128)
+expect_file "/sys/block/${reformatted##*/}/size" "$(<"/sys/block/${disk##*/}/size")"
+sequence=$(<"/sys/block/${disk##*/}/diskseq")
+echo 0 >"$namespace/enable"
+echo "$reformatted" >"$namespace/device_path"
+echo 1 >"$namespace/enable"
+rescan "$good"
+expect_both_paths 4096
+expect_file "/sys/block/${disk##*/}/diskseq" "$sequence"
+
+# A namespace that has been away may come back in any format.
+echo 0 >"$namespace/enable"
+for ctrl in "$good" "$other"; do
+	rescan "$ctrl"
+	wait_for has_no_path "$ctrl"
+done
+backing_disk 2 >"$namespace/device_path"
+echo 1 >"$namespace/enable"
+rescan "$good"
+rescan "$other"
+expect_both_paths 512
 remove_target
+unload scsi_debug
 
 # A controller older than NVMe 2.0 is scanned in another way.
 add_subsystem lab
