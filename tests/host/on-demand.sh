@@ -23,11 +23,13 @@ expect_pi "$ctrl" state=active integrity_mrs=0 waits=0
 expect_above "$ctrl" software_requests 0
 set_param rxe_pi cmd_delay_us 0
 
-start_load "$plain"
-verify "$protected" --size=1M
-stop_load
-expect_above "$ctrl" plain_mrs 4
+# A pool outgrows its reserve only under load, and the slow commands for that reserve may
+# still be running. So the loads go on until the pools have grown.
+PASS=4M start_load "$plain"
+PASS=1M start_load "$protected" --size=1M
+wait_for pi_above "$ctrl" plain_mrs 4
 wait_for pi_above "$ctrl" integrity_mrs 4
+stop_load
 wait_for mrs_agree "$ctrl"
 expect_quiet_log
 

@@ -29,7 +29,7 @@ wait_pi "$ctrl" plain_mrs 6
 wait_pi "$ctrl" integrity_mrs 6
 
 burst "$disk"
-expect_above "$ctrl" integrity_mrs 6
+wait_for pi_above "$ctrl" integrity_mrs 6
 tune mr_idle_ms 200
 wait_pi "$ctrl" plain_mrs 6
 wait_pi "$ctrl" integrity_mrs 6
