@@ -35,10 +35,14 @@ holds() { [[ -e $1 && $(<"$1") == "$2" ]]; }
 
 link_address() { echo "192.0.2.$(($1 + 1))"; }
 
+# An interface is made with this address, because udev would replace a random one a moment
+# later. The RDMA core then replaces its GIDs, which can break a connection that is being made.
+link_mac() { printf '02:00:c0:00:02:%02x\n' $(($1 + 1)); }
+
 # add_interface N
 add_interface() {
 	[[ ! -e /sys/class/net/lab$1 ]] || return 0
-	ip link add "lab$1" mtu "${MTU:-4200}" up type dummy
+	ip link add "lab$1" address "$(link_mac "$1")" mtu "${MTU:-4200}" up type dummy
 	ip address add "$(link_address "$1")/32" dev "lab$1"
 }
 
@@ -264,7 +268,8 @@ damage_block() {
 # device. The rules send them across, and deliver them once they have arrived.
 add_cable() {
 	local n
-	ip link add lab0 mtu "${MTU:-4200}" type veth peer lab1 mtu "${MTU:-4200}"
+	ip link add lab0 address "$(link_mac 0)" mtu "${MTU:-4200}" type veth \
+		peer lab1 address "$(link_mac 1)" mtu "${MTU:-4200}"
 	[[ -z $(ip rule show pref 0) ]] || { ip rule add pref 100 table local && ip rule del pref 0; }
 	for n in 0 1; do
 		ip address add "$(link_address $n)/32" dev lab$n

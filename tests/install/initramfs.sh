@@ -18,7 +18,7 @@ END
 cat >>"$SYSTEM/usr/local/bin/early-connect" <<'END'
 [ -d /sys/kernel/config/nvmet ] || mount -t configfs none /sys/kernel/config
 /usr/local/bin/ip link set lo up
-/usr/local/bin/ip link add lab0 up type dummy
+/usr/local/bin/ip link add lab0 address 02:00:c0:00:02:01 up type dummy
 /usr/local/bin/ip address add 192.0.2.1/32 dev lab0
 rdma link add rxe0 type rxe netdev lab0
 cd /sys/kernel/config/nvmet

@@ -38,8 +38,14 @@ expect_main_job() {
 	inside 'update-initramfs -u'
 	boot <<-'END'
 		[[ ! -e /src ]]
+		# The connection outlives udev's work on the new interface, however late that comes.
+		udevadm control --stop-exec-queue
 		serve 1
 		ctrl=$(connect)
+		mac=$(</sys/class/net/lab0/address)
+		udevadm control --start-exec-queue
+		udevadm settle
+		expect_file /sys/class/net/lab0/address "$mac"
 		expect_file /sys/module/nvme_rdma/parameters/pi_enable N
 		expect "the reason" "$(nvme-rdma-pi status --json | jq -r '.controllers[0].pi.reason')" pi_enable
 		[[ -d /sys/module/nvmet_rdma_pi ]]
