@@ -5,9 +5,9 @@
 //! # Examples
 //!
 //! ```
-//! let (ticket, waiter) = Ticket::new()?;
-//! give_to_a_worker(ticket.clone());
-//! drop(ticket);
+//! let (wait_ref, waiter) = WaitRef::new()?;
+//! give_to_a_worker(wait_ref.clone());
+//! drop(wait_ref);
 //! waiter.wait();
 //! ```
 
@@ -29,15 +29,15 @@ impl Drop for CompleteOnDrop {
 
 /// Keeps a [`Waiter`] waiting for as long as it, or a clone of it, exists.
 #[derive(Clone)]
-pub struct Ticket {
+pub struct WaitRef {
     _shared: Arc<CompleteOnDrop>,
 }
 
-/// Waits for a [`Ticket`] and all of its clones.
+/// Waits for a [`WaitRef`] and all of its clones.
 pub struct Waiter(Arc<Completion>);
 
-impl Ticket {
-    /// The first ticket, with its waiter.
+impl WaitRef {
+    /// The first reference, with its waiter.
     pub fn new() -> Result<(Self, Waiter)> {
         let done = Arc::pin_init(Completion::new(), GFP_KERNEL)?;
         let _shared = Arc::new(CompleteOnDrop(done.clone()), GFP_KERNEL)?;
@@ -46,7 +46,7 @@ impl Ticket {
 }
 
 impl Waiter {
-    /// Sleeps until every ticket has been dropped.
+    /// Sleeps until every reference has been dropped.
     pub fn wait(&self) {
         self.0.wait_for_completion();
     }

@@ -3,19 +3,19 @@
 //! Pools of memory regions (MRs) that start small and grow with the load.
 //!
 //! Making or destroying an MR sleeps, so the I/O path only takes MRs and gives them back. From
-//! that a pool's [`Ledger`] works out how many it should hold, and the workers of its device, the
-//! [`Crew`], bring it there. The crate knows neither the host nor the target.
+//! that a pool's [`Sizing`] works out how many it should hold, and the [`Workers`] of its
+//! device bring it there. The crate knows neither the host nor the target.
 //!
 //! # Locks
 //!
-//! A crew's list of pools, a mutex, nests outside a pool's spinlock. Neither is held while an MR
+//! A device's list of pools, a mutex, nests outside a pool's spinlock. Neither is held while an MR
 //! is made or destroyed.
 //!
 //! # Examples
 //!
 //! ```ignore
-//! let crew = Crew::new(&work_queue)?;
-//! let pool = Pool::new(&crew, source, Limits { depth: 128, reserve: 2, idle_ms: 0 })?;
+//! let workers = Workers::new(&work_queue)?;
+//! let pool = Pool::new(&workers, source, Limits { depth: 128, reserve: 2, idle_ms: 0 })?;
 //! pool.fill()?;
 //! if let Some(mr) = pool.take() {
 //!     pool.give(mr);
@@ -27,25 +27,25 @@
 #![forbid(unsafe_code)]
 
 #[cfg(target_os = "none")]
-mod crew;
-mod ledger;
+mod inner;
 #[cfg(target_os = "none")]
 mod pool;
+mod sizing;
 #[cfg(target_os = "none")]
-mod stock;
+mod workers;
 
-pub use ledger::{
-    Ledger,
+pub use sizing::{
     Limits,
+    Sizing,
     Step, //
 };
 #[cfg(target_os = "none")]
 pub use {
-    crew::Crew,
-    pool::Pool,
-    stock::{
+    inner::{
         is_shortage,
         Event,
         Source, //
     }, //
+    pool::Pool,
+    workers::Workers,
 };

@@ -3,17 +3,17 @@
 //! A pool, as its queue sees it.
 
 use crate::{
-    crew::Crew,
-    ledger::{
-        Ledger,
-        Limits, //
-    },
-    stock::{
+    inner::{
         is_shortage,
+        Inner, //
         Source,
         State,
-        Stock, //
     }, //
+    sizing::{
+        Limits, //
+        Sizing,
+    },
+    workers::Workers,
 };
 use core::mem;
 use kernel::{
@@ -28,46 +28,46 @@ use kernel::{
 /// making one: that worker may be stuck in memory reclaim, behind I/O that moves only once the
 /// queue's controller has recovered. The worker destroys the late MR, and then drops the source.
 pub struct Pool<S: Source> {
-    stock: Arc<Stock<S>>,
-    crew: Arc<Crew<S>>,
+    inner: Arc<Inner<S>>,
+    workers: Arc<Workers<S>>,
 }
 
 impl<S: Source> Pool<S> {
     /// An empty pool, which makes no MR until it is used. It sleeps.
-    pub fn new(crew: &Arc<Crew<S>>, source: S, limits: Limits) -> Result<Self> {
-        let stock = Arc::pin_init(Stock::new(source, limits), GFP_KERNEL)?;
-        crew.join(stock.clone())?;
-        let crew = crew.clone();
-        Ok(Self { stock, crew })
+    pub fn new(workers: &Arc<Workers<S>>, source: S, limits: Limits) -> Result<Self> {
+        let inner = Arc::pin_init(Inner::new(source, limits), GFP_KERNEL)?;
+        workers.join(inner.clone())?;
+        let workers = workers.clone();
+        Ok(Self { inner, workers })
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut State<S::Mr>) -> T) -> T {
-        let (result, needs_workers) = self.stock.update(change);
+        let (result, needs_workers) = self.inner.update(change);
         if needs_workers {
-            self.crew.wake();
+            self.workers.wake();
         }
         result
     }
 
     /// Where its MRs come from.
     pub fn source(&self) -> &S {
-        &self.stock.source
+        &self.inner.source
     }
 
     /// The MRs that are free or lent.
     pub fn total(&self) -> usize {
-        self.stock.total()
+        self.inner.total()
     }
 
     /// Makes the reserve now, from the surplus of other pools if the device has no more. It sleeps.
     pub fn fill(&self) -> Result {
-        self.crew.first(|| {
-            while self.stock.update(|state| state.ledger.begin_reserve()).0 {
+        self.workers.first(|| {
+            while self.inner.update(|state| state.sizing.begin_reserve()).0 {
                 let mut made = self.source().create();
-                while made.as_ref().is_err_and(|&e| is_shortage(e)) && self.crew.reclaim() {
+                while made.as_ref().is_err_and(|&e| is_shortage(e)) && self.workers.reclaim() {
                     made = self.source().create();
                 }
-                self.stock.add(made)?;
+                self.inner.add(made)?;
             }
             Ok(())
         })
@@ -75,23 +75,23 @@ impl<S: Source> Pool<S> {
 
     /// Has the workers make the reserve.
     pub fn warm(&self) {
-        self.update(|state| state.ledger.want(0));
+        self.update(|state| state.sizing.want(0));
     }
 
-    /// Changes the reserve and the idle time. See [`Ledger::tune`].
+    /// Changes the reserve and the idle time. See [`Sizing::tune`].
     pub fn tune(&self, reserve: usize, idle_ms: u32) {
-        self.update(|state| state.ledger.tune(reserve, idle_ms));
+        self.update(|state| state.sizing.tune(reserve, idle_ms));
     }
 
     /// Lends an MR if one is free. Either way, the pool grows if the load calls for it.
     pub fn take(&self) -> Option<S::Mr> {
-        self.update(|state| state.ledger.lend().then(|| state.mrs.pop())?)
+        self.update(|state| state.sizing.lend().then(|| state.mrs.pop())?)
     }
 
     /// Takes back an MR that this pool lent, and that can be lent again.
     pub fn give(&self, mr: S::Mr) {
         self.update(|state| {
-            state.ledger.returned();
+            state.sizing.returned();
             // Only a stranger's MR finds no room, and it cannot be destroyed in this context.
             mem::forget(state.mrs.push_within_capacity(mr));
         });
@@ -109,7 +109,7 @@ impl<S: Source> Pool<S> {
     pub fn purge(&self, destroy: impl FnMut(S::Mr)) {
         let next = |state: &mut State<S::Mr>| {
             state.dirty = state.dirty.checked_sub(1)?;
-            state.ledger.written_off();
+            state.sizing.written_off();
             state.mrs.remove(0).ok()
         };
         core::iter::from_fn(|| self.update(next)).for_each(destroy);
@@ -118,9 +118,9 @@ impl<S: Source> Pool<S> {
 
 impl<S: Source> Drop for Pool<S> {
     fn drop(&mut self) {
-        self.crew.leave(&self.stock);
-        drop(self.stock.update(|state| {
-            state.ledger = Ledger::default();
+        self.workers.leave(&self.inner);
+        drop(self.inner.update(|state| {
+            state.sizing = Sizing::default();
             mem::take(&mut state.mrs)
         }));
     }

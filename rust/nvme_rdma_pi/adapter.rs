@@ -16,13 +16,13 @@ use kernel::{
     }, //
 };
 use kernel_ext::{
-    wait::Ticket,
+    wait::WaitRef,
     work::WorkQueue, //
 };
 use mr_pool::{
-    Crew,
     Event,
     Source, //
+    Workers,
 };
 use verbs::{
     device::Device,
@@ -41,7 +41,7 @@ pub(crate) struct MrSource {
     pub(crate) qid: u32,
     pub(crate) status: Arc<Status>,
     /// It comes last, so that whoever waits for it finds the rest dropped.
-    pub(crate) _ticket: Ticket,
+    pub(crate) _wait_ref: WaitRef,
 }
 
 impl Source for MrSource {
@@ -60,10 +60,10 @@ impl Source for MrSource {
 pub(crate) struct Adapter {
     /// See [`Device::id`].
     pub(crate) id: usize,
-    pub(crate) crew: Arc<Crew<MrSource>>,
+    pub(crate) workers: Arc<Workers<MrSource>>,
     /// Whether the device is being removed. That waits for its PD, so no MR may be kept.
     pub(crate) is_leaving: Atomic<bool>,
-    /// The PD, while there are leases, and their number.
+    /// The PD, while there are references, and their number.
     #[pin]
     shared: Mutex<(Option<Pd>, usize)>,
 }
@@ -72,7 +72,7 @@ impl Adapter {
     pub(crate) fn new(device: &Device, queue: &Arc<WorkQueue>) -> Result<Arc<Self>> {
         let adapter = try_pin_init!(Self {
             id: device.id(),
-            crew: Crew::new(queue)?,
+            workers: Workers::new(queue)?,
             is_leaving: Atomic::new(false),
             shared <- new_mutex!((None, 0)),
         });
@@ -80,15 +80,15 @@ impl Adapter {
     }
 }
 
-/// A use of an adapter's PD. While any lasts, every new connection gets the same PD, and so can
+/// A reference to an adapter's PD. While any lasts, every new connection gets the same PD, and so can
 /// use the MRs of an earlier one.
-pub(crate) struct Lease {
+pub(crate) struct PdRef {
     pub(crate) pd: Pd,
     pub(crate) adapter: Arc<Adapter>,
 }
 
-impl Lease {
-    /// Allocates the PD with `flags` if this is the only lease.
+impl PdRef {
+    /// Allocates the PD with `flags` if this is the only reference.
     pub(crate) fn new(adapter: Arc<Adapter>, device: &Device, flags: u32) -> Result<Self> {
         let mut shared = adapter.shared.lock();
         let pd = match shared.0.clone() {
@@ -105,7 +105,7 @@ impl Lease {
     }
 }
 
-impl Clone for Lease {
+impl Clone for PdRef {
     fn clone(&self) -> Self {
         let mut shared = self.adapter.shared.lock();
         shared.1 = shared.1.saturating_add(1);
@@ -116,7 +116,7 @@ impl Clone for Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for PdRef {
     fn drop(&mut self) {
         let mut shared = self.adapter.shared.lock();
         shared.1 = shared.1.saturating_sub(1);

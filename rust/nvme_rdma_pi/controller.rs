@@ -3,7 +3,7 @@
 //! What the module keeps for one controller, from its creation to its deletion.
 
 use crate::{
-    adapter::Lease,
+    adapter::PdRef,
     damage::DamageLog,
     ffi::{
         nvme::Ctrl,
@@ -40,7 +40,7 @@ use kernel_ext::{
     compat::code,
     log::RateLimit,
     task::without_io,
-    wait::Ticket,
+    wait::WaitRef,
     work::{
         WorkQueue,
         Worker, //
@@ -81,14 +81,14 @@ pub(crate) struct Controller {
     #[pin]
     queues: Mutex<KVec<Arc<Queue>>>,
     /// Each pool has a clone of it.
-    ticket: Ticket,
+    wait_ref: WaitRef,
 }
 
 impl Controller {
     pub(crate) fn new(
         ctrl: Ctrl,
         subsystem: Arc<Subsystem>,
-        ticket: Ticket,
+        wait_ref: WaitRef,
         scans: &Arc<WorkQueue>,
     ) -> Result<Arc<Self>> {
         let (shared, rule) = (&params::SHARED, params::PI_RULES.find(ctrl.nqn()));
@@ -107,7 +107,7 @@ impl Controller {
             mr_reserve: Atomic::new(shared.mr_reserve.get()),
             mr_idle_ms: Atomic::new(shared.mr_idle_ms.get()),
             queues <- new_mutex!(KVec::new()),
-            ticket,
+            wait_ref,
         });
         Arc::pin_init(controller, GFP_KERNEL)
     }
@@ -200,10 +200,10 @@ impl Controller {
     }
 
     /// Finds the pools that the queue had on its last connection, or makes new ones.
-    fn find_or_add_queue(&self, lease: &Lease, shape: Shape) -> Result<Arc<Queue>> {
+    fn find_or_add_queue(&self, pd_ref: &PdRef, shape: Shape) -> Result<Arc<Queue>> {
         self.drop_queues(|queue| {
             // The admin queue comes first, and shows which device the controller is on now.
-            let is_elsewhere = queue.lease.pd != lease.pd;
+            let is_elsewhere = queue.pd_ref.pd != pd_ref.pd;
             match queue.shape.qid == shape.qid {
                 true => is_elsewhere || queue.shape != shape,
                 false => is_elsewhere && shape.qid == 0,
@@ -215,15 +215,21 @@ impl Controller {
         }
         // Memory reclaim may be waiting for this connect.
         without_io(|| {
-            let queue = Queue::new(lease, shape, self.limits(shape), &self.status, &self.ticket)?;
+            let queue = Queue::new(
+                pd_ref,
+                shape,
+                self.limits(shape),
+                &self.status,
+                &self.wait_ref,
+            )?;
             queues.push(queue.clone(), GFP_KERNEL)?;
             Ok(queue)
         })
     }
 
-    pub(crate) fn open_queue(&self, lease: &Lease, shape: Shape) -> Result<Arc<Queue>> {
-        lease.adapter.crew.give_way();
-        let queue = self.find_or_add_queue(lease, shape)?;
+    pub(crate) fn open_queue(&self, pd_ref: &PdRef, shape: Shape) -> Result<Arc<Queue>> {
+        pd_ref.adapter.workers.give_way();
+        let queue = self.find_or_add_queue(pd_ref, shape)?;
         // Software serves a request that finds no integrity MR, so those can come later.
         let pools = if self.is_eager { usize::MAX } else { 1 };
         let filled = queue.pools().take(pools).try_for_each(|pool| pool.fill());
@@ -235,14 +241,14 @@ impl Controller {
     }
 
     pub(crate) fn close_queue(&self, queue: Arc<Queue>) {
-        queue.lease.adapter.crew.give_way();
+        queue.pd_ref.adapter.workers.give_way();
         queue.clean(&self.bounce_reserve);
         if queue.shape.qid == 0 {
             self.path.disconnected();
         }
         // Destroying the MRs here lets the driver do so for all queues side by side.
         let is_last = self.is_eager || self.path.ctrl.info().is_deleting;
-        self.drop_queues(|it| it.shape == queue.shape && (is_last || it.lease.is_ending()));
+        self.drop_queues(|it| it.shape == queue.shape && (is_last || it.pd_ref.is_ending()));
     }
 
     /// The MRs of that kind in the I/O queues.

@@ -5,7 +5,7 @@
 use crate::{
     adapter::{
         Adapter,
-        Lease, //
+        PdRef, //
     },
     controller::Controller,
     ffi::nvme::Ctrl,
@@ -24,7 +24,7 @@ use kernel_ext::{
     global::Global,
     task::without_io,
     wait::{
-        Ticket,
+        WaitRef,
         Waiter, //
     },
     work::WorkQueue, //
@@ -75,19 +75,19 @@ impl Host {
         drop(adapters);
         adapter.is_leaving.store(true, Relaxed);
         for (controller, _) in self.controllers.lock().iter() {
-            controller.drop_queues(|queue| queue.lease.is_ending());
+            controller.drop_queues(|queue| queue.pd_ref.is_ending());
         }
         Ok(())
     }
 
-    pub(crate) fn lease(&self, device: &Device, flags: u32) -> Result<Lease> {
+    pub(crate) fn pd_ref(&self, device: &Device, flags: u32) -> Result<PdRef> {
         let adapter = self
             .adapters
             .lock()
             .iter()
             .find(|it| it.id == device.id())
             .cloned();
-        Lease::new(adapter.ok_or(ENODEV)?, device, flags)
+        PdRef::new(adapter.ok_or(ENODEV)?, device, flags)
     }
 
     pub(crate) fn add_controller(&self, ctrl: Ctrl) -> Result<Arc<Controller>> {
@@ -98,8 +98,8 @@ impl Host {
         let subsystem =
             sibling.map_or_else(Subsystem::new, |it| Ok(it.0.path.subsystem.clone()))?;
         controllers.reserve(1, GFP_KERNEL)?;
-        let (ticket, waiter) = Ticket::new()?;
-        let controller = Controller::new(ctrl, subsystem, ticket, &self.scans)?;
+        let (wait_ref, waiter) = WaitRef::new()?;
+        let controller = Controller::new(ctrl, subsystem, wait_ref, &self.scans)?;
         controllers.push_within_capacity((controller.clone(), waiter))?;
         Ok(controller)
     }

@@ -9,8 +9,8 @@
 
 use crate::{
     adapter::{
-        Lease,
         MrSource, //
+        PdRef,
     },
     status::Status, //
 };
@@ -23,7 +23,7 @@ use kernel_ext::{
         new_spinlock_irq,
         SpinLockIrq, //
     },
-    wait::Ticket, //
+    wait::WaitRef, //
 };
 use mr_pool::{
     Limits,
@@ -57,35 +57,35 @@ pub(crate) struct Queue {
     /// The bounce pages of dirty MRs. It has room for one for each plain MR.
     #[pin]
     held_back: SpinLockIrq<KVec<Bounce>>,
-    pub(crate) lease: Lease,
+    pub(crate) pd_ref: PdRef,
 }
 
 impl Queue {
     /// A queue whose pools are empty.
     pub(crate) fn new(
-        lease: &Lease,
+        pd_ref: &PdRef,
         shape: Shape,
         limits: Limits,
         status: &Arc<Status>,
-        ticket: &Ticket,
+        wait_ref: &WaitRef,
     ) -> Result<Arc<Self>> {
         let pool = |kind| {
             let source = MrSource {
-                pd: lease.pd.clone(),
+                pd: pd_ref.pd.clone(),
                 kind,
                 pages: shape.pages,
                 qid: shape.qid,
                 status: status.clone(),
-                _ticket: ticket.clone(),
+                _wait_ref: wait_ref.clone(),
             };
-            Pool::new(&lease.adapter.crew, source, limits)
+            Pool::new(&pd_ref.adapter.workers, source, limits)
         };
         let queue = try_pin_init!(Self {
             shape,
             plain: pool(MrKind::Plain)?,
             integrity: shape.integrity.then(|| pool(MrKind::Integrity)).transpose()?,
             held_back <- new_spinlock_irq!(KVec::with_capacity(shape.depth, GFP_KERNEL)?),
-            lease: lease.clone(),
+            pd_ref: pd_ref.clone(),
         });
         Arc::pin_init(queue, GFP_KERNEL)
     }

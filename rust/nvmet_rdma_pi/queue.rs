@@ -14,11 +14,11 @@ use kernel_ext::{
     work::WorkQueue, //
 };
 use mr_pool::{
-    Crew,
     Event,
     Limits,
     Pool,
     Source, //
+    Workers,
 };
 use pi_settings::Pools;
 use verbs::{
@@ -75,7 +75,7 @@ impl Source for MrSource {
 
 /// One RDMA device. Dropping it waits for its workers, and then frees the PD.
 pub(crate) struct Adapter {
-    crew: Arc<Crew<MrSource>>,
+    workers: Arc<Workers<MrSource>>,
     pub(crate) pd: Pd,
     counters: Arc<Counters>,
 }
@@ -83,7 +83,7 @@ pub(crate) struct Adapter {
 impl Adapter {
     pub(crate) fn new(target: &Target, device: &Device) -> Result<Self> {
         Ok(Self {
-            crew: Crew::new(&target.pools)?,
+            workers: Workers::new(&target.pools)?,
             pd: Pd::new(device, 0, c"nvmet_rdma", c"nvmet_rdma_pi")?,
             counters: target.counters.clone(),
         })
@@ -97,7 +97,7 @@ pub(crate) struct Queue {
     /// The plain MRs that the queue is sure to have, if it needs any.
     pub(crate) plain_reserve: usize,
     integrity: Pool<MrSource>,
-    crew: Arc<Crew<MrSource>>,
+    workers: Arc<Workers<MrSource>>,
     pub(crate) counters: Arc<Counters>,
 }
 
@@ -105,7 +105,7 @@ impl Queue {
     /// The pools of a queue that serves `depth` commands, for which the stock driver would make
     /// `contexts` MRs of each kind. That is enough for each command to be of the greatest size.
     pub(crate) fn new(adapter: &Adapter, qp: Qp, depth: usize, contexts: usize) -> Result<Self> {
-        adapter.crew.give_way();
+        adapter.workers.give_way();
         let (plain_use, is_eager) = (qp.plain_use()?, PARAMS.mr_pools.get() == Pools::Eager);
         let reserve = if is_eager {
             contexts
@@ -122,7 +122,7 @@ impl Queue {
             };
             let idle_ms = PARAMS.mr_idle_ms.get();
             Pool::new(
-                &adapter.crew,
+                &adapter.workers,
                 source,
                 Limits {
                     depth,
@@ -157,7 +157,7 @@ impl Queue {
             plain,
             plain_reserve,
             integrity,
-            crew: adapter.crew.clone(),
+            workers: adapter.workers.clone(),
             counters: adapter.counters.clone(),
         })
     }
@@ -216,6 +216,6 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.crew.give_way();
+        self.workers.give_way();
     }
 }

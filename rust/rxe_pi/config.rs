@@ -9,9 +9,9 @@ use t10pi::{
     Escape,
     Fault,
     Field,
-    Format,
-    FormatError,
     GuardKind, //
+    Region,
+    RegionError,
 };
 use verbs::signature::{
     self,
@@ -44,22 +44,22 @@ fn domain(dif: DifDomain) -> Result<Domain, &'static CStr> {
     })
 }
 
-/// The format that `attrs` give to a mapping of these sizes, or why they give none.
-pub(crate) fn format(attrs: &SigAttrs, data: usize, meta: usize) -> Result<Format, &'static CStr> {
+/// The region that `attrs` give to a mapping of these sizes, or why they give none.
+pub(crate) fn region(attrs: &SigAttrs, data: usize, meta: usize) -> Result<Region, &'static CStr> {
     let config = Config {
         memory: attrs.memory.map(domain).transpose()?,
         wire: attrs.wire.map(domain).transpose()?,
         check_mask: attrs.check_mask,
     };
-    Format::new(config, data, meta).map_err(|error| match error {
-        FormatError::Interval => c"the interval is not 512 or 4096 in both domains",
-        FormatError::DataLength => c"the data is not a whole number of blocks",
-        FormatError::MetaLength => c"the metadata is not 8 bytes for each block",
+    Region::new(config, data, meta).map_err(|error| match error {
+        RegionError::Interval => c"the interval is not 512 or 4096 in both domains",
+        RegionError::DataLength => c"the data is not a whole number of blocks",
+        RegionError::MetaLength => c"the metadata is not 8 bytes for each block",
     })
 }
 
 /// What `ib_check_mr_status()` reports for a fault under the registration with `key`.
-pub(crate) fn sig_error(fault: Fault, format: &Format, key: u32) -> SigError {
+pub(crate) fn sig_error(fault: Fault, region: &Region, key: u32) -> SigError {
     SigError {
         err_type: match fault.mismatch.field {
             Field::Guard => signature::IB_SIG_BAD_GUARD,
@@ -68,7 +68,7 @@ pub(crate) fn sig_error(fault: Fault, format: &Format, key: u32) -> SigError {
         },
         expected: fault.mismatch.expected,
         actual: fault.mismatch.actual,
-        sig_err_offset: format.protected_offset(fault.block) as u64,
+        sig_err_offset: region.protected_offset(fault.block) as u64,
         key,
     }
 }

@@ -16,7 +16,7 @@ use kernel_ext::crc;
 use t10pi::{
     AccessError,
     Area,
-    Format,
+    Region,
     Stream, //
 };
 use verbs::{
@@ -81,7 +81,7 @@ pub(crate) enum Packet<'a> {
 pub(crate) struct Integrity {
     staged: Mapping,
     mapped: bool,
-    posted: Option<Format>,
+    posted: Option<Region>,
     active: Mapping,
     /// Present from a registration to its invalidation, with the key.
     stream: Option<(Stream<KernelCrc>, u32)>,
@@ -147,17 +147,17 @@ impl Integrity {
             attrs.check_mask = 0;
         }
         let Mapping { data, meta } = &self.staged;
-        self.posted = Some(config::format(&attrs, data.size(), meta.size())?);
+        self.posted = Some(config::region(&attrs, data.size(), meta.size())?);
         self.unchecked = true;
         Ok(())
     }
 
     /// Carries out the registration that was posted.
     pub(crate) fn register(&mut self, key: u32) -> Result {
-        let format = self.posted.take().ok_or(EINVAL)?;
+        let region = self.posted.take().ok_or(EINVAL)?;
         self.active.data.copy_from(&self.staged.data)?;
         self.active.meta.copy_from(&self.staged.meta)?;
-        self.stream = Some((Stream::new(format), key));
+        self.stream = Some((Stream::new(region), key));
         Ok(())
     }
 
@@ -169,7 +169,7 @@ impl Integrity {
     /// Whether the MR is valid, and holds `len` wire bytes at `offset`.
     pub(crate) fn contains(&self, offset: usize, len: usize) -> bool {
         let stream = self.stream.as_ref();
-        stream.is_some_and(|(stream, _)| stream.format().contains(offset, len))
+        stream.is_some_and(|(stream, _)| stream.region().contains(offset, len))
     }
 
     /// The addresses that are registered, and the means to move packets through them.
@@ -214,7 +214,7 @@ impl Registration<'_> {
         let Some(fault) = self.stream.take_fault().filter(|_| self.error.is_none()) else {
             return Ok(false);
         };
-        *self.error = Some(config::sig_error(fault, self.stream.format(), self.key));
+        *self.error = Some(config::sig_error(fault, self.stream.region(), self.key));
         Ok(true)
     }
 }

@@ -3,8 +3,8 @@
 //! Puts together incoming tuples that straddle packets.
 
 use crate::{
-    format::Piece,
     memory::AccessError,
+    region::Piece,
     tuple::Tuple, //
 };
 use core::ops::Range;

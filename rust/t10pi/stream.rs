@@ -7,11 +7,6 @@
 //! that block read from memory. So the result does not depend on how the bytes are cut up.
 
 use crate::{
-    format::{
-        Format,
-        Part,
-        Piece, //
-    },
     guard::{
         Crc16,
         Guards, //
@@ -22,6 +17,11 @@ use crate::{
         Memory, //
     },
     reassembly::Reassembly,
+    region::{
+        Part,
+        Piece, //
+        Region,
+    },
     tuple::{
         Domain,
         Mismatch,
@@ -54,7 +54,7 @@ struct Cursor {
 
 /// The transfers of one registration of a region.
 pub struct Stream<C> {
-    format: Format,
+    region: Region,
     check_mask: Tuple,
     cursor: Option<Cursor>,
     reassembly: Reassembly,
@@ -64,10 +64,10 @@ pub struct Stream<C> {
 
 impl<C: Crc16> Stream<C> {
     /// A stream that has moved nothing yet.
-    pub fn new(format: Format) -> Self {
+    pub fn new(region: Region) -> Self {
         Self {
-            format,
-            check_mask: Tuple::from_byte_mask(format.config.check_mask),
+            region,
+            check_mask: Tuple::from_byte_mask(region.config.check_mask),
             cursor: None,
             reassembly: Reassembly::default(),
             fault: None,
@@ -75,9 +75,9 @@ impl<C: Crc16> Stream<C> {
         }
     }
 
-    /// The format that it was made with.
-    pub fn format(&self) -> &Format {
-        &self.format
+    /// The region that it was made with.
+    pub fn region(&self) -> &Region {
+        &self.region
     }
 
     /// Takes the first fault since the last call. A fault does not stop a transfer.
@@ -94,7 +94,7 @@ impl<C: Crc16> Stream<C> {
     ) -> Result<(), AccessError> {
         self.check_range(offset, packet.len())?;
         while !packet.is_empty() {
-            let piece = self.format.piece(offset, packet.len());
+            let piece = self.region.piece(offset, packet.len());
             let (bytes, rest) = packet
                 .split_at_mut_checked(piece.len)
                 .ok_or(AccessError::OutOfRange)?;
@@ -113,7 +113,7 @@ impl<C: Crc16> Stream<C> {
     ) -> Result<(), AccessError> {
         self.check_range(offset, packet.len())?;
         while !packet.is_empty() {
-            let piece = self.format.piece(offset, packet.len());
+            let piece = self.region.piece(offset, packet.len());
             let (bytes, rest) = packet
                 .split_at_checked(piece.len)
                 .ok_or(AccessError::OutOfRange)?;
@@ -124,7 +124,7 @@ impl<C: Crc16> Stream<C> {
     }
 
     fn check_range(&self, offset: usize, len: usize) -> Result<(), AccessError> {
-        let inside = self.format.contains(offset, len);
+        let inside = self.region.contains(offset, len);
         inside.then_some(()).ok_or(AccessError::OutOfRange)
     }
 
@@ -137,12 +137,12 @@ impl<C: Crc16> Stream<C> {
     ) -> Result<(), AccessError> {
         let (direction, block) = (Direction::ToWire, piece.block);
         let (data, tuple) = bytes
-            .split_at_mut_checked(self.format.data_len(piece))
+            .split_at_mut_checked(self.region.data_len(piece))
             .ok_or(AccessError::OutOfRange)?;
         if !data.is_empty() {
             memory.read(
                 Area::Data,
-                self.format.data_offset(block, piece.start),
+                self.region.data_offset(block, piece.start),
                 data,
             )?;
         }
@@ -151,8 +151,8 @@ impl<C: Crc16> Stream<C> {
         };
 
         let mut stored = [0; Tuple::SIZE];
-        if self.format.config.memory.is_some() {
-            let (area, offset) = self.format.tuple_place(block);
+        if self.region.config.memory.is_some() {
+            let (area, offset) = self.region.tuple_place(block);
             memory.read(area, offset, &mut stored)?;
         }
         let output = self.convert(direction, block, guards, Some(Tuple::from_bytes(stored)));
@@ -179,12 +179,12 @@ impl<C: Crc16> Stream<C> {
     ) -> Result<(), AccessError> {
         let (direction, block) = (Direction::ToMemory, piece.block);
         let (data, tuple) = bytes
-            .split_at_checked(self.format.data_len(piece))
+            .split_at_checked(self.region.data_len(piece))
             .ok_or(AccessError::OutOfRange)?;
         if !data.is_empty() {
             memory.write(
                 Area::Data,
-                self.format.data_offset(block, piece.start),
+                self.region.data_offset(block, piece.start),
                 data,
             )?;
         }
@@ -203,7 +203,7 @@ impl<C: Crc16> Stream<C> {
             return Ok(());
         };
         if let Some(tuple) = self.convert(direction, block, guards, input) {
-            let (area, offset) = self.format.tuple_place(block);
+            let (area, offset) = self.region.tuple_place(block);
             memory.write(area, offset, &tuple.to_bytes())?;
         }
         Ok(())
@@ -227,13 +227,13 @@ impl<C: Crc16> Stream<C> {
             }
             Part::Data => {
                 // With no tuple on the wire, a block ends with its data.
-                let ends_block = piece.is_last && self.format.config.wire.is_none();
+                let ends_block = piece.is_last && self.region.config.wire.is_none();
                 let guards = self.seek(memory, direction, piece.block, piece.start)?;
                 guards.update::<C>(data);
                 ends_block.then_some(*guards)
             }
             Part::Tuple => {
-                Some(*self.seek(memory, direction, piece.block, self.format.interval)?)
+                Some(*self.seek(memory, direction, piece.block, self.region.interval)?)
             }
         })
     }
@@ -241,7 +241,7 @@ impl<C: Crc16> Stream<C> {
     /// The domains that bytes come from and go to.
     #[inline]
     fn domains(&self, direction: Direction) -> (Option<&Domain>, Option<&Domain>) {
-        let config = &self.format.config;
+        let config = &self.region.config;
         match direction {
             Direction::ToWire => (config.memory.as_ref(), config.wire.as_ref()),
             Direction::ToMemory => (config.wire.as_ref(), config.memory.as_ref()),
@@ -318,7 +318,7 @@ impl<C: Crc16> Stream<C> {
             };
             memory.read(
                 Area::Data,
-                self.format.data_offset(block, guards.seen()),
+                self.region.data_offset(block, guards.seen()),
                 bytes,
             )?;
             guards.update::<C>(bytes);

@@ -3,7 +3,7 @@
 //! T10 protection information (PI) between memory and a wire.
 //!
 //! A region is a run of blocks. In memory, on the wire or in both, each block has an 8-byte
-//! [`Tuple`]. A [`Format`] says which, and a [`Stream`] moves any range of the wire's bytes in or
+//! [`Tuple`]. A [`Region`] says which, and a [`Stream`] moves any range of the wire's bytes in or
 //! out of the memory, while it inserts, strips or passes the tuples and checks those it gets.
 //!
 //! A [`Scheme`] makes and checks the tuples of whole blocks, for the 64-bit guard of NVMe too.
@@ -14,19 +14,14 @@
 #![cfg_attr(not(target_os = "none"), no_std)]
 #![forbid(unsafe_code)]
 
-mod format;
 mod guard;
 mod memory;
 mod reassembly;
+mod region;
 mod scheme;
 mod stream;
 mod tuple;
 
-pub use format::{
-    Config,
-    Format,
-    FormatError, //
-};
 pub use guard::{
     Crc16,
     GuardKind, //
@@ -35,6 +30,11 @@ pub use memory::{
     AccessError,
     Area,
     Memory, //
+};
+pub use region::{
+    Config,
+    Region,
+    RegionError, //
 };
 pub use scheme::{
     Checks,

@@ -3,7 +3,7 @@
 //! `t10pi` with arbitrary attributes, sizes, offsets and lengths.
 
 use crate::buffers::Buffers;
-use t10pi::{AccessError, Config, Crc16, Domain, Escape, Format, GuardKind, Stream};
+use t10pi::{AccessError, Config, Crc16, Domain, Escape, GuardKind, Region, Stream};
 
 /// The fuzzer's bytes, and then zeros.
 struct Choices<'a>(std::slice::Iter<'a, u8>);
@@ -68,8 +68,8 @@ pub fn engine(bytes: &[u8]) {
     let interleaved = choose.pick([0, tuples]);
     let data_len = choose.mostly(interval * blocks + interleaved, 8);
     let meta_len = choose.mostly(tuples - interleaved, 8);
-    let format = Format::new(config, data_len, meta_len);
-    let Some(format) = format.ok().filter(|_| data_len.max(meta_len) < 1 << 16) else {
+    let region = Region::new(config, data_len, meta_len);
+    let Some(region) = region.ok().filter(|_| data_len.max(meta_len) < 1 << 16) else {
         return;
     };
 
@@ -83,12 +83,12 @@ pub fn engine(bytes: &[u8]) {
             .collect()
     };
     let memory = Buffers([fill(data_len), fill(meta_len)]);
-    let mut wire = vec![0; format.wire_len()];
-    Stream::<Crc>::new(format)
+    let mut wire = vec![0; region.wire_len()];
+    Stream::<Crc>::new(region)
         .send(&memory, 0, &mut wire)
         .unwrap();
 
-    let (mut sender, mut receiver) = (Stream::<Crc>::new(format), Stream::<Crc>::new(format));
+    let (mut sender, mut receiver) = (Stream::<Crc>::new(region), Stream::<Crc>::new(region));
     let mut received = memory.clone();
     for _ in 0..choose.number(1) % 16 {
         let near = choose.number(2) % (wire.len() + 9);

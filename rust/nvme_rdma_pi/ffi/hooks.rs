@@ -20,7 +20,7 @@ use super::{
     }, //
 };
 use crate::{
-    adapter::Lease,
+    adapter::PdRef,
     controller::Controller,
     files,
     host::{
@@ -141,10 +141,10 @@ unsafe extern "C" fn nvme_rdma_pi_pd_get(
 ) -> *mut ib_pd {
     // SAFETY: By the caller's promise.
     let (device, hold) = unsafe { (Device::from_raw(device), &mut *hold) };
-    let lease = with_host(|host| Ok(KBox::new(host.lease(device, flags)?, GFP_KERNEL)?));
-    lease.map_or_else(Error::to_ptr, |lease| {
-        let pd = lease.pd.as_raw();
-        *hold = lease.into_foreign().cast();
+    let pd_ref = with_host(|host| Ok(KBox::new(host.pd_ref(device, flags)?, GFP_KERNEL)?));
+    pd_ref.map_or_else(Error::to_ptr, |pd_ref| {
+        let pd = pd_ref.pd.as_raw();
+        *hold = pd_ref.into_foreign().cast();
         pd
     })
 }
@@ -155,7 +155,7 @@ unsafe extern "C" fn nvme_rdma_pi_pd_get(
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_pd_put(_pd: *mut ib_pd, hold: *mut nvme_rdma_pi_pd) {
     // SAFETY: By the caller's promise.
-    drop(unsafe { KBox::<Lease>::from_foreign(hold.cast()) });
+    drop(unsafe { KBox::<PdRef>::from_foreign(hold.cast()) });
 }
 
 /// # Safety
@@ -219,10 +219,10 @@ unsafe extern "C" fn nvme_rdma_pi_queue_open(
     integrity: bool,
 ) -> *mut nvme_rdma_pi_queue {
     // SAFETY: By the caller's promise.
-    let (ctrl, lease) = unsafe { (controller(ctrl), KBox::<Lease>::borrow(hold.cast())) };
+    let (ctrl, pd_ref) = unsafe { (controller(ctrl), KBox::<PdRef>::borrow(hold.cast())) };
     let depth = depth as usize;
     ctrl.open_queue(
-        lease,
+        pd_ref,
         Shape {
             qid,
             depth,

@@ -17,15 +17,15 @@ use kernel::{
     }, //
 };
 use kernel_ext::{
-    wait::Ticket,
+    wait::WaitRef,
     work::WorkQueue, //
 };
 use mr_pool::{
-    Crew,
     Event,
     Limits,
     Pool,
     Source, //
+    Workers,
 };
 
 const LIMITS: Limits = Limits {
@@ -58,7 +58,7 @@ impl Drop for Mr {
     }
 }
 
-struct Fake(Arc<Device>, Option<Ticket>);
+struct Fake(Arc<Device>, Option<WaitRef>);
 
 impl Source for Fake {
     type Mr = Mr;
@@ -75,7 +75,7 @@ impl Source for Fake {
     fn report(&self, _event: Event, _total: usize) {}
 }
 
-struct Rig(Arc<Device>, Arc<Crew<Fake>>);
+struct Rig(Arc<Device>, Arc<Workers<Fake>>);
 
 impl Rig {
     fn new(limit: usize) -> Result<Self> {
@@ -88,7 +88,7 @@ impl Rig {
             },
             GFP_KERNEL,
         )?;
-        Ok(Self(device, Crew::new(&WorkQueue::new(c"pi_test")?)?))
+        Ok(Self(device, Workers::new(&WorkQueue::new(c"pi_test")?)?))
     }
 
     fn pool(&self, limits: Limits) -> Result<Pool<Fake>> {
@@ -186,8 +186,8 @@ mod suite {
 
     #[test]
     fn dropping_a_pool_leaves_a_stuck_worker_its_source() -> Result {
-        let (rig, (ticket, waiter)) = (Rig::new(usize::MAX)?, Ticket::new()?);
-        let pool = Pool::new(&rig.1, Fake(rig.0.clone(), Some(ticket)), LIMITS)?;
+        let (rig, (wait_ref, waiter)) = (Rig::new(usize::MAX)?, WaitRef::new()?);
+        let pool = Pool::new(&rig.1, Fake(rig.0.clone(), Some(wait_ref)), LIMITS)?;
         assert!(pool.source().1.is_some());
         rig.0.is_stalled.store(true, Relaxed);
         pool.warm();

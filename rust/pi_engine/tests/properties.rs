@@ -139,7 +139,7 @@ impl Case {
             wire,
             check_mask,
         };
-        Stream::new(t10pi::Format::new(config, layout.data_len(), layout.tuples_len()).unwrap())
+        Stream::new(t10pi::Region::new(config, layout.data_len(), layout.tuples_len()).unwrap())
     }
 }
 

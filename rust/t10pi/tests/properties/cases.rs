@@ -120,13 +120,13 @@ impl Case {
 
     pub fn stream(&self) -> Stream<BitwiseCrc> {
         let Buffers([data, meta]) = self.blank();
-        Stream::new(Format::new(self.config, data.len(), meta.len()).unwrap())
+        Stream::new(Region::new(self.config, data.len(), meta.len()).unwrap())
     }
 
     pub fn send(&self, input: &[Block], schedule: &Schedule) -> (Vec<u8>, Option<Fault>) {
         let (mut stream, memory) = (self.stream(), self.store(input));
         let mut wire = Vec::new();
-        for range in schedule.with_replays(stream.format().wire_len()) {
+        for range in schedule.with_replays(stream.region().wire_len()) {
             let mut packet = vec![0; range.len()];
             stream.send(&memory, range.start, &mut packet).unwrap();
             if range.start == wire.len() {

@@ -131,7 +131,7 @@ fn a_range_outside_the_region_touches_nothing() {
     let offset = prop_oneof![0..40_000usize, usize::MAX - 5000..];
     check((case(), offset, 1..5000usize), |(case, offset, len)| {
         let (mut stream, mut memory) = (case.stream(), case.blank());
-        let offset = offset.max((stream.format().wire_len() + 1).saturating_sub(len));
+        let offset = offset.max((stream.region().wire_len() + 1).saturating_sub(len));
         let mut packet = vec![0x5a; len];
         assert_eq!(
             stream.send(&memory, offset, &mut packet),
@@ -161,7 +161,7 @@ fn a_config_must_fit_its_region() {
             wire: wire.map(domain),
             check_mask: 0,
         };
-        Format::new(config, data, meta).map(|format| format.wire_len())
+        Region::new(config, data, meta).map(|region| region.wire_len())
     };
     assert_eq!(wire_len(Some(512), Some(512), 1024, 16), Ok(1040));
     assert_eq!(wire_len(Some(512), None, 1040, 0), Ok(1024));
@@ -170,31 +170,31 @@ fn a_config_must_fit_its_region() {
     assert_eq!(wire_len(None, None, 0, 0), Ok(0));
     assert_eq!(
         wire_len(Some(512), Some(4096), 4096, 64),
-        Err(FormatError::Interval)
+        Err(RegionError::Interval)
     );
     assert_eq!(
         wire_len(None, Some(1024), 1024, 0),
-        Err(FormatError::Interval)
+        Err(RegionError::Interval)
     );
-    assert_eq!(wire_len(Some(0), None, 1024, 0), Err(FormatError::Interval));
+    assert_eq!(wire_len(Some(0), None, 1024, 0), Err(RegionError::Interval));
     assert_eq!(
         wire_len(Some(512), Some(512), 1024, 0),
-        Err(FormatError::DataLength)
+        Err(RegionError::DataLength)
     );
     assert_eq!(
         wire_len(None, Some(512), 513, 0),
-        Err(FormatError::DataLength)
+        Err(RegionError::DataLength)
     );
     assert_eq!(
         wire_len(None, Some(512), usize::MAX - 511, 0),
-        Err(FormatError::DataLength)
+        Err(RegionError::DataLength)
     );
     assert_eq!(
         wire_len(Some(512), None, 1024, 8),
-        Err(FormatError::MetaLength)
+        Err(RegionError::MetaLength)
     );
     assert_eq!(
         wire_len(Some(512), None, 1024, 24),
-        Err(FormatError::MetaLength)
+        Err(RegionError::MetaLength)
     );
 }

@@ -25,7 +25,7 @@ pub struct Config {
 
 /// Why a [`Config`] does not fit a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FormatError {
+pub enum RegionError {
     /// An interval is neither 512 nor 4096, or the two differ.
     Interval,
     /// The data is not a whole number of blocks.
@@ -38,7 +38,7 @@ pub enum FormatError {
 ///
 /// Every offset into the region fits a `usize`, so the saturating arithmetic here is exact.
 #[derive(Clone, Copy, Debug)]
-pub struct Format {
+pub struct Region {
     pub(crate) config: Config,
     pub(crate) interval: usize,
     interleaved: bool,
@@ -47,12 +47,12 @@ pub struct Format {
     wire_len: usize,
 }
 
-impl Format {
+impl Region {
     /// Fits `config` to a region with these sizes of [`Area::Data`] and [`Area::Meta`].
     ///
     /// A memory domain with no metadata has its tuples interleaved with the data. Without a
     /// memory domain the metadata is ignored.
-    pub fn new(config: Config, data_len: usize, meta_len: usize) -> Result<Self, FormatError> {
+    pub fn new(config: Config, data_len: usize, meta_len: usize) -> Result<Self, RegionError> {
         let supported = |domain: Domain| matches!(domain.interval, 512 | 4096);
         let interval = match (config.memory, config.wire) {
             (Some(memory), Some(wire)) if memory.interval != wire.interval => 0,
@@ -64,17 +64,17 @@ impl Format {
         let stride = |with_tuple| interval.saturating_add(if with_tuple { Tuple::SIZE } else { 0 });
         let wire_stride = NonZeroUsize::new(stride(config.wire.is_some()))
             .filter(|_| interval != 0)
-            .ok_or(FormatError::Interval)?;
+            .ok_or(RegionError::Interval)?;
 
         let interleaved = config.memory.is_some() && meta_len == 0;
         let data_stride = stride(interleaved);
         let blocks = data_len
             .checked_div(data_stride)
             .filter(|blocks| blocks.saturating_mul(data_stride) == data_len)
-            .ok_or(FormatError::DataLength)?;
+            .ok_or(RegionError::DataLength)?;
         if config.memory.is_some() && !interleaved && meta_len != blocks.saturating_mul(Tuple::SIZE)
         {
-            return Err(FormatError::MetaLength);
+            return Err(RegionError::MetaLength);
         }
         Ok(Self {
             config,
@@ -84,7 +84,7 @@ impl Format {
             wire_stride,
             wire_len: blocks
                 .checked_mul(wire_stride.get())
-                .ok_or(FormatError::DataLength)?,
+                .ok_or(RegionError::DataLength)?,
         })
     }
 

@@ -2,9 +2,9 @@
 
 //! The MRs of one pool: the part that its owner and the device's workers share.
 
-use crate::ledger::{
-    Ledger,
+use crate::sizing::{
     Limits,
+    Sizing,
     Step, //
 };
 use kernel::{
@@ -51,7 +51,7 @@ pub trait Source: Send + Sync + 'static {
 }
 
 pub(crate) struct State<M> {
-    pub(crate) ledger: Ledger,
+    pub(crate) sizing: Sizing,
     /// It has room for the depth, so that giving an MR back never allocates. The first `dirty` may
     /// still be registered, and count as lent. A closed pool has no room.
     pub(crate) mrs: KVVec<M>,
@@ -59,19 +59,19 @@ pub(crate) struct State<M> {
 }
 
 #[pin_data]
-pub(crate) struct Stock<S: Source> {
+pub(crate) struct Inner<S: Source> {
     #[pin]
     state: SpinLockIrq<State<S::Mr>>,
-    /// A copy of [`Ledger::due`], so that workers can look at many pools without locking them.
+    /// A copy of [`Sizing::due`], so that workers can look at many pools without locking them.
     pub(crate) due: Atomic<i64>,
     pub(crate) source: S,
 }
 
-impl<S: Source> Stock<S> {
+impl<S: Source> Inner<S> {
     pub(crate) fn new(source: S, limits: Limits) -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
             state <- new_spinlock_irq!(State {
-                ledger: Ledger::new(limits),
+                sizing: Sizing::new(limits),
                 mrs: KVVec::with_capacity(limits.depth, GFP_KERNEL)?,
                 dirty: 0,
             }),
@@ -84,7 +84,7 @@ impl<S: Source> Stock<S> {
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut State<S::Mr>) -> T) -> (T, bool) {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        let (before, after) = (self.due.load(Relaxed), state.ledger.due());
+        let (before, after) = (self.due.load(Relaxed), state.sizing.due());
         if after != before {
             self.due.store(after, Relaxed);
         }
@@ -92,19 +92,19 @@ impl<S: Source> Stock<S> {
     }
 
     pub(crate) fn total(&self) -> usize {
-        self.state.lock().ledger.total()
+        self.state.lock().sizing.total()
     }
 
-    /// Adds an MR that the ledger counts as begun, or notes that there will be none.
+    /// Adds an MR that [`Sizing`] counts as begun, or notes that there will be none.
     pub(crate) fn add(&self, made: Result<S::Mr>) -> Result {
         let now = now_ms();
         let (outcome, _) = self.update(|state| match made {
-            Ok(mr) if state.ledger.made(now) => {
+            Ok(mr) if state.sizing.made(now) => {
                 Ok(state.mrs.push_within_capacity(mr).err().map(|e| e.0))
             }
             Ok(mr) => Ok(Some(mr)),
             Err(error) => {
-                state.ledger.refused(now);
+                state.sizing.refused(now);
                 Err(error)
             }
         });
@@ -117,7 +117,7 @@ impl<S: Source> Stock<S> {
         outcome.map(drop)
     }
 
-    /// Destroys an MR that the ledger no longer counts, if there is one.
+    /// Destroys an MR that [`Sizing`] no longer counts, if there is one.
     pub(crate) fn shed(&self, mr: Option<S::Mr>) -> bool {
         let is_shed = mr.map(drop).is_some();
         if is_shed {
@@ -129,7 +129,7 @@ impl<S: Source> Stock<S> {
     /// Makes or destroys one MR, if either is due.
     pub(crate) fn serve(&self) {
         let ((step, surplus), _) = self.update(|state| {
-            let step = state.ledger.step(now_ms());
+            let step = state.sizing.step(now_ms());
             (
                 step,
                 (step == Some(Step::Destroy))
@@ -139,7 +139,7 @@ impl<S: Source> Stock<S> {
         });
         self.shed(surplus);
         if step == Some(Step::Make) {
-            // The ledger knows of a failure, and says when to try again.
+            // The failure has been noted, and the pool is due again after a pause.
             let _ = self.add(self.source.create());
         }
     }

@@ -5,9 +5,9 @@
 //! Growth shares the firmware with connects and recoveries, which matter more. So it stops while
 //! a reserve is being made, and only one worker goes on while queues are coming or going.
 
-use crate::stock::{
+use crate::inner::{
+    Inner, //
     Source,
-    Stock, //
 };
 use kernel::{
     prelude::*,
@@ -46,9 +46,9 @@ const GIVE_WAY_MS: i64 = 100;
 const RECLAIM_TRIES: (usize, Delta) = (500, Delta::from_millis(2));
 
 #[pin_data]
-struct Roster<S: Source> {
+struct PoolList<S: Source> {
     #[pin]
-    pools: Mutex<KVVec<Arc<Stock<S>>>>,
+    pools: Mutex<KVVec<Arc<Inner<S>>>>,
     /// Where in `pools` the next search starts, so that each gets its turn.
     turn: Atomic<usize>,
     /// The reserves that are being made.
@@ -56,9 +56,9 @@ struct Roster<S: Source> {
     give_way_until: Atomic<i64>,
 }
 
-impl<S: Source> Roster<S> {
+impl<S: Source> PoolList<S> {
     /// The next pool that is due, or else the time at which one will be.
-    fn next(&self, now: i64) -> Result<Arc<Stock<S>>, i64> {
+    fn next(&self, now: i64) -> Result<Arc<Inner<S>>, i64> {
         let pools = self.pools.lock();
         let (turn, mut soonest) = (self.turn.load(Relaxed), i64::MAX);
         let numbered = pools.iter().enumerate();
@@ -73,17 +73,17 @@ impl<S: Source> Roster<S> {
     }
 }
 
-struct Member<S: Source> {
-    roster: Arc<Roster<S>>,
+struct PoolJob<S: Source> {
+    list: Arc<PoolList<S>>,
     gives_way: bool,
 }
 
-impl<S: Source> Job for Member<S> {
+impl<S: Source> Job for PoolJob<S> {
     fn run(&self) -> Option<Delta> {
         loop {
-            let (now, until) = (now_ms(), self.roster.give_way_until.load(Relaxed));
-            let next = match self.roster.next(now) {
-                Ok(_) if self.roster.filling.load(Relaxed) != 0 => Err(now.saturating_add(10)),
+            let (now, until) = (now_ms(), self.list.give_way_until.load(Relaxed));
+            let next = match self.list.next(now) {
+                Ok(_) if self.list.filling.load(Relaxed) != 0 => Err(now.saturating_add(10)),
                 Ok(_) if self.gives_way && now < until => Err(until),
                 next => next,
             };
@@ -97,48 +97,48 @@ impl<S: Source> Job for Member<S> {
 }
 
 /// The workers of one device. Dropping it waits for them.
-pub struct Crew<S: Source> {
-    roster: Arc<Roster<S>>,
-    workers: KVec<Pin<KBox<Worker<Member<S>>>>>,
+pub struct Workers<S: Source> {
+    list: Arc<PoolList<S>>,
+    jobs: KVec<Pin<KBox<Worker<PoolJob<S>>>>>,
 }
 
-impl<S: Source> Crew<S> {
-    /// A crew with no pools, which works on `queue`.
+impl<S: Source> Workers<S> {
+    /// Workers with no pools, which run on `queue`.
     pub fn new(queue: &Arc<WorkQueue>) -> Result<Arc<Self>> {
-        let roster = pin_init!(Roster::<S> {
+        let list = pin_init!(PoolList::<S> {
             pools <- new_mutex!(KVVec::new()),
             turn: Atomic::new(0),
             filling: Atomic::new(0),
             give_way_until: Atomic::new(0),
         });
-        let (roster, mut workers) = (Arc::pin_init(roster, GFP_KERNEL)?, KVec::new());
+        let (list, mut jobs) = (Arc::pin_init(list, GFP_KERNEL)?, KVec::new());
         for index in 0..WORKERS {
-            let (roster, gives_way) = (roster.clone(), index != 0);
-            let worker = Worker::new(queue, static_lock_class!(), Member { roster, gives_way })?;
-            workers.push(worker, GFP_KERNEL)?;
+            let (list, gives_way) = (list.clone(), index != 0);
+            let worker = Worker::new(queue, static_lock_class!(), PoolJob { list, gives_way })?;
+            jobs.push(worker, GFP_KERNEL)?;
         }
-        Ok(Arc::new(Self { roster, workers }, GFP_KERNEL)?)
+        Ok(Arc::new(Self { list, jobs }, GFP_KERNEL)?)
     }
 
     /// Slows growth down for a moment, because a queue is being set up or taken down.
     pub fn give_way(&self) {
         let until = now_ms().saturating_add(GIVE_WAY_MS);
-        self.roster.give_way_until.store(until, Relaxed);
+        self.list.give_way_until.store(until, Relaxed);
     }
 
     pub(crate) fn wake(&self) {
-        self.workers.iter().for_each(|worker| worker.kick());
+        self.jobs.iter().for_each(|worker| worker.kick());
     }
 
-    pub(crate) fn join(&self, pool: Arc<Stock<S>>) -> Result {
+    pub(crate) fn join(&self, pool: Arc<Inner<S>>) -> Result {
         // A recovery needs this lock, and memory reclaim may be waiting for that recovery.
         Ok(without_io(|| {
-            self.roster.pools.lock().push(pool, GFP_KERNEL)
+            self.list.pools.lock().push(pool, GFP_KERNEL)
         })?)
     }
 
-    pub(crate) fn leave(&self, pool: &Arc<Stock<S>>) {
-        self.roster
+    pub(crate) fn leave(&self, pool: &Arc<Inner<S>>) {
+        self.list
             .pools
             .lock()
             .retain(|other| !Arc::ptr_eq(other, pool));
@@ -146,9 +146,9 @@ impl<S: Source> Crew<S> {
 
     /// Runs `fill` while no worker begins anything.
     pub(crate) fn first<T>(&self, fill: impl FnOnce() -> T) -> T {
-        self.roster.filling.add(1, Relaxed);
+        self.list.filling.add(1, Relaxed);
         let result = fill();
-        self.roster.filling.fetch_sub(1, Relaxed);
+        self.list.filling.fetch_sub(1, Relaxed);
         result
     }
 
@@ -156,10 +156,10 @@ impl<S: Source> Crew<S> {
     pub(crate) fn reclaim(&self) -> bool {
         for _ in 0..RECLAIM_TRIES.0 {
             let mut is_worth_waiting = false;
-            let found = self.roster.pools.lock().iter().find_map(|pool| {
+            let found = self.list.pools.lock().iter().find_map(|pool| {
                 let (mr, _) = pool.update(|state| {
-                    is_worth_waiting |= state.ledger.has_surplus();
-                    state.ledger.spare().then(|| state.mrs.pop())
+                    is_worth_waiting |= state.sizing.has_surplus();
+                    state.sizing.spare().then(|| state.mrs.pop())
                 });
                 Some((pool.clone(), mr?))
             });

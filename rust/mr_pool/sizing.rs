@@ -19,7 +19,7 @@ pub struct Limits {
 /// What a worker is to do for a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Make an MR, and then call [`Ledger::made`] or [`Ledger::refused`].
+    /// Make an MR, and then call [`Sizing::made`] or [`Sizing::refused`].
     Make,
     /// Destroy one of the free MRs. It is no longer counted.
     Destroy,
@@ -27,7 +27,7 @@ pub enum Step {
 
 /// The counts of one pool.
 #[derive(Default)]
-pub struct Ledger {
+pub struct Sizing {
     limits: Limits,
     is_in_use: bool,
     /// The MRs that it holds, those of them that are lent, and those that are being made.
@@ -49,8 +49,8 @@ fn headroom(lent: usize) -> usize {
     lent.saturating_mul(2).saturating_sub(1)
 }
 
-impl Ledger {
-    /// The ledger of an empty pool that is not in use yet.
+impl Sizing {
+    /// The sizing of an empty pool that is not in use yet.
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
@@ -180,7 +180,7 @@ impl Ledger {
         self.total > self.goal.max(self.lent)
     }
 
-    /// When [`Ledger::step`] should next be called, or `i64::MAX` for never.
+    /// When [`Sizing::step`] should next be called, or `i64::MAX` for never.
     pub fn due(&self) -> i64 {
         match () {
             () if self.is_short() => self.retry_at,
