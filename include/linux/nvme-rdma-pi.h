@@ -10,6 +10,7 @@
 #define _LINUX_NVME_RDMA_PI_H
 
 #include <linux/blk_types.h>
+#include <linux/workqueue.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/pi_build.h>
 
@@ -19,10 +20,9 @@ struct nvme_rdma_pi_pd;
 struct nvme_rdma_pi_queue;
 struct request;
 
-enum nvme_rdma_pi_engine {
-	NVME_RDMA_PI_NONE,
-	NVME_RDMA_PI_SOFTWARE,
-	NVME_RDMA_PI_OFFLOAD,
+enum nvme_rdma_pi_features {
+	NVME_RDMA_PI_OFFLOAD	= 1 << 0, /* Its I/O queues can use integrity MRs. */
+	NVME_RDMA_PI_PROFILES	= 1 << 1, /* Its disks can have integrity profiles. */
 };
 
 enum nvme_rdma_pi_outcome {
@@ -35,20 +35,26 @@ enum nvme_rdma_pi_outcome {
  * struct nvme_rdma_pi_io - the module's part of a request, which starts as zeros
  * @bounce:	if not NULL, the pages to map in place of the request's own
  * @nents:	the entries of @bounce
+ * @wire_len:	the bytes of @bounce to transfer
  * @offload:	whether the request is to use an integrity MR
+ * @block_shift: with @offload, the log2 of the block size
+ * @pi_type:	with @offload, the PI type
  * @mr_status:	where the driver leaves that MR's status
- * @target_status: the request's status before the driver acted on @mr_status
  * @started:	whether @state is in use
+ * @work:	private to the module
  * @state:	private to the module
  */
 struct nvme_rdma_pi_io {
 	struct scatterlist	*bounce;
 	int			nents;
+	u32			wire_len;
 	bool			offload;
+	u8			block_shift;
+	u8			pi_type;
 	bool			started;
-	u16			target_status;
 	struct ib_mr_status	mr_status;
-	u64			state[16];
+	struct work_struct	work;
+	u64			state[24];
 };
 
 #if IS_ENABLED(CONFIG_NVME_RDMA_PI)
@@ -86,15 +92,16 @@ struct nvme_rdma_pi_ctrl *nvme_rdma_pi_ctrl_create(struct nvme_ctrl *ctrl);
 void nvme_rdma_pi_ctrl_destroy(struct nvme_rdma_pi_ctrl *ctrl);
 
 /*
- * Called at each connect, once the admin queue has found @device. The answer is
- * NVME_RDMA_PI_NONE at every connect, or at none.
+ * Called at each connect, once the admin queue has found @device. Returns
+ * nvme_rdma_pi_features. NVME_RDMA_PI_PROFILES is set at every connect or at
+ * none, and always with NVME_RDMA_PI_OFFLOAD.
  */
-enum nvme_rdma_pi_engine nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl,
-						   struct ib_device *device);
+unsigned int nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl, struct ib_device *device);
 
 /*
  * Called once the controller's limits and its number of queues are known, and
- * before any I/O queue is opened. An error refuses the connect.
+ * before any I/O queue is opened. It sends admin commands. An error refuses
+ * the connect.
  */
 int nvme_rdma_pi_ctrl_admit(struct nvme_rdma_pi_ctrl *ctrl);
 
@@ -119,23 +126,26 @@ void nvme_rdma_pi_queue_close(struct nvme_rdma_pi_ctrl *ctrl,
  */
 
 /*
- * Chooses how @rq travels, once its command is set up. -EAGAIN asks for a retry
- * when one of the queue's requests has ended, and -ENOBUFS for one when one of
- * the controller's has. After a success, nvme_rdma_pi_io_end() must follow.
+ * Chooses how @rq travels, and sets the fields of its command that depend on the
+ * format. -EAGAIN asks for a retry when one of the queue's requests has ended,
+ * -ENOBUFS for one when one of the controller's has, and -EIO for another path.
+ * After a success, nvme_rdma_pi_io_end() must follow.
  */
 int nvme_rdma_pi_io_start(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_queue *queue,
 			  struct nvme_rdma_pi_io *io, struct request *rq);
+
+/* Called for a request that is turned away before nvme_rdma_pi_io_start(). */
+void nvme_rdma_pi_io_leave(struct request *rq);
 
 /* Lends the request its MR until it ends. NULL asks for a retry, as -EAGAIN does. */
 struct ib_mr *nvme_rdma_pi_io_mr(struct nvme_rdma_pi_queue *queue, struct nvme_rdma_pi_io *io);
 
 /*
  * Called once nothing is mapped for DMA. It may change the request's status.
- * For a request that was answered it may return false, and then calls
- * nvme_complete_rq() itself, later.
+ * For a request that was answered it may return false, and then completes or
+ * requeues it itself.
  */
-bool nvme_rdma_pi_io_end(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_queue *queue,
-			 struct nvme_rdma_pi_io *io, struct request *rq,
+bool nvme_rdma_pi_io_end(struct nvme_rdma_pi_io *io, struct request *rq,
 			 enum nvme_rdma_pi_outcome outcome);
 
 #else
@@ -172,12 +182,12 @@ static inline void nvme_rdma_pi_ctrl_destroy(struct nvme_rdma_pi_ctrl *ctrl)
 {
 }
 
-static inline enum nvme_rdma_pi_engine nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl,
-								 struct ib_device *device)
+static inline unsigned int nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl,
+						     struct ib_device *device)
 {
 	if (device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER)
-		return NVME_RDMA_PI_OFFLOAD;
-	return NVME_RDMA_PI_NONE;
+		return NVME_RDMA_PI_OFFLOAD | NVME_RDMA_PI_PROFILES;
+	return 0;
 }
 
 static inline int nvme_rdma_pi_ctrl_admit(struct nvme_rdma_pi_ctrl *ctrl)
@@ -204,15 +214,17 @@ static inline int nvme_rdma_pi_io_start(struct nvme_rdma_pi_ctrl *ctrl,
 	return 0;
 }
 
+static inline void nvme_rdma_pi_io_leave(struct request *rq)
+{
+}
+
 static inline struct ib_mr *nvme_rdma_pi_io_mr(struct nvme_rdma_pi_queue *queue,
 					       struct nvme_rdma_pi_io *io)
 {
 	return NULL;
 }
 
-static inline bool nvme_rdma_pi_io_end(struct nvme_rdma_pi_ctrl *ctrl,
-				       struct nvme_rdma_pi_queue *queue,
-				       struct nvme_rdma_pi_io *io, struct request *rq,
+static inline bool nvme_rdma_pi_io_end(struct nvme_rdma_pi_io *io, struct request *rq,
 				       enum nvme_rdma_pi_outcome outcome)
 {
 	return true;

@@ -34,7 +34,7 @@ struct nvmet_rdma_pi_io {
 	struct scatterlist	*bounce;
 	int			nents;
 	bool			started;
-	u64			state[14];
+	u64			state[20];
 };
 
 #if IS_ENABLED(CONFIG_NVME_TARGET_RDMA_PI)
@@ -80,7 +80,7 @@ void nvmet_rdma_pi_queue_destroy(struct nvmet_rdma_pi_queue *queue);
 /*
  * Gets what the transfer of @req will need, before it is mapped. Returns 0, after
  * which nvmet_rdma_pi_io_end() must follow; an NVMe status to fail it with; or
- * -EAGAIN if it must wait until another command of @queue has ended.
+ * -EAGAIN if it must wait until another command has ended.
  */
 int nvmet_rdma_pi_io_start(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
 			   struct nvmet_req *req);

@@ -7,13 +7,18 @@
 #include <linux/glob.h>
 #include <linux/scatterlist.h>
 #include <linux/sched/mm.h>
+#include <linux/xarray.h>
 
 /* The fields of a bio's integrity payload. */
 struct rust_ext_payload {
 	struct bio_vec *vec;
 	struct bvec_iter iter;
+	u16 app_tag;
 	bool from_block_layer;
 	bool is_mapped;
+	bool checks_guard;
+	bool checks_ref_tag;
+	bool checks_app_tag;
 };
 
 extern struct mutex rust_ext_text_lock;
@@ -25,16 +30,23 @@ void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 
 struct scatterlist *rust_ext_sg_next(struct scatterlist *sg);
 void *rust_ext_sg_virt(struct scatterlist *sg);
 struct page *rust_ext_sg_page(struct scatterlist *sg);
-void rust_ext_sg_set_page(struct scatterlist *sg, struct page *page, u32 len, bool is_last);
+void rust_ext_sg_init(struct scatterlist *sg, struct page *page);
+void rust_ext_sg_reset(struct scatterlist *sg, u32 len, bool is_last);
 unsigned int rust_ext_memalloc_noio_save(void);
 void rust_ext_memalloc_noio_restore(unsigned int flags);
 unsigned long rust_ext_spin_lock_irqsave(spinlock_t *lock);
 bool rust_ext_spin_trylock_irqsave(spinlock_t *lock, unsigned long *flags);
 void rust_ext_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags);
 struct workqueue_struct *rust_ext_alloc_workqueue(const char *name);
+void rust_ext_run_work(struct workqueue_struct *wq, struct work_struct *work, work_func_t func);
 void rust_ext_init_delayed_work(struct delayed_work *work, work_func_t func,
 				struct lock_class_key *class);
 void rust_ext_queue_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,
 				 unsigned long delay);
 void rust_ext_mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,
 			       unsigned long delay);
+void rust_ext_xa_init(struct xarray *xa);
+s64 rust_ext_xa_load(struct xarray *xa, u32 key);
+s64 rust_ext_xa_find(struct xarray *xa, u32 *key);
+int rust_ext_xa_store(struct xarray *xa, u32 key, s64 value);
+bool rust_ext_xa_replace(struct xarray *xa, u32 key, s64 old, s64 value);

@@ -40,6 +40,12 @@ pub struct Payload<'a> {
     pub from_block_layer: bool,
     /// Whether its reference tags have already been changed from the submitter's to the disk's.
     pub is_mapped: bool,
+    /// Whether its owner wants the guards checked.
+    pub checks_guard: bool,
+    /// Whether it wants the reference tags checked.
+    pub checks_ref_tag: bool,
+    /// The application tag that it wants checked, if any.
+    pub app_tag: Option<u16>,
 }
 
 impl Bio {
@@ -90,12 +96,19 @@ impl Bio {
             seed: raw.iter.bi_sector,
             from_block_layer: raw.from_block_layer,
             is_mapped: raw.is_mapped,
+            checks_guard: raw.checks_guard,
+            checks_ref_tag: raw.checks_ref_tag,
+            app_tag: raw.checks_app_tag.then_some(raw.app_tag),
         })
     }
 
-    /// Tells the payload's owner not to check it when the read completes.
+    /// If it is a read, tells the payload's owner not to check it when it completes.
     pub fn skip_checks(&self) {
-        // SAFETY: By the invariants, only this thread changes the bio.
+        if !self.is_read() {
+            return;
+        }
+        // SAFETY: By the invariants, only this thread changes the bio. If it is a clone, its
+        // original waits for it, and has no checks that anybody reads before it ends.
         unsafe { bindings::rust_ext_bio_clear_checks(self.0.get()) };
     }
 }

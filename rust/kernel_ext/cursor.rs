@@ -32,7 +32,7 @@ enum Runs {
 
 /// A position in a request's memory.
 ///
-/// A program or a device may use that memory at the same time, so it is only ever copied.
+/// A program or a device may use that memory at the same time, so no reference is made to it.
 ///
 /// # Invariants
 ///
@@ -97,6 +97,12 @@ impl Cursor<'_> {
     /// Moves past `len` bytes. Visits each contiguous part's memory, with its place in `0..len`.
     #[inline(always)]
     fn advance(&mut self, len: usize, mut visit: impl FnMut(*mut u8, Range<usize>)) -> Result {
+        // This lets the compiler move a tuple as one word, when its length is a constant.
+        if let Some(left) = self.left.checked_sub(len).filter(|_| len != 0) {
+            visit(self.at, 0..len);
+            (self.at, self.left) = (self.at.wrapping_add(len), left);
+            return Ok(());
+        }
         let mut done = 0;
         while done < len {
             if self.left == 0 {
@@ -116,24 +122,39 @@ impl Cursor<'_> {
         self.advance(len, |_, _| {})
     }
 
-    /// Fills `bytes` from the memory.
+    /// Moves past `len` bytes, and returns their CRC-16/T10-DIF.
     #[inline]
+    pub fn crc_t10dif(&mut self, len: usize) -> Result<u16> {
+        let mut crc = 0;
+        self.advance(len, |memory, part| {
+            // SAFETY: `memory` is valid for reads of the part's length, and only C reads it.
+            crc = unsafe { bindings::crc_t10dif_update(crc, memory, part.len()) };
+        })?;
+        Ok(crc)
+    }
+
+    /// Fills `bytes` from the memory.
+    #[inline(always)]
     pub fn read(&mut self, bytes: &mut [u8]) -> Result {
         self.advance(bytes.len(), |memory, part| {
             // SAFETY: `memory` is valid for the part's length, and the part lies within `bytes`.
-            unsafe { ptr::copy(memory, bytes.as_mut_ptr().add(part.start), part.len()) }
+            // No reference reaches that memory, so the two do not overlap.
+            unsafe {
+                ptr::copy_nonoverlapping(memory, bytes.as_mut_ptr().add(part.start), part.len())
+            }
         })
     }
 
     /// Stores `bytes` in the memory, or fails with `EPERM` if it is the source of a write.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, bytes: &[u8]) -> Result {
         if !self.is_writable {
             return Err(EPERM);
         }
         self.advance(bytes.len(), |memory, part| {
             // SAFETY: `memory` is writable for the part's length, and the part lies within `bytes`.
-            unsafe { ptr::copy(bytes.as_ptr().add(part.start), memory, part.len()) }
+            // No reference reaches that memory, so the two do not overlap.
+            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr().add(part.start), memory, part.len()) }
         })
     }
 }

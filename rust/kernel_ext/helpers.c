@@ -1,13 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Inline functions and macros, made callable from Rust. */
 
+#include <linux/uaccess.h>
+
 #include "bindings.h"
 
 /* Cursors and bounce pages keep the addresses of pages. */
 static_assert(!IS_ENABLED(CONFIG_HIGHMEM));
+/* A value in an XArray has one bit less than a long. */
+static_assert(BITS_PER_LONG == 64);
 
 /* Guards every Text. Only C can initialise a mutex statically. */
 DEFINE_MUTEX(rust_ext_text_lock);
+
+/*
+ * The payload that @bip was cloned from, or else @bip. A clone has no flag that
+ * says whose its tuples are, and dm-multipath clones every bio. But it shares
+ * the original's vector, which the block layer allocates right behind that.
+ */
+static struct bio_integrity_payload *original(struct bio_integrity_payload *bip)
+{
+	struct bio_integrity_payload *before = (struct bio_integrity_payload *)bip->bip_vec - 1;
+	struct bio_vec *vec;
+
+	if (bip->bip_max_vcnt || get_kernel_nofault(vec, &before->bip_vec) || vec != bip->bip_vec)
+		return bip;
+	return before;
+}
 
 bool rust_ext_bio_payload(struct bio *bio, struct rust_ext_payload *payload)
 {
@@ -18,8 +37,12 @@ bool rust_ext_bio_payload(struct bio *bio, struct rust_ext_payload *payload)
 
 	payload->vec = bip->bip_vec;
 	payload->iter = bip->bip_iter;
-	payload->from_block_layer = bip->bip_flags & BIP_BLOCK_INTEGRITY;
+	payload->app_tag = bip->app_tag;
+	payload->from_block_layer = original(bip)->bip_flags & BIP_BLOCK_INTEGRITY;
 	payload->is_mapped = bip->bip_flags & BIP_MAPPED_INTEGRITY;
+	payload->checks_guard = bip->bip_flags & BIP_CHECK_GUARD;
+	payload->checks_ref_tag = bip->bip_flags & BIP_CHECK_REFTAG;
+	payload->checks_app_tag = bip->bip_flags & BIP_CHECK_APPTAG;
 	return true;
 }
 
@@ -27,8 +50,12 @@ void rust_ext_bio_clear_checks(struct bio *bio)
 {
 	struct bio_integrity_payload *bip = bio_integrity(bio);
 
-	if (bip)
-		bip->bip_flags &= ~BIP_CHECK_FLAGS;
+	if (!bip)
+		return;
+
+	if (original(bip)->bip_flags & BIP_BLOCK_INTEGRITY)
+		bip = original(bip);
+	bip->bip_flags &= ~BIP_CHECK_FLAGS;
 }
 
 bool rust_ext_bio_is_read(struct bio *bio)
@@ -60,9 +87,19 @@ struct page *rust_ext_sg_page(struct scatterlist *sg)
 	return sg_page(sg);
 }
 
-void rust_ext_sg_set_page(struct scatterlist *sg, struct page *page, u32 len, bool is_last)
+void rust_ext_sg_init(struct scatterlist *sg, struct page *page)
 {
-	sg_set_page(sg, page, len, 0);
+	sg_init_table(sg, 1);
+	sg_set_page(sg, page, PAGE_SIZE, 0);
+}
+
+void rust_ext_sg_reset(struct scatterlist *sg, u32 len, bool is_last)
+{
+	sg->length = len;
+#ifdef CONFIG_NEED_SG_DMA_FLAGS
+	/* Unmapping leaves these, and they would mislead the next unmapping. */
+	sg->dma_flags = 0;
+#endif
 	if (is_last)
 		sg_mark_end(sg);
 	else
@@ -102,6 +139,12 @@ struct workqueue_struct *rust_ext_alloc_workqueue(const char *name)
 	return alloc_workqueue("%s", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0, name);
 }
 
+void rust_ext_run_work(struct workqueue_struct *wq, struct work_struct *work, work_func_t func)
+{
+	INIT_WORK(work, func);
+	queue_work(wq, work);
+}
+
 void rust_ext_init_delayed_work(struct delayed_work *work, work_func_t func,
 				struct lock_class_key *class)
 {
@@ -119,4 +162,50 @@ void rust_ext_mod_delayed_work(struct workqueue_struct *wq, struct delayed_work 
 			       unsigned long delay)
 {
 	mod_delayed_work(wq, work, delay);
+}
+
+void rust_ext_xa_init(struct xarray *xa)
+{
+	xa_init_flags(xa, XA_FLAGS_LOCK_IRQ);
+}
+
+/* The functions below use -1 for no value. */
+static s64 to_value(void *entry)
+{
+	return entry ? xa_to_value(entry) : -1;
+}
+
+static void *to_entry(s64 value)
+{
+	return value < 0 ? NULL : xa_mk_value(value);
+}
+
+s64 rust_ext_xa_load(struct xarray *xa, u32 key)
+{
+	return to_value(xa_load(xa, key));
+}
+
+s64 rust_ext_xa_find(struct xarray *xa, u32 *key)
+{
+	unsigned long index = *key;
+	void *entry = xa_find(xa, &index, U32_MAX, XA_PRESENT);
+
+	*key = index;
+	return to_value(entry);
+}
+
+int rust_ext_xa_store(struct xarray *xa, u32 key, s64 value)
+{
+	return xa_err(xa_store_irq(xa, key, to_entry(value), GFP_NOIO));
+}
+
+bool rust_ext_xa_replace(struct xarray *xa, u32 key, s64 old, s64 value)
+{
+	unsigned long flags;
+	void *found;
+
+	xa_lock_irqsave(xa, flags);
+	found = __xa_cmpxchg(xa, key, to_entry(old), to_entry(value), GFP_NOWAIT);
+	xa_unlock_irqrestore(xa, flags);
+	return found == to_entry(old);
 }

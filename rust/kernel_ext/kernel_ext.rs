@@ -11,6 +11,7 @@ pub mod crc;
 pub mod cursor;
 pub mod global;
 pub mod log;
+pub mod map;
 pub mod pages;
 pub mod param;
 pub mod sysfs;
@@ -41,7 +42,9 @@ mod bindings {
         scatterlist,
         spinlock_t,
         work_func_t,
-        workqueue_struct, //
+        work_struct,
+        workqueue_struct,
+        xarray, //
     };
 
     include!(env!("RUST_BINDINGS"));

@@ -10,7 +10,10 @@
 //! let (scatterlist, entries) = pages.as_raw();
 //! ```
 
-use crate::bindings;
+use crate::{
+    bindings,
+    cursor::Cursor, //
+};
 use core::mem::ManuallyDrop;
 use kernel::{
     alloc::Flags,
@@ -26,9 +29,11 @@ use kernel::{
 ///
 /// # Invariants
 ///
-/// `list` is a flat scatterlist, and each entry owns a whole page of low memory or has none. The
-/// first `used` have one, and the last of those ends the list. No device touches the pages while
-/// `self` is borrowed or dropped: whoever gives [`Pages::as_raw`] to one sees to that.
+/// `list` is a flat scatterlist. Each entry owns a whole page of low memory, all of whose bytes are
+/// initialised, and describes its start. The last of the first `used` entries ends the list. No
+/// device touches the pages while `self` is borrowed or dropped: whoever gives [`Pages::as_raw`] to
+/// one sees to that.
+#[derive(Default)]
 pub struct Pages {
     list: KVec<scatterlist>,
     used: usize,
@@ -38,52 +43,68 @@ pub struct Pages {
 unsafe impl Send for Pages {}
 
 impl Pages {
-    /// A buffer of `len` bytes. Without `__GFP_ZERO` they hold whatever the pages held before.
+    /// A buffer of `len` zeros.
     pub fn new(len: usize, flags: Flags) -> Result<Self> {
-        let flags = flags & !kernel::alloc::flags::__GFP_HIGHMEM | __GFP_NOWARN;
-        let count = len.div_ceil(PAGE_SIZE).max(1);
-        let mut list = KVec::from_elem(scatterlist::default(), count, flags)?;
-        // SAFETY: The list has that many entries, and at least one.
-        unsafe { kernel::bindings::sg_init_table(list.as_mut_ptr(), count.try_into()?) };
-        // INVARIANT: No entry has a page yet, and none is used.
-        let mut this = Self { list, used: 0 };
-        for entry in this.list.iter_mut() {
-            let page = ManuallyDrop::new(Page::alloc_page(flags)?);
-            // SAFETY: The entry is initialised, and takes over the page.
-            unsafe { bindings::rust_ext_sg_set_page(entry, page.as_ptr(), 0, false) };
-        }
-        this.set_len(len)?;
+        let mut this = Self::default();
+        this.resize(len, flags)?;
         Ok(this)
     }
 
-    /// The greatest length that the buffer can be given.
+    /// The greatest length that the buffer can be given without allocating.
     pub fn capacity(&self) -> usize {
         self.list.len().saturating_mul(PAGE_SIZE)
     }
 
-    /// Makes the buffer its first `len` bytes, or fails with `E2BIG` if it has fewer.
-    pub fn set_len(&mut self, len: usize) -> Result {
-        let used = len.div_ceil(PAGE_SIZE).max(1);
-        let mut left = len;
-        for entry in self.list.get_mut(..used).ok_or(E2BIG)? {
-            let size = left.min(PAGE_SIZE);
-            left = left.saturating_sub(size);
-            // SAFETY: The entry keeps its page, and `size` lies within that.
-            unsafe {
-                let page = bindings::rust_ext_sg_page(entry);
-                bindings::rust_ext_sg_set_page(entry, page, size as u32, left == 0);
-            }
+    #[cold]
+    fn grow(&mut self, pages: usize, flags: Flags) -> Result {
+        let flags = flags & !kernel::alloc::flags::__GFP_HIGHMEM | __GFP_NOWARN;
+        self.list.reserve(pages, flags)?;
+        for _ in 0..pages {
+            let (page, mut entry) = (
+                Page::alloc_page(flags | __GFP_ZERO)?,
+                scatterlist::default(),
+            );
+            // SAFETY: `entry` can be written, and `page` is a whole page.
+            unsafe { bindings::rust_ext_sg_init(&mut entry, page.as_ptr()) };
+            self.list.push(entry, flags)?;
+            // INVARIANT: The entry takes over the page, which the allocator has cleared.
+            let _ = ManuallyDrop::new(page);
         }
-        // INVARIANT: `new` has given every entry a page, and the loop has marked the end.
+        Ok(())
+    }
+
+    /// Makes the buffer `len` bytes long. It keeps its pages and their bytes, and new ones hold
+    /// zeros. Within its capacity it cannot fail.
+    pub fn resize(&mut self, len: usize, flags: Flags) -> Result {
+        let used = len.div_ceil(PAGE_SIZE);
+        if let Some(missing @ 1..) = used.checked_sub(self.list.len()) {
+            self.grow(missing, flags)?;
+        }
+        let mut left = len;
+        for entry in self.list.iter_mut().take(used) {
+            let size = left.min(PAGE_SIZE);
+            left = left.wrapping_sub(size);
+            // SAFETY: The entry is initialised, and `size` lies within its page.
+            unsafe { bindings::rust_ext_sg_reset(entry, size as u32, left == 0) };
+        }
+        // INVARIANT: The loop has marked the end.
         self.used = used;
         Ok(())
+    }
+
+    /// The start of the bytes.
+    pub fn cursor(&mut self) -> Cursor<'_> {
+        let first = (self.used != 0).then_some(self.list.as_mut_ptr());
+        // SAFETY: A list that is in use is terminated, and the borrow keeps it and its pages.
+        unsafe { Cursor::over_scatterlist(first.unwrap_or(core::ptr::null_mut())) }
     }
 
     /// The bytes, a page at a time.
     #[inline]
     pub fn chunks_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
         self.list.iter_mut().take(self.used).map(|entry| {
-            // SAFETY: By the invariants, the entry describes memory that only this borrow reaches.
+            // SAFETY: By the invariants, the entry describes initialised memory that only this
+            // borrow reaches.
             unsafe {
                 let start = bindings::rust_ext_sg_virt(entry);
                 core::slice::from_raw_parts_mut(start.cast(), entry.length as usize)
@@ -101,12 +122,8 @@ impl Pages {
 impl Drop for Pages {
     fn drop(&mut self) {
         for entry in self.list.iter_mut() {
-            // SAFETY: The entry is initialised.
-            let page = unsafe { bindings::rust_ext_sg_page(entry) };
-            if !page.is_null() {
-                // SAFETY: By the invariants, the page is ours and nothing uses it.
-                unsafe { kernel::bindings::__free_pages(page, 0) };
-            }
+            // SAFETY: By the invariants, the entry owns its page, and no device uses that.
+            unsafe { kernel::bindings::__free_pages(bindings::rust_ext_sg_page(entry), 0) };
         }
     }
 }

@@ -33,8 +33,7 @@ use kernel::{
         Delta,
         Jiffies, //
     },
-    types::Opaque,
-    workqueue::Queue, //
+    types::Opaque, //
 };
 
 /// An unbound, high-priority workqueue with a rescuer, so that it runs when memory is short.
@@ -61,11 +60,19 @@ impl WorkQueue {
         )?)
     }
 
-    /// Has `task` run once, unless there is no memory for that at once. Any context.
-    pub fn try_spawn(&self, task: impl FnOnce() + Send + 'static) -> Result {
-        // SAFETY: The workqueue is live while `self` is borrowed, and dropping it waits for tasks.
-        let queue = unsafe { Queue::from_raw(self.0.as_ptr()) };
-        Ok(queue.try_spawn(GFP_NOWAIT | __GFP_NOWARN, task)?)
+    /// Has `function` called once with `work`, which a C structure holds. Any context.
+    ///
+    /// # Safety
+    ///
+    /// `work` is not queued, and nothing else uses or frees it until `function` has been called.
+    /// That call must be sound on any thread.
+    pub unsafe fn run(
+        &self,
+        work: *mut work_struct,
+        function: unsafe extern "C" fn(*mut work_struct),
+    ) {
+        // SAFETY: The workqueue is live by the invariants, and the caller gives up `work`.
+        unsafe { bindings::rust_ext_run_work(self.0.as_ptr(), work, Some(function)) };
     }
 }
 
@@ -119,14 +126,20 @@ impl<J: Job> Worker<J> {
         KBox::try_pin_init(worker, GFP_KERNEL)
     }
 
+    /// The job itself.
+    #[inline]
+    pub fn job(&self) -> &J {
+        &self.job
+    }
+
     /// Runs the job as soon as possible, once more if it is running now. Any context.
     pub fn kick(&self) {
         // SAFETY: By the invariants. The workqueue outlives `self`.
         unsafe { bindings::rust_ext_mod_delayed_work(self.queue.0.as_ptr(), self.work.get(), 0) };
     }
 
-    /// Runs the job after the whole milliseconds of `delay`, unless it has been kicked.
-    fn run_after(&self, delay: Delta) {
+    /// Runs the job after the whole milliseconds of `delay`, unless it is due already. Any context.
+    pub fn run_after(&self, delay: Delta) {
         let delay: Jiffies = msecs_to_jiffies(delay.as_millis().try_into().unwrap_or(u32::MAX));
         let queue = self.queue.0.as_ptr();
         // SAFETY: By the invariants. The workqueue outlives `self`.

@@ -61,6 +61,7 @@ pub(crate) struct Adapter {
     /// See [`Device::id`].
     pub(crate) id: usize,
     pub(crate) workers: Arc<Workers<MrSource>>,
+    pub(crate) queue: Arc<WorkQueue>,
     /// Whether the device is being removed. That waits for its PD, so no MR may be kept.
     pub(crate) is_leaving: Atomic<bool>,
     /// The PD, while there are references, and their number.
@@ -73,6 +74,7 @@ impl Adapter {
         let adapter = try_pin_init!(Self {
             id: device.id(),
             workers: Workers::new(queue)?,
+            queue: queue.clone(),
             is_leaving: Atomic::new(false),
             shared <- new_mutex!((None, 0)),
         });
@@ -80,8 +82,8 @@ impl Adapter {
     }
 }
 
-/// A reference to an adapter's PD. While any lasts, every new connection gets the same PD, and so can
-/// use the MRs of an earlier one.
+/// A reference to an adapter's PD. While any lasts, every new connection gets the same PD, and so
+/// can use the MRs of an earlier one.
 pub(crate) struct PdRef {
     pub(crate) pd: Pd,
     pub(crate) adapter: Arc<Adapter>,

@@ -8,65 +8,91 @@
 /* The fields of a struct nvme_ctrl that the module reads. */
 struct rust_nvme_ctrl_info {
 	const char *subsysnqn;
-	u64 cap;
-	u32 vs;
 	u32 ctratt;
 	u32 max_hw_sectors;
-	u32 max_zeroes_sectors;
 	u32 max_segments;
 	u32 queue_count;
 	int instance;
+	bool is_live;
 	bool is_deleting;
 };
 
-/* Those of a request, its command and its namespace. Without a namespace, the last are zeros. */
+/* The disk that users see. With multipath, each path has a hidden one of its own too. */
+struct rust_nvme_disk {
+	char name[DISK_NAME_LEN];
+};
+
+/* What the core has made of a namespace, on one path and on the disk that users see. */
+struct rust_nvme_ns_info {
+	struct rust_nvme_disk disk;
+	u32 block_size;
+	u32 disk_block_size;
+	u32 max_dev_sectors;
+	/* These are 0 without an integrity profile. */
+	u8 path_tuple_size;
+	u8 disk_tuple_size;
+	bool disk_has_ref_tag;
+	/* Whether a file system or a stacked device has the disk. */
+	bool is_claimed;
+	bool has_capacity;
+	bool has_foreign_path;
+	bool is_multipath;
+	bool is_new;
+	bool is_ready;
+	bool is_shared;
+};
+
+/* A request, its command and its namespace. Without a namespace, the last fields are zeros. */
 struct rust_nvme_rq_info {
 	struct bio *bio;
+	u64 sector;
 	u32 bytes;
+	u8 retries;
+	bool has_payload;
+	bool is_admin;
+	bool is_atomic;
+	bool is_multipath;
 	bool is_passthrough;
 	bool is_polled;
 	bool is_user;
-	bool is_admin;
 
 	u8 opcode;
 	u32 nsid;
-	u32 cdw3;
 	u64 slba;
+	u64 ref_tag;
 	u16 length;
 	u16 control;
-	u32 reftag;
 	u16 lbat;
 	u16 lbatm;
 
 	bool has_ns;
 	u8 lba_shift;
-	u16 ms;
-	u16 pi_size;
-	u8 pi_type;
-	/* The integrity profile of this path's own disk. */
-	u8 profile_tuple_size;
-	bool profile_has_ref_tag;
-};
-
-struct rust_nvme_disk {
-	char name[DISK_NAME_LEN];
-	u64 diskseq;
+	u8 path_tuple_size;
+	u8 disk_tuple_size;
+	/* Whether the path has a profile, and its read_verify is 0. */
+	bool skips_verify;
 };
 
 void rust_nvme_ctrl_get(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_put(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_info(struct nvme_ctrl *ctrl, struct rust_nvme_ctrl_info *info);
-void rust_nvme_ctrl_lower_max_hw_sectors(struct nvme_ctrl *ctrl, u32 sectors);
-void rust_nvme_ctrl_set_max_zeroes_sectors(struct nvme_ctrl *ctrl, u32 sectors);
 void rust_nvme_ctrl_queue_scan(struct nvme_ctrl *ctrl);
-void rust_nvme_ctrl_flush_scan(struct nvme_ctrl *ctrl);
-bool rust_nvme_ctrl_find_disk(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme_disk *disk);
+struct mutex *rust_nvme_ctrl_scan_lock(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_uevent(struct nvme_ctrl *ctrl, const char *event, u32 nsid, const char *disk);
+int rust_nvme_identify(struct nvme_ctrl *ctrl, u32 nsid, u8 cns, void *buffer);
+bool rust_nvme_ns_info(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme_ns_info *info);
+int rust_nvme_ns_adopt(struct nvme_ctrl *ctrl, u32 nsid, u32 max_sectors,
+		       struct rust_nvme_ns_info *info);
+void rust_nvme_ns_set_max_sectors(struct nvme_ctrl *ctrl, u32 nsid, u32 sectors);
+void rust_nvme_ns_disable_path(struct nvme_ctrl *ctrl, u32 nsid);
+int rust_nvme_ns_try_pract(struct nvme_ctrl *ctrl, u32 nsid, void *buffer, u32 len);
 void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info);
 void rust_nvme_rq_disk(struct request *rq, struct rust_nvme_disk *disk);
-void rust_nvme_rq_set_control(struct request *rq, u16 control);
+void rust_nvme_rq_set_command(struct request *rq, u64 slba, u16 length, u16 control, u64 ref_tag,
+			      u16 lbat, u16 lbatm);
 u16 *rust_nvme_rq_status(struct request *rq);
 void rust_nvme_rq_complete(struct request *rq);
+void rust_nvme_rq_requeue(struct request *rq, u32 bytes_done);
 
 void rust_nvme_trace_decision(int instance, const char *state, const char *reason);
 void rust_nvme_trace_grow(int instance, u32 qid, bool integrity, size_t mrs, int error);

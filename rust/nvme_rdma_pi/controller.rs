@@ -4,23 +4,27 @@
 
 use crate::{
     adapter::PdRef,
+    after_scan::AfterScan,
     damage::DamageLog,
     ffi::{
-        nvme::Ctrl,
+        nvme::{
+            Ctrl,
+            Request, //
+        },
         trace, //
     },
+    identify,
     params,
-    paths::Subsystem,
+    path::{
+        Path,
+        Subsystem, //
+    },
     policy::Policy,
     queue::{
         Queue,
         Shape, //
     },
-    scan::{
-        Announcer,
-        Path,
-        Sizes, //
-    },
+    route::Refusal,
     status::Status, //
 };
 use kernel::{
@@ -48,7 +52,6 @@ use kernel_ext::{
 };
 use mr_pool::Limits;
 use pi_engine::Reserve;
-use pi_rules::Mode;
 use pi_settings::{
     Engine,
     Pools,
@@ -61,18 +64,16 @@ use verbs::{
 
 #[pin_data]
 pub(crate) struct Controller {
-    pub(crate) announcer: Pin<KBox<Worker<Announcer>>>,
+    pub(crate) after_scan: Pin<KBox<Worker<AfterScan>>>,
     pub(crate) path: Arc<Path>,
     pub(crate) status: Arc<Status>,
     #[pin]
     pub(crate) damage: DamageLog,
+    /// It stays empty until a namespace needs bounce pages.
     #[pin]
     pub(crate) bounce_reserve: Reserve,
     /// Limits the log lines about requests that are refused.
-    pub(crate) refusals: RateLimit,
-    /// Copies of the policy's answers, for the I/O path.
-    pub(crate) is_strict: bool,
-    pub(crate) has_engine: Atomic<bool>,
+    refusals: RateLimit,
     is_eager: bool,
     /// These two change only while `queues` is locked.
     pub(crate) mr_reserve: Atomic<u32>,
@@ -95,14 +96,12 @@ impl Controller {
         let policy = Policy::new(params::PI_ENABLE.get(), rule, shared.pi_engine.get());
         let path = Path::new(ctrl, subsystem, policy)?;
         let controller = try_pin_init!(Self {
-            announcer: Worker::new(scans, static_lock_class!(), Announcer(path.clone()))?,
+            after_scan: Worker::new(scans, static_lock_class!(), AfterScan(path.clone()))?,
             status: Arc::new(Status::new(path.instance), GFP_KERNEL)?,
             path,
             damage <- DamageLog::new(),
             bounce_reserve <- Reserve::new(),
             refusals: RateLimit::new(),
-            is_strict: rule == Some(Mode::Strict),
-            has_engine: Atomic::new(false),
             is_eager: shared.mr_pools.get() == Pools::Eager,
             mr_reserve: Atomic::new(shared.mr_reserve.get()),
             mr_idle_ms: Atomic::new(shared.mr_idle_ms.get()),
@@ -112,13 +111,9 @@ impl Controller {
         Arc::pin_init(controller, GFP_KERNEL)
     }
 
-    pub(crate) fn policy(&self) -> Policy {
-        *self.path.policy.lock()
-    }
-
     pub(crate) fn state(&self) -> &'static CStr {
         match (
-            self.has_engine.load(Relaxed),
+            self.path.terms().has_engine,
             self.path.has_seen_pi.load(Relaxed),
         ) {
             (false, _) => c"off",
@@ -127,15 +122,11 @@ impl Controller {
         }
     }
 
-    /// The engine of a connection through `device`.
-    pub(crate) fn connect(&self, device: &Device) -> Engine {
-        let before = self.policy().decision().0;
-        self.path
-            .policy
-            .lock()
-            .connect(device.has_integrity_handover());
-        let (engine, reason) = self.policy().decision();
-        self.has_engine.store(engine != Engine::None, Relaxed);
+    /// Decides for a connection through `device`.
+    pub(crate) fn connect(&self, device: &Device) -> Policy {
+        let before = self.path.policy().decision().0;
+        let policy = self.path.connect(device.has_integrity_handover());
+        let (engine, reason) = policy.decision();
         trace::decision(self.path.instance, self.state(), reason.name());
         if (before, engine) == (Engine::Offload, Engine::Software) {
             pr_info!(
@@ -144,13 +135,13 @@ impl Controller {
                 self.path.instance
             );
         }
-        engine
+        policy
     }
 
     /// Lets the connection go on to its I/O queues, or logs why not.
     pub(crate) fn admit(&self) -> Result {
         let (instance, ctrl) = (self.path.instance, &self.path.ctrl);
-        if let Some(reason) = self.policy().refusal() {
+        if let Some(reason) = self.path.policy().refusal() {
             let (cause, cure) = reason.explain();
             pr_err!(
                 "nvme{}: connect refused: pi_rules requires PI for {}, but {}; {} would allow it\n",
@@ -163,16 +154,24 @@ impl Controller {
         }
         let info = ctrl.info();
         self.drop_queues(|queue| queue.shape.qid >= info.queue_count);
-        let sizes = Sizes::new(&info);
-        self.path.connected(sizes);
-        self.bounce_reserve
-            .fill(sizes.wire.try_into()?)
-            .inspect_err(|_| {
-                pr_err!(
-                    "nvme{}: connect refused: there is no memory for bounce pages\n",
-                    instance
-                );
-            })
+        self.path.read_limits();
+        identify::renew(&self.path)
+    }
+
+    /// Logs why a request is not sent, and returns its error. Any context.
+    pub(crate) fn refuse(&self, rq: &Request, refusal: Refusal) -> Error {
+        let (error, reason) = refusal.explain();
+        if self.refusals.allows() {
+            let (instance, disk, opcode) = (self.path.instance, rq.disk(), rq.info().opcode);
+            pr_err!(
+                "nvme{}: {}: command {:#04x} refused: {}\n",
+                instance,
+                disk.name(),
+                opcode,
+                reason
+            );
+        }
+        error
     }
 
     fn limits(&self, shape: Shape) -> Limits {
@@ -243,9 +242,6 @@ impl Controller {
     pub(crate) fn close_queue(&self, queue: Arc<Queue>) {
         queue.pd_ref.adapter.workers.give_way();
         queue.clean(&self.bounce_reserve);
-        if queue.shape.qid == 0 {
-            self.path.disconnected();
-        }
         // Destroying the MRs here lets the driver do so for all queues side by side.
         let is_last = self.is_eager || self.path.ctrl.info().is_deleting;
         self.drop_queues(|it| it.shape == queue.shape && (is_last || it.pd_ref.is_ending()));

@@ -2,9 +2,16 @@
 
 //! Counts, logs and remembers the commands that failed a check of their tuples.
 
-use crate::ffi::{
-    nvme::Disk,
-    trace, //
+use crate::{
+    ffi::{
+        nvme::{
+            Disk,
+            Request, //
+        },
+        trace, //
+    },
+    identify,
+    path::Path, //
 };
 use core::ops::Range;
 use kernel::{
@@ -26,6 +33,10 @@ use kernel_ext::{
     log::RateLimit,
     task::now_ms, //
 };
+use pi_engine::{
+    status,
+    Damage, //
+};
 use t10pi::Field;
 
 /// The NVMe core retries a failed read at once. Within this time the same finding is one event.
@@ -33,16 +44,16 @@ const REPEAT_MS: i64 = 5000;
 
 /// What is known of one failed check.
 #[derive(Clone)]
-pub(crate) struct Finding {
-    pub(crate) disk: Disk,
-    pub(crate) nsid: u32,
+struct Finding {
+    disk: Disk,
+    nsid: u32,
     /// The damaged block, or all of the command's if the host could not tell which it is.
-    pub(crate) blocks: Range<u64>,
-    pub(crate) field: Field,
+    blocks: Range<u64>,
+    field: Field,
     /// The expected and the actual value, if the host could tell.
-    pub(crate) values: Option<(u64, u64)>,
+    values: Option<(u64, u64)>,
     /// Whether the target reported the failure. If not, only the host saw it.
-    pub(crate) by_target: bool,
+    by_target: bool,
 }
 
 impl Finding {
@@ -99,8 +110,34 @@ impl DamageLog {
         })
     }
 
-    /// Takes a finding of controller `nvme<instance>`. Any context.
-    pub(crate) fn record(&self, instance: i32, finding: Finding) {
+    /// Reports the request if its status is that of a failed check. Any context.
+    #[inline]
+    pub(crate) fn report(
+        &self,
+        path: &Path,
+        rq: &Request,
+        damage: Option<Damage>,
+        by_target: bool,
+    ) {
+        let (info, Some(field)) = (rq.info(), status::field(rq.status())) else {
+            return;
+        };
+        let all = (0, u64::from(info.length).saturating_add(1));
+        let (first, count) = damage.map_or(all, |it| (it.block as u64, 1));
+        let start = info.slba.saturating_add(first);
+        let finding = Finding {
+            disk: rq.disk(),
+            nsid: info.nsid,
+            blocks: start..start.saturating_add(count),
+            field,
+            values: damage.map(|it| (it.mismatch.expected, it.mismatch.actual)),
+            by_target,
+        };
+        self.record(path, finding);
+    }
+
+    fn record(&self, path: &Path, finding: Finding) {
+        let instance = path.instance;
         let counter = match finding.field {
             Field::Guard => &self.guard_errors,
             Field::RefTag => &self.reftag_errors,
@@ -127,7 +164,16 @@ impl DamageLog {
         *last = Some((finding.clone(), now));
         drop(last);
         if self.limit.allows() {
-            pr_err!("nvme{}: damaged data: {}\n", instance, finding);
+            let could_be_wider = path
+                .record(finding.nsid)
+                .is_some_and(|it| it.report.sizes().1 >= 16);
+            let hint = match could_be_wider && !identify::has_elbas(path) {
+                true => {
+                    "; if all blocks fail, the target may have a 64-bit guard and not set ELBAS"
+                }
+                false => "",
+            };
+            pr_err!("nvme{}: damaged data: {}{}\n", instance, finding, hint);
         }
     }
 

@@ -2,10 +2,11 @@
 
 //! The border with C, and the only place in the module that has `unsafe`.
 //!
-//! Calls come in through [`hooks`], which is the top of the module. They go out through [`nvme`]
-//! and [`trace`], which are its bottom and use nothing else in it.
+//! Calls come in through [`hooks`] and [`io`], which are the top of the module. They go out through
+//! [`nvme`] and [`trace`], which are its bottom and use nothing else in it.
 
 pub(crate) mod hooks;
+mod io;
 pub(crate) mod nvme;
 pub(crate) mod trace;
 
@@ -21,7 +22,9 @@ mod header {
     use kernel::bindings::{
         attribute_group,
         bio,
-        request, //
+        mutex,
+        request,
+        work_struct, //
     };
     use verbs::bindings::*;
 

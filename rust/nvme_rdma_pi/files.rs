@@ -4,7 +4,11 @@
 
 use crate::{
     controller::Controller,
-    paths::Record, //
+    path::Path,
+    record::{
+        Flag,
+        Record, //
+    }, //
 };
 use kernel::{
     fmt::{
@@ -30,6 +34,8 @@ use verbs::mr::MrKind;
 
 /// The most NSIDs in a list, so that it fits the page that sysfs gives.
 const MAX_LISTED: usize = 350;
+/// The same for the lines of `formats`, each of which has at most 49 bytes.
+const MAX_LINES: usize = 80;
 
 fn show(out: &mut dyn Write, value: impl fmt::Display) -> fmt::Result {
     out.write_fmt(fmt!("{}", value))
@@ -39,14 +45,48 @@ fn count(out: &mut dyn Write, counter: &Atomic<u64>) -> fmt::Result {
     show(out, counter.load(Relaxed))
 }
 
-fn nsids(out: &mut dyn Write, ctrl: &Controller, is_listed: fn(&Record) -> bool) -> fmt::Result {
-    let listed = ctrl.path.records().filter(|(_, record)| is_listed(record));
+fn nsids(
+    out: &mut dyn Write,
+    ctrl: &Controller,
+    is_listed: fn(&Path, Record) -> bool,
+) -> fmt::Result {
+    let listed = ctrl
+        .path
+        .records()
+        .filter(|(_, record)| is_listed(&ctrl.path, *record));
     listed
         .take(MAX_LISTED)
         .enumerate()
         .try_for_each(|(index, (nsid, _))| {
             write!(out, "{}{nsid}", if index == 0 { "" } else { " " })
         })
+}
+
+/// A line for each run of NSIDs that this path has in the same format, and protects alike.
+fn formats(out: &mut dyn Write, path: &Path) -> fmt::Result {
+    let describe = |(nsid, record): (u32, Record)| {
+        let protection = match record.report.format() {
+            Err(_) => "unsupported",
+            Ok(format) if !format.has_pi() => "none",
+            _ if record.is(Flag::RejectsPract) => "rejected",
+            _ if path.terms().has_engine => "host",
+            _ => "target",
+        };
+        (nsid, (record.report.sizes(), protection))
+    };
+    let mut all = path.records().map(describe).peekable();
+    for line in 0..MAX_LINES {
+        let Some((first, what)) = all.next() else {
+            break;
+        };
+        let (mut last, ((data, metadata), protection)) = (first, what);
+        while let Some((next, _)) = all.next_if_eq(&(last.wrapping_add(1), what)) {
+            last = next;
+        }
+        out.write_str(if line == 0 { "" } else { "\n" })?;
+        write!(out, "{first}-{last} {data}+{metadata} {protection}")?;
+    }
+    Ok(())
 }
 
 fn store_reserve(ctrl: &Controller, text: &CStr) -> Result {
@@ -61,11 +101,11 @@ fn store_idle_ms(ctrl: &Controller, text: &CStr) -> Result {
 }
 
 #[rustfmt::skip]
-pub(crate) static FILES: Files<Controller, 19> = Files::new([
+pub(crate) static FILES: Files<Controller, 21> = Files::new([
     &File::read_only(c"state", |it, out| show(out, it.state())),
-    &File::read_only(c"reason", |it, out| show(out, it.policy().decision().1.name())),
-    &File::read_only(c"engine", |it, out| show(out, it.policy().decision().0.name())),
-    &File::read_only(c"mode", |it, out| show(out, it.policy().mode().name())),
+    &File::read_only(c"reason", |it, out| show(out, it.path.policy().decision().1.name())),
+    &File::read_only(c"engine", |it, out| show(out, it.path.policy().decision().0.name())),
+    &File::read_only(c"mode", |it, out| show(out, it.path.policy().mode().name())),
     &File::read_only(c"plain_mrs", |it, out| show(out, it.total(MrKind::Plain))),
     &File::read_only(c"integrity_mrs", |it, out| show(out, it.total(MrKind::Integrity))),
     &File::writable(c"mr_reserve", |it, out| show(out, it.mr_reserve.load(Relaxed)), store_reserve),
@@ -74,11 +114,13 @@ pub(crate) static FILES: Files<Controller, 19> = Files::new([
     &File::read_only(c"alloc_failures", |it, out| count(out, &it.status.alloc_failures)),
     &File::read_only(c"starved", |it, out| show(out, u8::from(it.status.is_starved()))),
     &File::read_only(c"software_requests", |it, out| count(out, &it.status.software_requests)),
+    &File::read_only(c"changed_in_flight", |it, out| count(out, &it.status.changed_in_flight)),
+    &File::read_only(c"stock_tags", |it, out| count(out, &it.status.stock_tags)),
     &File::read_only(c"guard_errors", |it, out| count(out, &it.damage.guard_errors)),
     &File::read_only(c"reftag_errors", |it, out| count(out, &it.damage.reftag_errors)),
     &File::read_only(c"apptag_errors", |it, out| count(out, &it.damage.apptag_errors)),
     &File::read_only(c"last_error", |it, out| it.damage.show_last(out)),
-    &File::read_only(c"lost_nsids", |it, out| nsids(out, it, |record| record.has_lost_pi)),
-    &File::read_only(c"left_out_nsids", |it, out| nsids(out, it, Record::is_left_out)),
-    &File::read_only(c"blocked_nsids", |it, out| nsids(out, it, Record::is_blocked)),
+    &File::read_only(c"lost_nsids", |it, out| nsids(out, it, |_, it| it.is(Flag::LostPi))),
+    &File::read_only(c"blocked_nsids", |it, out| nsids(out, it, Path::is_blocked)),
+    &File::read_only(c"formats", |it, out| formats(out, &it.path)),
 ]);

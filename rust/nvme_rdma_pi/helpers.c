@@ -2,6 +2,7 @@
 /* The fields and inline functions of the NVMe core's private header, made reachable from Rust. */
 
 #include <linux/blk-integrity.h>
+#include <linux/delay.h>
 
 #include "bindings.h"
 #include "host/nvme.h"
@@ -14,31 +15,21 @@ void rust_nvme_ctrl_get(struct nvme_ctrl *ctrl)
 
 void rust_nvme_ctrl_put(struct nvme_ctrl *ctrl)
 {
+	/* A scan that the module has queued must not outlast the controller. */
+	flush_work(&ctrl->scan_work);
 	nvme_put_ctrl(ctrl);
 }
 
 void rust_nvme_ctrl_info(struct nvme_ctrl *ctrl, struct rust_nvme_ctrl_info *info)
 {
 	info->subsysnqn = ctrl->opts->subsysnqn;
-	info->cap = ctrl->cap;
-	info->vs = ctrl->vs;
 	info->ctratt = ctrl->ctratt;
 	info->max_hw_sectors = READ_ONCE(ctrl->max_hw_sectors);
-	info->max_zeroes_sectors = READ_ONCE(ctrl->max_zeroes_sectors);
 	info->max_segments = ctrl->max_segments;
 	info->queue_count = ctrl->queue_count;
 	info->instance = ctrl->instance;
+	info->is_live = nvme_ctrl_state(ctrl) == NVME_CTRL_LIVE;
 	info->is_deleting = nvme_state_terminal(ctrl);
-}
-
-void rust_nvme_ctrl_lower_max_hw_sectors(struct nvme_ctrl *ctrl, u32 sectors)
-{
-	WRITE_ONCE(ctrl->max_hw_sectors, min(READ_ONCE(ctrl->max_hw_sectors), sectors));
-}
-
-void rust_nvme_ctrl_set_max_zeroes_sectors(struct nvme_ctrl *ctrl, u32 sectors)
-{
-	WRITE_ONCE(ctrl->max_zeroes_sectors, sectors);
 }
 
 /* As nvme_queue_scan(), which the core does not export. */
@@ -48,32 +39,9 @@ void rust_nvme_ctrl_queue_scan(struct nvme_ctrl *ctrl)
 		queue_work(nvme_wq, &ctrl->scan_work);
 }
 
-void rust_nvme_ctrl_flush_scan(struct nvme_ctrl *ctrl)
+struct mutex *rust_nvme_ctrl_scan_lock(struct nvme_ctrl *ctrl)
 {
-	flush_work(&ctrl->scan_work);
-}
-
-/* With multipath, the disk that users see is the head's. */
-static void name_disk(struct nvme_ns *ns, struct rust_nvme_disk *disk)
-{
-	struct gendisk *shown = ns->head->disk ?: ns->disk;
-
-	strscpy_pad(disk->name, shown->disk_name);
-	disk->diskseq = shown->diskseq;
-}
-
-bool rust_nvme_ctrl_find_disk(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme_disk *disk)
-{
-	struct nvme_ns *ns;
-
-	guard(srcu)(&ctrl->srcu);
-	list_for_each_entry_srcu(ns, &ctrl->namespaces, list, srcu_read_lock_held(&ctrl->srcu)) {
-		if (ns->head->ns_id == nsid) {
-			name_disk(ns, disk);
-			return true;
-		}
-	}
-	return false;
+	return &ctrl->scan_lock;
 }
 
 void rust_nvme_ctrl_uevent(struct nvme_ctrl *ctrl, const char *event, u32 nsid, const char *disk)
@@ -87,6 +55,140 @@ void rust_nvme_ctrl_uevent(struct nvme_ctrl *ctrl, const char *event, u32 nsid, 
 	kobject_uevent_env(&ctrl->device->kobj, KOBJ_CHANGE, env);
 }
 
+int rust_nvme_identify(struct nvme_ctrl *ctrl, u32 nsid, u8 cns, void *buffer)
+{
+	struct nvme_command c = {
+		.identify.opcode = nvme_admin_identify,
+		.identify.nsid = cpu_to_le32(nsid),
+		.identify.cns = cns,
+	};
+
+	return nvme_submit_sync_cmd(ctrl->admin_q, &c, buffer, NVME_IDENTIFY_DATA_SIZE);
+}
+
+/* With multipath, the disk that users see is the head's. */
+static struct gendisk *shown_disk(struct nvme_ns *ns)
+{
+	return ns->head->disk ?: ns->disk;
+}
+
+/* The caller holds ctrl->srcu. */
+static struct nvme_ns *find_ns(struct nvme_ctrl *ctrl, u32 nsid)
+{
+	struct nvme_ns *ns;
+
+	list_for_each_entry_srcu(ns, &ctrl->namespaces, list, srcu_read_lock_held(&ctrl->srcu))
+		if (ns->head->ns_id == nsid)
+			return ns;
+	return NULL;
+}
+
+static void describe(struct nvme_ns *ns, struct rust_nvme_ns_info *info)
+{
+	struct queue_limits *path = &ns->queue->limits, *disk = &shown_disk(ns)->queue->limits;
+	struct nvme_ns_head *head = ns->head;
+	struct nvme_ns *other;
+
+	strscpy_pad(info->disk.name, shown_disk(ns)->disk_name);
+	info->block_size = path->logical_block_size;
+	info->disk_block_size = disk->logical_block_size;
+	info->max_dev_sectors = path->max_dev_sectors;
+	info->path_tuple_size = path->integrity.metadata_size;
+	info->disk_tuple_size = disk->integrity.metadata_size;
+	info->disk_has_ref_tag = disk->integrity.flags & BLK_INTEGRITY_REF_TAG;
+	info->is_claimed = READ_ONCE(shown_disk(ns)->part0->bd_holders);
+	info->has_capacity = get_capacity(ns->disk);
+	info->is_multipath = head->disk;
+	info->is_ready = test_bit(NVME_NS_READY, &ns->flags);
+	info->is_shared = head->shared;
+
+	guard(srcu)(&head->srcu);
+	list_for_each_entry_srcu(other, &head->list, siblings, srcu_read_lock_held(&head->srcu))
+		info->has_foreign_path |= other->ctrl->ops != ns->ctrl->ops;
+}
+
+bool rust_nvme_ns_info(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme_ns_info *info)
+{
+	struct nvme_ns *ns;
+
+	guard(srcu)(&ctrl->srcu);
+	ns = find_ns(ctrl, nsid);
+	if (ns)
+		describe(ns, info);
+	return ns;
+}
+
+/* A namespace that a scan is still making is on its head's list alone, and has no I/O. */
+int rust_nvme_ns_adopt(struct nvme_ctrl *ctrl, u32 nsid, u32 max_sectors,
+		       struct rust_nvme_ns_info *info)
+{
+	struct nvme_ns_head *head;
+	struct queue_limits lim;
+	struct nvme_ns *ns;
+	int ret = 0;
+
+	/* A reset waits for our caller, and the holder of this lock may wait for that reset. */
+	while (!mutex_trylock(&ctrl->subsys->lock)) {
+		if (nvme_ctrl_state(ctrl) != NVME_CTRL_LIVE)
+			return -EBUSY;
+		fsleep(USEC_PER_MSEC);
+	}
+	list_for_each_entry(head, &ctrl->subsys->nsheads, entry) {
+		list_for_each_entry(ns, &head->list, siblings) {
+			if (head->ns_id != nsid || ns->ctrl != ctrl ||
+			    test_bit(GD_ADDED, &ns->disk->state))
+				continue;
+			describe(ns, info);
+			info->is_new = true;
+			lim = queue_limits_start_update(ns->queue);
+			lim.max_dev_sectors = max_sectors;
+			ret = queue_limits_commit_update(ns->queue, &lim);
+		}
+	}
+	mutex_unlock(&ctrl->subsys->lock);
+	return ret;
+}
+
+/* The core never sets this limit, so it outlasts every scan. */
+void rust_nvme_ns_set_max_sectors(struct nvme_ctrl *ctrl, u32 nsid, u32 sectors)
+{
+	struct queue_limits lim;
+	struct nvme_ns *ns;
+
+	guard(srcu)(&ctrl->srcu);
+	ns = find_ns(ctrl, nsid);
+	if (!ns)
+		return;
+	lim = queue_limits_start_update(ns->queue);
+	lim.max_dev_sectors = sectors;
+	queue_limits_commit_update_frozen(ns->queue, &lim);
+}
+
+/* The next scan enables it again. */
+void rust_nvme_ns_disable_path(struct nvme_ctrl *ctrl, u32 nsid)
+{
+	struct nvme_ns *ns;
+
+	guard(srcu)(&ctrl->srcu);
+	ns = find_ns(ctrl, nsid);
+	if (ns)
+		clear_bit(NVME_NS_READY, &ns->flags);
+}
+
+int rust_nvme_ns_try_pract(struct nvme_ctrl *ctrl, u32 nsid, void *buffer, u32 len)
+{
+	struct nvme_command c = {
+		.rw.opcode = nvme_cmd_read,
+		.rw.nsid = cpu_to_le32(nsid),
+		.rw.control = cpu_to_le16(NVME_RW_PRINFO_PRACT),
+	};
+	struct nvme_ns *ns;
+
+	guard(srcu)(&ctrl->srcu);
+	ns = find_ns(ctrl, nsid);
+	return ns ? nvme_submit_sync_cmd(ns->queue, &c, buffer, len) : -ENODEV;
+}
+
 void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info)
 {
 	struct blk_integrity *profile = &rq->q->limits.integrity;
@@ -94,19 +196,23 @@ void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info)
 	struct nvme_ns *ns = rq->q->queuedata;
 
 	info->bio = bio_has_data(rq->bio) ? rq->bio : NULL;
-	info->bytes = info->bio ? blk_rq_bytes(rq) : 0;
+	info->sector = blk_rq_pos(rq);
+	info->bytes = blk_rq_bytes(rq);
+	info->retries = nvme_req(rq)->retries;
+	info->has_payload = blk_integrity_rq(rq);
+	info->is_admin = rq->q == nvme_req(rq)->ctrl->admin_q;
+	info->is_atomic = rq->cmd_flags & REQ_ATOMIC;
+	info->is_multipath = rq->cmd_flags & REQ_NVME_MPATH;
 	info->is_passthrough = blk_rq_is_passthrough(rq);
 	info->is_polled = rq->mq_hctx->type == HCTX_TYPE_POLL;
 	info->is_user = nvme_req(rq)->flags & NVME_REQ_USERCMD;
-	info->is_admin = rq->q == nvme_req(rq)->ctrl->admin_q;
 
 	info->opcode = c->opcode;
 	info->nsid = le32_to_cpu(c->nsid);
-	info->cdw3 = le32_to_cpu(c->cdw3);
 	info->slba = le64_to_cpu(c->slba);
+	info->ref_tag = (u64)le32_to_cpu(c->cdw3) << 32 | le32_to_cpu(c->reftag);
 	info->length = le16_to_cpu(c->length);
 	info->control = le16_to_cpu(c->control);
-	info->reftag = le32_to_cpu(c->reftag);
 	info->lbat = le16_to_cpu(c->lbat);
 	info->lbatm = le16_to_cpu(c->lbatm);
 	if (!ns)
@@ -114,22 +220,29 @@ void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info)
 
 	info->has_ns = true;
 	info->lba_shift = ns->head->lba_shift;
-	info->ms = ns->head->ms;
-	info->pi_size = ns->head->pi_size;
-	info->pi_type = ns->head->pi_type;
-	info->profile_tuple_size = profile->pi_tuple_size;
-	info->profile_has_ref_tag = profile->flags & BLK_INTEGRITY_REF_TAG;
+	info->path_tuple_size = profile->metadata_size;
+	info->disk_tuple_size = shown_disk(ns)->queue->limits.integrity.metadata_size;
+	info->skips_verify = profile->metadata_size && profile->flags & BLK_INTEGRITY_NOVERIFY;
 }
 
 void rust_nvme_rq_disk(struct request *rq, struct rust_nvme_disk *disk)
 {
 	if (rq->q->queuedata)
-		name_disk(rq->q->queuedata, disk);
+		strscpy_pad(disk->name, shown_disk(rq->q->queuedata)->disk_name);
 }
 
-void rust_nvme_rq_set_control(struct request *rq, u16 control)
+void rust_nvme_rq_set_command(struct request *rq, u64 slba, u16 length, u16 control, u64 ref_tag,
+			      u16 lbat, u16 lbatm)
 {
-	nvme_req(rq)->cmd->rw.control = cpu_to_le16(control);
+	struct nvme_rw_command *c = &nvme_req(rq)->cmd->rw;
+
+	c->slba = cpu_to_le64(slba);
+	c->length = cpu_to_le16(length);
+	c->control = cpu_to_le16(control);
+	c->reftag = cpu_to_le32(lower_32_bits(ref_tag));
+	c->cdw3 = cpu_to_le32(upper_32_bits(ref_tag));
+	c->lbat = cpu_to_le16(lbat);
+	c->lbatm = cpu_to_le16(lbatm);
 }
 
 u16 *rust_nvme_rq_status(struct request *rq)
@@ -140,4 +253,15 @@ u16 *rust_nvme_rq_status(struct request *rq)
 void rust_nvme_rq_complete(struct request *rq)
 {
 	nvme_complete_rq(rq);
+}
+
+/* The core would not retry a request that is marked to fail fast, as dm-multipath's are. */
+void rust_nvme_rq_requeue(struct request *rq, u32 bytes_done)
+{
+	nvme_cleanup_cmd(rq);
+	if (bytes_done)
+		blk_update_request(rq, BLK_STS_OK, bytes_done);
+	else
+		nvme_req(rq)->retries++;
+	blk_mq_requeue_request(rq, true);
 }

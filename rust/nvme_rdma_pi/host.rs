@@ -8,8 +8,7 @@ use crate::{
         PdRef, //
     },
     controller::Controller,
-    ffi::nvme::Ctrl,
-    paths::Subsystem, //
+    ffi::nvme::Ctrl, //
 };
 use kernel::{
     prelude::*,
@@ -40,9 +39,11 @@ pub(crate) struct Host {
     adapters: List<Arc<Adapter>>,
     /// Each has the waiter for what it may leave to workers.
     controllers: List<(Arc<Controller>, Waiter)>,
-    /// Finishes long reads that went by software.
+    /// Finishes long reads that must be checked or copied.
     pub(crate) reads: Arc<WorkQueue>,
-    /// Makes and destroys MRs.
+    /// Reads the replies to Identify.
+    pub(crate) replies: Arc<WorkQueue>,
+    /// Makes and destroys MRs, and frees idle bounce pages.
     pools: Arc<WorkQueue>,
     /// Waits for namespace scans.
     scans: Arc<WorkQueue>,
@@ -54,6 +55,7 @@ impl Host {
             adapters: KBox::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
             controllers: KBox::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
             reads: WorkQueue::new(c"nvme_rdma_pi_reads")?,
+            replies: WorkQueue::new(c"nvme_rdma_pi_replies")?,
             pools: WorkQueue::new(c"nvme_rdma_pi_pools")?,
             scans: WorkQueue::new(c"nvme_rdma_pi_scans")?,
         })
@@ -95,11 +97,16 @@ impl Host {
         let sibling = controllers
             .iter()
             .find(|(other, _)| other.path.ctrl.nqn() == ctrl.nqn());
-        let subsystem =
-            sibling.map_or_else(Subsystem::new, |it| Ok(it.0.path.subsystem.clone()))?;
+        let subsystem = match sibling {
+            Some((other, _)) => other.path.subsystem.clone(),
+            None => Arc::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
+        };
         controllers.reserve(1, GFP_KERNEL)?;
         let (wait_ref, waiter) = WaitRef::new()?;
         let controller = Controller::new(ctrl, subsystem, wait_ref, &self.scans)?;
+        // A reconnect needs this lock, and memory reclaim may be waiting for that reconnect.
+        let path = &controller.path;
+        without_io(|| path.subsystem.lock().push(path.clone(), GFP_KERNEL))?;
         controllers.push_within_capacity((controller.clone(), waiter))?;
         Ok(controller)
     }
@@ -112,6 +119,7 @@ impl Host {
             .position(|it| Arc::ptr_eq(&it.0, &controller));
         let (listed, waiter) = controllers.remove(index.ok_or(ENODEV)?)?;
         drop(controllers);
+        controller.path.leave();
         drop((listed, controller));
         waiter.wait();
         Ok(())

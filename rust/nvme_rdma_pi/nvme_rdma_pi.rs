@@ -4,33 +4,41 @@
 //! regions (MRs) of its queues.
 //!
 //! nvme-rdma calls the hooks of `include/linux/nvme-rdma-pi.h`, which [`ffi::hooks`] implements.
-//! [`route`] chooses a request's way, and [`transfer`] takes it there and back.
+//!
+//! Each [`path`] keeps a [`record`] of every namespace's format, and builds its commands from that
+//! alone. A request goes from [`route`], which chooses its way, to [`transfer`], which takes it
+//! there and back. A scan goes from [`identify`], which makes the records and shows the NVMe core a
+//! [`view`] of them, to [`after_scan`].
 //!
 //! # Locks
 //!
-//! 1. The host's list of controllers, a mutex.
-//! 2. A controller's list of queues, a mutex.
-//! 3. An adapter's PD, a mutex, and the locks of `mr_pool`.
+//! 1. The core's scan lock, and the host's list of controllers.
+//! 2. A subsystem's list of paths, or a controller's list of queues.
+//! 3. An adapter's PD, and the locks of `mr_pool`.
 //!
-//! The spinlocks, which turn interrupts off, nest with nothing. They guard a subsystem's paths, a
-//! controller's last error, its reserve of bounce pages, and the pages that a queue holds back.
+//! Those are mutexes. The spinlocks, which turn interrupts off, nest with nothing. They guard a
+//! path's policy, a controller's last error, and bounce pages that are not in use.
 
 mod adapter;
+mod after_scan;
+mod bios;
 mod controller;
 mod damage;
 mod ffi;
 mod files;
 mod host;
+mod identify;
 mod params;
-mod paths;
+mod path;
 mod policy;
 mod queue;
+mod record;
 mod route;
-mod scan;
 mod status;
 #[cfg(CONFIG_RDMA_PI_KUNIT_TEST)]
 mod tests;
 mod transfer;
+mod view;
 
 use kernel::prelude::*;
 use kernel_ext::global::Published;

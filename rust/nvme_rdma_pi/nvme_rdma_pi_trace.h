@@ -73,8 +73,6 @@ DEFINE_POOL_EVENT(nvme_rdma_pi_grow);
 DEFINE_POOL_EVENT(nvme_rdma_pi_shrink);
 DEFINE_POOL_EVENT(nvme_rdma_pi_wait);
 DEFINE_POOL_EVENT(nvme_rdma_pi_alloc_failure);
-/* Nothing fires this one. It is there for the scripts that enable it. */
-DEFINE_POOL_EVENT(nvme_rdma_pi_give_up);
 
 #endif /* _NVME_RDMA_PI_TRACE_H */
 

@@ -34,15 +34,18 @@ impl Reason {
         match self {
             Self::Default | Self::Rule => ("pi_rules turns it off", "an auto rule"),
             Self::PiEnable => ("pi_enable is N", "pi_enable=1"),
-            Self::NoDeviceSupport => ("the RDMA device has no integrity handover", "pi_engine=any"),
+            Self::NoDeviceSupport => (
+                "the RDMA device has no integrity handover",
+                "pi_engine=auto",
+            ),
         }
     }
 }
 
 /// One controller's decision.
 ///
-/// Whether it has an engine is settled at the first connect, because the integrity profiles of its
-/// disks depend on that. So is whether it may offload, because the depth of its queues does.
+/// Whether it has an engine and can give its disks integrity profiles is settled at the first
+/// connect, which sizes its requests. So is whether it may offload, which limits its queues' depth.
 #[derive(Clone, Copy)]
 pub(crate) struct Policy {
     pi_enable: bool,
@@ -50,6 +53,7 @@ pub(crate) struct Policy {
     choice: EngineChoice,
     /// Whether the first device, and the latest, had integrity handover.
     handover: Option<(bool, bool)>,
+    gives_profiles: bool,
 }
 
 impl Policy {
@@ -59,6 +63,7 @@ impl Policy {
             rule,
             choice,
             handover: None,
+            gives_profiles: false,
         }
     }
 
@@ -83,9 +88,32 @@ impl Policy {
     }
 
     /// Takes note of a connect through a device that has, or lacks, integrity handover.
-    pub(crate) fn connect(&mut self, has_handover: bool) {
-        let first = self.handover.map_or(has_handover, |(first, _)| first);
-        self.handover = Some((first, has_handover));
+    ///
+    /// If another path of the subsystem gives profiles, this one must be able to keep them.
+    pub(crate) fn connect(&mut self, has_handover: bool, others_give_profiles: bool) {
+        let first = self.handover.map(|(first, _)| first);
+        self.handover = Some((first.unwrap_or(has_handover), has_handover));
+        if first.is_none() {
+            self.gives_profiles = self.wants_profile() || others_give_profiles;
+        }
+    }
+
+    /// Whether it protects only because of `pi_engine=auto`, so that nothing above may notice.
+    fn is_unasked(&self) -> bool {
+        self.choice == EngineChoice::Auto && !self.handover.unwrap_or_default().0
+    }
+
+    pub(crate) fn wants_profile(&self) -> bool {
+        self.decision().0 != Engine::None && !self.is_unasked()
+    }
+
+    pub(crate) fn gives_profiles(&self) -> bool {
+        self.gives_profiles
+    }
+
+    /// Whether its disks may hold what the stock driver wrote through such a device, unchecked.
+    pub(crate) fn accepts_stock_tags(&self) -> bool {
+        self.decision().0 != Engine::None && self.is_unasked() && self.mode() == Mode::Auto
     }
 
     /// Why the controller may not carry I/O, if it may not.

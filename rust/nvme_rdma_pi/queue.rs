@@ -31,6 +31,7 @@ use mr_pool::{
 };
 use pi_engine::{
     Bounce,
+    Cache,
     Reserve, //
 };
 use verbs::mr::{
@@ -54,6 +55,7 @@ pub(crate) struct Queue {
     pub(crate) shape: Shape,
     pub(crate) plain: Pool<MrSource>,
     pub(crate) integrity: Option<Pool<MrSource>>,
+    pub(crate) bounces: Cache,
     /// The bounce pages of dirty MRs. It has room for one for each plain MR.
     #[pin]
     held_back: SpinLockIrq<KVec<Bounce>>,
@@ -84,6 +86,7 @@ impl Queue {
             shape,
             plain: pool(MrKind::Plain)?,
             integrity: shape.integrity.then(|| pool(MrKind::Integrity)).transpose()?,
+            bounces: Cache::new(&pd_ref.adapter.queue)?,
             held_back <- new_spinlock_irq!(KVec::with_capacity(shape.depth, GFP_KERNEL)?),
             pd_ref: pd_ref.clone(),
         });
@@ -128,8 +131,8 @@ impl Queue {
         }
         for bounce in core::iter::from_fn(|| self.held_back.lock().pop()) {
             match is_safe {
-                true => reserve.give(bounce),
-                // A key may still reach them. If they were the reserve, the next connect makes one.
+                true => self.bounces.give(reserve, bounce),
+                // A key may still reach them. If they were the reserve, the next scan makes one.
                 false => core::mem::forget(bounce),
             }
         }

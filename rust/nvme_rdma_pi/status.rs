@@ -26,6 +26,8 @@ pub(crate) struct Status {
     pub(crate) waits: Atomic<u64>,
     pub(crate) alloc_failures: Atomic<u64>,
     pub(crate) software_requests: Atomic<u64>,
+    pub(crate) changed_in_flight: Atomic<u64>,
+    pub(crate) stock_tags: Atomic<u64>,
     starved_until: Atomic<i64>,
     /// Whether a shortage, and a failure of the device, have been logged.
     logged: (Atomic<bool>, Atomic<bool>),
@@ -38,6 +40,8 @@ impl Status {
             waits: Atomic::new(0),
             alloc_failures: Atomic::new(0),
             software_requests: Atomic::new(0),
+            changed_in_flight: Atomic::new(0),
+            stock_tags: Atomic::new(0),
             starved_until: Atomic::new(0),
             logged: (Atomic::new(false), Atomic::new(false)),
         }

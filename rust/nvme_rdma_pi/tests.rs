@@ -4,7 +4,7 @@
 
 #![allow(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
 mod bounce;
-mod paths;
 mod policy;
 mod pools;
 mod route;
+mod view;

@@ -4,41 +4,40 @@
 //!
 //! A protected request takes an integrity MR if one is free. If none is, it goes by software at
 //! once, through bounce pages and a plain MR, and the integrity pool grows behind it. Both of
-//! those have a reserve from the connect on, so a request only ever waits for others to end.
+//! those have a reserve, so a request only ever waits for others to end.
 
 use crate::{
+    bios,
     controller::Controller,
-    damage::Finding,
     ffi::nvme::Request,
+    path::{
+        MAX_RESCANS,
+        PAGE, //
+    },
     queue::Queue,
+    record::Flag,
     route::{
         self,
-        Metadata,
         Place,
         Plan,
-        Route, //
+        Refusal,
+        READ, //
     }, //
 };
 use kernel::{
     prelude::*,
     sync::atomic::Relaxed, //
 };
-use kernel_ext::{
-    bio::Bio,
-    cursor::Cursor,
-    pages::Pages, //
-};
+use kernel_ext::pages::Pages;
 use pi_engine::{
     status,
     Bounce,
-    Converter,
+    Command,
     Damage,
-    KernelCrc,
-    Memory,
-    TooShort,
-    Tuples, //
+    Findings,
+    TooShort, //
 };
-use t10pi::Mismatch;
+use t10pi::Field;
 use verbs::{
     mr::Mr,
     signature::SigError, //
@@ -46,8 +45,8 @@ use verbs::{
 
 /// A longer read is checked and copied by a worker, and not in the softirq that completes it.
 const MAX_INLINE_READ: usize = 32 << 10;
-/// The status that sends a request to another path.
-const HOST_PATH_ERROR: u16 = 0x370;
+/// A request whose length the target refuses is tried again until it has had so many retries.
+const MAX_RETRIES: u8 = 3;
 
 /// How a request ended. See `enum nvme_rdma_pi_outcome`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,154 +56,74 @@ pub(crate) enum Outcome {
     Answered,
 }
 
-fn metadata(rq: &Request) -> Option<Metadata> {
-    let payloads = rq.bios().filter_map(Bio::payload);
-    payloads.fold(None, |sum: Option<Metadata>, it| {
-        Some(Metadata {
-            len: sum.map_or(0, |sum| sum.len).saturating_add(it.size),
-            from_block_layer: it.from_block_layer && sum.is_none_or(|sum| sum.from_block_layer),
-        })
-    })
+/// What is to become of a request that has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Next {
+    Complete,
+    /// It is sent again, less this many bytes that are done. With none, that counts as a retry.
+    Requeue(u32),
 }
 
-/// Calls `convert` for each bio, with its number of blocks and its memory.
-fn for_each_bio(
-    rq: &Request,
-    plan: &Plan,
-    mut convert: impl FnMut(usize, Memory<Cursor<'_>>) -> Result<(), TooShort>,
-) -> Result<(), TooShort> {
-    let stride = match plan.place {
-        Place::Inline => plan
-            .layout
-            .block_size
-            .saturating_add(plan.layout.scheme.width.size()),
-        _ => plan.layout.block_size,
-    };
-    rq.bios().try_for_each(|bio| {
-        let blocks = bio.size().checked_div(stride).ok_or(TooShort)?;
-        let tuples = match plan.place {
-            _ if blocks.saturating_mul(stride) != bio.size() => return Err(TooShort),
-            Place::Absent => Tuples::Absent,
-            Place::Inline => Tuples::Inline,
-            Place::Apart => {
-                let payload = bio.payload().ok_or(TooShort)?;
-                let is_renumbered = plan.is_renumbered && (plan.is_read || !payload.is_mapped);
-                Tuples::Apart(payload.cursor, is_renumbered.then_some(payload.seed))
-            }
-        };
-        convert(
-            blocks,
-            Memory {
-                data: bio.data(),
-                tuples,
-            },
-        )
-    })
-}
-
-/// Fills the bounce pages with a write's blocks, or with blocks that would fail as a read's.
-fn prepare(rq: &Request, plan: &Plan, pages: &mut Pages) -> Result<(), TooShort> {
-    let mut layout = plan.layout;
-    // The target checks a write, and the block layer has just computed its guards.
-    layout.scheme.checks = Default::default();
-    let mut converter = Converter::<KernelCrc, _>::new(layout, pages.chunks_mut());
-    match plan.is_read {
-        true => converter.spoil(),
-        false => for_each_bio(rq, plan, |blocks, memory| converter.gather(blocks, memory)),
+/// Readies a request that may fail over to a path of another transport, which has no profile.
+///
+/// Our own paths check the block layer's reads whatever their bios say. They do the same for a file
+/// system's once the disk has lost its profile, as it has if there is such a path.
+pub(crate) fn leave(rq: &Request) {
+    if rq.info().is_multipath {
+        bios::skip_checks(rq, rq.info().disk_tuple_size == 0);
     }
 }
 
-/// Checks a read's blocks, and copies them to its memory.
-fn deliver(rq: &Request, plan: &Plan, pages: &mut Pages) -> Result<Option<Damage>, TooShort> {
-    let mut converter = Converter::<KernelCrc, _>::new(plan.layout, pages.chunks_mut());
-    for_each_bio(rq, plan, |blocks, memory| converter.scatter(blocks, memory))?;
-    if converter.damage().is_none() {
-        // The block layer need not compute every guard again. A file system may check its own, but
-        // would look for the integrity profile on this path's disk, so that must have one.
-        let has_profile = rq.info().profile_tuple_size != 0;
-        let is_done = |bio: &&Bio| {
-            bio.payload()
-                .is_some_and(|it| it.from_block_layer || !has_profile)
-        };
-        rq.bios().filter(is_done).for_each(Bio::skip_checks);
-    }
-    Ok(converter.damage())
-}
-
-/// What an integrity MR found, in the engine's terms.
-fn offloaded_damage(error: SigError, plan: &Plan) -> Option<Damage> {
-    let stride = plan
-        .layout
-        .block_size
-        .saturating_add(plan.layout.scheme.width.size());
-    let field = match error.err_type {
-        verbs::signature::IB_SIG_BAD_GUARD => t10pi::Field::Guard,
-        verbs::signature::IB_SIG_BAD_REFTAG => t10pi::Field::RefTag,
-        _ => t10pi::Field::AppTag,
-    };
-    let (expected, actual) = (error.expected.into(), error.actual.into());
-    Some(Damage {
-        block: (error.sig_err_offset as usize).checked_div(stride)?,
-        mismatch: Mismatch {
-            field,
-            expected,
-            actual,
-        },
-    })
-}
-
+#[derive(Default)]
 pub(crate) struct Transfer {
-    route: Route,
+    pub(crate) plan: Option<Plan>,
     mr: Option<Mr>,
     /// Present if it goes by software.
     bounce: Option<Bounce>,
     /// The control field as it came. A passthrough command that is tried again is not set up anew.
     control: u16,
-    /// Whether ending it is work for a worker.
-    pub(crate) is_slow_to_end: bool,
+    /// Whether software found that a write's memory had changed since its tuples were made.
+    has_changed: bool,
 }
 
 impl Transfer {
-    /// Fails with `EAGAIN` or `ENOBUFS` if the request must wait for an MR or for bounce pages.
+    /// Fails with `EAGAIN` or `ENOBUFS` if the request must wait, and with `EIO` if it must take
+    /// another path.
     pub(crate) fn start(ctrl: &Controller, queue: &Queue, rq: &Request) -> Result<Self> {
-        let (info, has_engine) = (rq.info(), ctrl.has_engine.load(Relaxed));
-        let refuse = |(error, reason): (Error, &str)| {
-            if ctrl.refusals.allows() {
-                pr_err!(
-                    "nvme{}: {}: command {:#04x} refused: {}\n",
-                    ctrl.path.instance,
-                    rq.disk().name(),
-                    info.opcode,
-                    reason
-                );
-            }
-            error
-        };
-        let route = match info.has_ns {
-            true => route::choose(info, metadata(rq), has_engine, ctrl.is_strict),
-            false => Ok(Route::Plain),
-        };
-        let mut this = Self {
-            route: route.map_err(|refusal| refuse(refusal.explain()))?,
-            mr: None,
-            bounce: None,
-            control: info.control,
-            is_slow_to_end: false,
-        };
-        let Route::Protected(plan) = this.route else {
+        let (info, path, mut this) = (rq.info(), &ctrl.path, Self::default());
+        if !info.has_ns {
             return Ok(this);
-        };
-
-        let integrity = queue.integrity.as_ref().filter(|_| plan.can_offload);
-        this.mr = integrity.and_then(|pool| pool.take());
-        if this.mr.is_none() {
-            if let Err(error) = this.start_software(ctrl, queue, rq, &plan) {
-                this.release(ctrl, queue);
-                return Err(match error {
-                    EINVAL => refuse((error, "its buffers are not whole blocks, or are too long")),
-                    _ => error,
-                });
+        }
+        let record = path.record(info.nsid);
+        if let Some(record) = record {
+            if path.is_held(record) {
+                return Err(EAGAIN);
+            } else if record.is(Flag::HasStandIn) && info.is_multipath && !info.is_passthrough {
+                path.ctrl.disable_path(info.nsid);
+                return Err(EIO);
+            } else if info.path_tuple_size != info.disk_tuple_size && record.rescans < MAX_RESCANS {
+                // This is the only sign that a path of another transport has joined.
+                ctrl.after_scan.kick();
             }
+        }
+        let format = record.and_then(|it| it.report.format().ok());
+        let route = route::choose(info, format, bios::metadata(rq), &path.terms());
+        let mut route = route.map_err(|refusal| ctrl.refuse(rq, refusal))?;
+        (this.plan, this.control) = (route.plan, info.control);
+
+        if let Some(plan) = &route.plan {
+            let integrity = queue.integrity.as_ref().filter(|_| plan.can_offload);
+            this.mr = integrity.and_then(|pool| pool.take());
+            if this.mr.is_none() {
+                let started = this.start_software(ctrl, queue, rq, plan);
+                started.inspect_err(|_| this.release(ctrl, queue))?;
+            } else if plan.place == Place::Absent {
+                // This has the driver program the MR to make the tuples. It clears the bit again.
+                route.command.control |= Command::PRACT;
+            }
+        }
+        if (route.slba, route.command) != (info.slba, info.command()) {
+            rq.set_command(route.slba, route.command);
         }
         Ok(this)
     }
@@ -216,21 +135,23 @@ impl Transfer {
         rq: &Request,
         plan: &Plan,
     ) -> Result {
-        let len = plan.layout.wire_len();
-        if len > (queue.shape.pages as usize).saturating_mul(4096) {
-            return Err(EINVAL);
+        // Where DMA is bounced, a last entry of a few bytes would be misaligned for an MR.
+        let pages = plan.layout.wire_len().div_ceil(PAGE);
+        if pages > queue.shape.pages as usize {
+            return Err(ctrl.refuse(rq, Refusal::TooLong));
         }
         self.mr(queue).ok_or(EAGAIN)?;
-        // Old bytes would be valid blocks, and the target can read the pages as well as write them.
-        let bounce = ctrl.bounce_reserve.take(len, plan.is_read);
+        let bounce = queue
+            .bounces
+            .take(&ctrl.bounce_reserve, pages.saturating_mul(PAGE));
         let bounce = self
             .bounce
             .insert(bounce.inspect_err(|_| queue.count_wait())?);
-        prepare(rq, plan, &mut bounce.pages).or(Err(EINVAL))?;
-        rq.set_control(plan.control);
-        // Whoever polls for a read would not notice that a worker has completed it.
-        self.is_slow_to_end =
-            plan.is_read && plan.layout.data_len() > MAX_INLINE_READ && !rq.info().is_polled;
+        let has_changed = match rq.info().opcode {
+            READ => bounce.converter(plan.layout).await_peer().map(|()| false),
+            _ => bios::gather(rq, plan, bounce),
+        };
+        self.has_changed = has_changed.map_err(|TooShort| ctrl.refuse(rq, Refusal::DataLength))?;
         Ok(())
     }
 
@@ -239,8 +160,14 @@ impl Transfer {
         self.bounce.as_mut().map(|bounce| &mut bounce.pages)
     }
 
-    pub(crate) fn is_offloaded(&self) -> bool {
-        matches!(self.route, Route::Protected(_)) && self.bounce.is_none()
+    /// Whether ending it is work for a worker. Whoever polls for a read would not notice that.
+    pub(crate) fn is_slow_to_end(&self, rq: &Request) -> bool {
+        self.plan.as_ref().is_some_and(|plan| {
+            (self.bounce.is_some() || plan.place == Place::BlockLayer)
+                && rq.info().opcode == READ
+                && plan.layout.data_len() > MAX_INLINE_READ
+                && !rq.info().is_polled
+        })
     }
 
     /// Its MR, or else a plain one if any is free.
@@ -255,92 +182,137 @@ impl Transfer {
     /// Gives back what a request holds whose key is invalid.
     fn release(&mut self, ctrl: &Controller, queue: &Queue) {
         self.mr.take().into_iter().for_each(|mr| queue.give(mr));
-        self.bounce
-            .take()
-            .into_iter()
-            .for_each(|it| ctrl.bounce_reserve.give(it));
+        if let Some(bounce) = self.bounce.take() {
+            queue.bounces.give(&ctrl.bounce_reserve, bounce);
+        }
     }
 
-    /// Ends the request. `sig_error` is what its integrity MR found, with the status that the
-    /// target had given.
+    /// Ends the request. `sig_error` is what its integrity MR found.
     pub(crate) fn end(
         mut self,
         ctrl: &Controller,
         queue: &Queue,
         rq: &Request,
         outcome: Outcome,
-        sig_error: Option<(SigError, u16)>,
-    ) {
-        if matches!(self.route, Route::Protected(_)) {
-            rq.set_control(self.control);
+        sig_error: Option<SigError>,
+    ) -> Next {
+        let info = rq.info();
+        if self.plan.is_some() && info.is_passthrough {
+            let control = self.control;
+            rq.set_command(
+                info.slba,
+                Command {
+                    control,
+                    ..info.command()
+                },
+            );
         }
         match (outcome, self.mr.take()) {
             (Outcome::Abandoned, Some(mr)) => queue.give_dirty(mr, self.bounce.take()),
             (_, mr) => self.mr = mr,
         }
-        if outcome == Outcome::Answered {
-            match rq.info() {
-                info if info.has_ns => self.conclude(ctrl, rq, sig_error),
-                info if info.is_admin && rq.status() == 0 && ctrl.path.inspect(rq) => {
-                    ctrl.announcer.kick();
-                }
-                _ => {}
-            }
+        let next = match outcome == Outcome::Answered && info.has_ns {
+            true => self.conclude(ctrl, rq, sig_error),
+            false => Next::Complete,
+        };
+        if outcome != Outcome::Answered || rq.status() != 0 {
+            leave(rq);
+        } else if next != Next::Requeue(0) {
+            bios::skip_checks(rq, info.path_tuple_size == 0);
         }
         self.release(ctrl, queue);
+        next
     }
 
     /// Delivers a read, settles the status, and reports any damage.
-    fn conclude(&mut self, ctrl: &Controller, rq: &Request, sig_error: Option<(SigError, u16)>) {
-        let (info, from_target) = (rq.info(), sig_error.map_or(rq.status(), |it| it.1));
+    fn conclude(&mut self, ctrl: &Controller, rq: &Request, sig_error: Option<SigError>) -> Next {
+        let (info, path, counts) = (rq.info(), &ctrl.path, &ctrl.status);
+        let from_target = rq.status();
+        if status::code(from_target) == status::BAD_LENGTH
+            && !info.is_passthrough
+            && info.retries < MAX_RETRIES
+            && path
+                .record(info.nsid)
+                .is_some_and(|it| !it.is(Flag::RejectsPract))
+        {
+            // The namespace may have been formatted anew.
+            path.doubt(info.nsid);
+            return Next::Requeue(0);
+        }
         let by_target = status::field(from_target).is_some();
-        let damage = match (&self.route, &mut self.bounce) {
-            (Route::Protected(plan), Some(Bounce { pages, .. })) => {
-                ctrl.status.software_requests.add(1, Relaxed);
-                match from_target {
-                    0 if plan.is_read => deliver(rq, plan, pages).unwrap_or_else(|TooShort| {
-                        rq.set_status(status::INTERNAL | status::DO_NOT_RETRY);
-                        None
-                    }),
-                    _ if by_target => {
-                        Converter::<KernelCrc, _>::new(plan.layout, pages.chunks_mut()).locate()
-                    }
-                    _ => None,
-                }
-            }
-            (Route::Protected(plan), None) => sig_error.and_then(|it| offloaded_damage(it.0, plan)),
-            (Route::PlainWithoutTuples, _) if from_target == 0 => {
-                rq.bios().for_each(Bio::skip_checks);
-                None
-            }
-            _ => None,
+        let Some(plan) = &self.plan else {
+            ctrl.damage.report(path, rq, None, by_target);
+            return Next::Complete;
         };
+
+        let is_delivery = info.opcode == READ && from_target == 0;
+        let just = |damage| Findings {
+            damage,
+            ..Findings::default()
+        };
+        let findings = match (&mut self.bounce, sig_error) {
+            (Some(bounce), _) if is_delivery => bios::scatter(rq, plan, bounce),
+            (Some(bounce), _) if by_target => bounce.converter(plan.layout).inspect(),
+            (None, Some(error)) => Ok(just(damage_of(error, plan))),
+            (None, None) if is_delivery && plan.place == Place::BlockLayer => {
+                bios::verify(rq, plan).map(just)
+            }
+            _ => Ok(Findings::default()),
+        };
+        let Ok(findings) = findings else {
+            rq.set_status(status::INTERNAL | status::DO_NOT_RETRY);
+            return Next::Complete;
+        };
+        let damage = findings
+            .damage
+            .filter(|_| !(by_target && findings.is_unfilled));
+
+        // The offload compares a write with its memory, and `verify` does that for a read.
+        let is_in_memory = self.bounce.is_none() && (info.opcode == READ) == sig_error.is_none();
+        let is_stale = is_in_memory && damage.is_some_and(|it| it.mismatch.field == Field::Guard);
+        if is_stale && plan.place == Place::BlockLayer && !path.terms().is_strict {
+            counts.changed_in_flight.add(1, Relaxed);
+            return Next::Requeue(0);
+        }
         if let Some(damage) = damage {
             rq.set_status(status::of(damage.mismatch.field));
         }
+        ctrl.damage.report(path, rq, damage, by_target);
 
-        let with_pi = self.route != Route::PlainWithoutTuples && info.ms != 0;
-        let is_misfit = status::code(from_target) == status::BAD_LENGTH && !info.is_passthrough;
-        if is_misfit && ctrl.path.is_in_doubt(info.nsid, with_pi) {
-            // The scan that is under way will drop this path, or adopt its format.
-            rq.set_status(HOST_PATH_ERROR);
+        let is_served = rq.status() == 0;
+        for (counter, is_due) in [
+            (&counts.software_requests, self.bounce.is_some()),
+            (&counts.stock_tags, is_served && findings.has_stock_tags),
+            (
+                &counts.changed_in_flight,
+                is_served && self.has_changed && info.retries == 0,
+            ),
+        ] {
+            if is_due {
+                counter.add(1, Relaxed);
+            }
         }
-
-        let Some(field) = status::field(rq.status()) else {
-            return;
-        };
-        let (first, count) = damage.map_or((0, u64::from(info.length).saturating_add(1)), |it| {
-            (it.block as u64, 1)
-        });
-        let start = info.slba.saturating_add(first);
-        let finding = Finding {
-            disk: rq.disk(),
-            nsid: info.nsid,
-            blocks: start..start.saturating_add(count),
-            field,
-            values: damage.map(|it| (it.mismatch.expected, it.mismatch.actual)),
-            by_target,
-        };
-        ctrl.damage.record(ctrl.path.instance, finding);
+        match plan.layout.data_len() as u32 {
+            done if is_served && done < info.bytes && !info.is_passthrough => Next::Requeue(done),
+            _ => Next::Complete,
+        }
     }
+}
+
+/// What an integrity MR found, in the engine's terms.
+fn damage_of(error: SigError, plan: &Plan) -> Option<Damage> {
+    let field = match error.err_type {
+        verbs::signature::IB_SIG_BAD_GUARD => Field::Guard,
+        verbs::signature::IB_SIG_BAD_REFTAG => Field::RefTag,
+        _ => Field::AppTag,
+    };
+    let (expected, actual) = (error.expected.into(), error.actual.into());
+    Some(Damage {
+        block: (error.sig_err_offset as usize).checked_div(plan.layout.wire.stride())?,
+        mismatch: t10pi::Mismatch {
+            field,
+            expected,
+            actual,
+        },
+    })
 }

@@ -4,7 +4,7 @@
 //! information (PI) in software whenever no integrity MR is at hand.
 //!
 //! nvmet-rdma calls the hooks of `include/linux/nvmet-rdma-pi.h`, which [`ffi::hooks`] implements.
-//! The module has no locks but those of `mr_pool`.
+//! The module has no locks but those of `mr_pool` and `pi_engine`.
 
 mod counters;
 mod ffi;

@@ -20,6 +20,10 @@ use mr_pool::{
     Source, //
     Workers,
 };
+use pi_engine::{
+    Cache,
+    Reserve, //
+};
 use pi_settings::Pools;
 use verbs::{
     device::Device,
@@ -35,6 +39,9 @@ use verbs::{
 };
 
 pi_settings::shared_params!(PARAMS);
+
+/// The longest command that the driver invites with PI on: 128 KiB of blocks, and their tuples.
+const MAX_WIRE: usize = 256 * 520;
 
 pub(crate) static TARGET: Global<Target> = Global::empty();
 
@@ -76,14 +83,21 @@ impl Source for MrSource {
 /// One RDMA device. Dropping it waits for its workers, and then frees the PD.
 pub(crate) struct Adapter {
     workers: Arc<Workers<MrSource>>,
+    queue: Arc<WorkQueue>,
     pub(crate) pd: Pd,
+    /// Hosts share it. A read overwrites every byte that it sends, so none sees another's data.
+    bounce_reserve: Arc<Reserve>,
     counters: Arc<Counters>,
 }
 
 impl Adapter {
     pub(crate) fn new(target: &Target, device: &Device) -> Result<Self> {
+        let bounce_reserve = Arc::pin_init(Reserve::new(), GFP_KERNEL)?;
+        bounce_reserve.fill(MAX_WIRE)?;
         Ok(Self {
             workers: Workers::new(&target.pools)?,
+            queue: target.pools.clone(),
+            bounce_reserve,
             pd: Pd::new(device, 0, c"nvmet_rdma", c"nvmet_rdma_pi")?,
             counters: target.counters.clone(),
         })
@@ -97,6 +111,8 @@ pub(crate) struct Queue {
     /// The plain MRs that the queue is sure to have, if it needs any.
     pub(crate) plain_reserve: usize,
     integrity: Pool<MrSource>,
+    pub(crate) bounces: Cache,
+    pub(crate) bounce_reserve: Arc<Reserve>,
     workers: Arc<Workers<MrSource>>,
     pub(crate) counters: Arc<Counters>,
 }
@@ -157,6 +173,8 @@ impl Queue {
             plain,
             plain_reserve,
             integrity,
+            bounces: Cache::new(&adapter.queue)?,
+            bounce_reserve: adapter.bounce_reserve.clone(),
             workers: adapter.workers.clone(),
             counters: adapter.counters.clone(),
         })

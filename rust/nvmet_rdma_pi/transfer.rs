@@ -3,7 +3,7 @@
 //! The data of one command, on its way between the host and the target's memory.
 //!
 //! A command with tuples takes an integrity MR if one is free, and otherwise goes by software at
-//! once. So a command waits only if the device needs a plain MR for it, and those have a reserve.
+//! once. So a command waits only for a plain MR or for bounce pages, and both have a reserve.
 
 use crate::{
     ffi::nvmet::{
@@ -23,17 +23,19 @@ use kernel_ext::{
 };
 use pi_engine::{
     status,
+    Bounce,
     Command,
-    Converter,
     Damage,
-    Format,
-    KernelCrc,
     Layout,
     Memory,
     TooShort,
     Tuples, //
 };
-use t10pi::Width;
+use t10pi::{
+    Format,
+    PiType,
+    Width, //
+};
 use verbs::mr::MrKind;
 
 /// Why a command does not start.
@@ -46,11 +48,8 @@ pub(crate) enum Hindrance {
 
 /// The blocks of a command that has tuples, and whether an integrity MR could handle them.
 fn layout(info: &CommandInfo) -> Option<(Layout, bool)> {
-    let format = Format {
-        block_size: 1usize.checked_shl(info.blksize_shift.into())?,
-        width: Width::Guard16,
-        is_type3: info.pi_type == 3,
-    };
+    let block_size = 1usize.checked_shl(info.blksize_shift.into())?;
+    let format = Format::with_tuple(block_size, PiType::new(info.pi_type)?, Width::Guard16);
     let command = Command {
         last_block: info.length,
         control: info.control,
@@ -59,14 +58,16 @@ fn layout(info: &CommandInfo) -> Option<(Layout, bool)> {
         app_tag_mask: info.lbatm,
     };
     let mut layout = command.layout(format);
-    layout.tuples_on_wire = !command.has_pract();
+    if command.has_pract() {
+        layout.wire = Format::plain(block_size);
+    }
     info.has_tuples
         .then_some((layout, format.can_be_offloaded()))
 }
 
 /// A command that goes by software.
 struct Software {
-    pages: Pages,
+    bounce: Bounce,
     layout: Layout,
     is_write: bool,
     /// For the log. The command itself is given back to the device before a read has ended.
@@ -94,16 +95,19 @@ impl Software {
     }
 
     fn run(&mut self, memory: Memory<Cursor<'_>>) -> Result<Option<Damage>, TooShort> {
-        let mut converter = Converter::<KernelCrc, _>::new(self.layout, self.pages.chunks_mut());
+        let mut converter = self.bounce.converter(self.layout);
         let result = match self.is_write {
             true => converter.scatter(self.layout.blocks, memory),
             false => converter.gather(self.layout.blocks, memory),
         };
-        let damage = converter.damage();
+        let damage = converter.findings().damage;
         drop(converter);
         if result.is_err() {
             // The pages of a read are sent regardless, and must not carry what they held before.
-            self.pages.chunks_mut().for_each(|chunk| chunk.fill(0));
+            self.bounce
+                .pages
+                .chunks_mut()
+                .for_each(|chunk| chunk.fill(0));
         }
         result.map(|()| damage)
     }
@@ -143,7 +147,7 @@ impl Transfer {
         };
         let software = tuples.map(|(layout, _)| {
             Ok(Software {
-                pages: Pages::new(len, GFP_KERNEL)?,
+                bounce: queue.bounces.take(&queue.bounce_reserve, len)?,
                 layout,
                 is_write: info.is_write,
                 nsid: info.nsid,
@@ -153,7 +157,8 @@ impl Transfer {
         });
         let software = software.transpose().map_err(|_: Error| {
             queue.take_back(MrKind::Plain, count);
-            Hindrance::Fail(status::INTERNAL)
+            queue.counters.waits.add(1, Relaxed);
+            Hindrance::Wait
         })?;
         let lent = (MrKind::Plain, count);
         Ok(Self { lent, software })
@@ -161,7 +166,9 @@ impl Transfer {
 
     /// The pages that take the place of the command's own.
     pub(crate) fn pages(&mut self) -> Option<&mut Pages> {
-        self.software.as_mut().map(|software| &mut software.pages)
+        self.software
+            .as_mut()
+            .map(|software| &mut software.bounce.pages)
     }
 
     /// Checks the blocks that the disk has read, and puts them in the wire's form.
@@ -174,12 +181,13 @@ impl Transfer {
     /// Ends it, and returns the status of what software found. `req` is given if the data moved.
     pub(crate) fn end(self, queue: &Queue, req: Option<&Request>) -> u16 {
         queue.take_back(self.lent.0, self.lent.1);
-        let Some((mut software, req)) = self.software.zip(req) else {
+        let Some(mut software) = self.software else {
             return 0;
         };
-        if software.is_write {
+        if let Some(req) = req.filter(|_| software.is_write) {
             software.convert(queue, req);
         }
-        software.status
+        queue.bounces.give(&queue.bounce_reserve, software.bounce);
+        req.map_or(0, |_| software.status)
     }
 }

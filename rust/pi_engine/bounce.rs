@@ -2,11 +2,20 @@
 
 //! Bounce pages for a caller that cannot sleep, and the kernel's side of the conversion.
 
-use crate::convert::{
-    Bytes,
-    TooShort, //
+use crate::{
+    command::Layout,
+    convert::Converter,
+    memory::{
+        Bytes,
+        TooShort, //
+    }, //
 };
-use kernel::prelude::*;
+use kernel::{
+    prelude::*,
+    static_lock_class,
+    sync::Arc,
+    time::Delta, //
+};
 use kernel_ext::{
     compat::{
         code,
@@ -16,8 +25,16 @@ use kernel_ext::{
     crc,
     cursor::Cursor,
     pages::Pages,
-    task::without_io, //
+    task::without_io,
+    work::{
+        Job,
+        WorkQueue,
+        Worker, //
+    }, //
 };
+
+/// Buffers that no request has needed for a whole period of this length are freed.
+const IDLE_PERIOD: Delta = Delta::from_millis(1000);
 
 /// The kernel's implementations of both guards.
 pub struct KernelCrc;
@@ -37,22 +54,35 @@ impl t10pi::Crc64 for KernelCrc {
 }
 
 impl Bytes for Cursor<'_> {
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, bytes: &mut [u8]) -> Result<(), TooShort> {
         Cursor::read(self, bytes).or(Err(TooShort))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> Result<(), TooShort> {
         Cursor::write(self, bytes).or(Err(TooShort))
     }
 }
 
-/// The pages of one request. They go back through [`Reserve::give`].
+/// The pages of one request. They go back through [`Cache::give`].
+///
+/// They hold zeros, or what earlier requests with the same reserve left in them.
 pub struct Bounce {
     /// The pages themselves.
     pub pages: Pages,
     is_reserve: bool,
+}
+
+impl Bounce {
+    /// Starts at the first block in the pages.
+    #[inline]
+    pub fn converter(
+        &mut self,
+        layout: Layout,
+    ) -> Converter<'_, KernelCrc, impl Iterator<Item = &mut [u8]>> {
+        Converter::new(layout, self.pages.chunks_mut())
+    }
 }
 
 /// Pages for one request of the greatest size, for when the allocator has none.
@@ -73,48 +103,87 @@ impl Reserve {
         })
     }
 
-    /// Makes sure of at least `len` bytes. It may sleep, and the reserve must not be lent.
+    /// Makes sure of at least `len` bytes. It may sleep.
     pub fn fill(&self, len: usize) -> Result {
-        if self
-            .pages
-            .lock()
-            .as_ref()
-            .is_none_or(|pages| pages.capacity() < len)
-        {
-            let pages = without_io(|| Pages::new(len, GFP_KERNEL))?;
-            let old = self.pages.lock().replace(pages);
-            drop(old);
+        if self.capacity() < len {
+            self.put(without_io(|| Pages::new(len, GFP_KERNEL))?);
         }
         Ok(())
     }
 
-    /// Gets `len` bytes, which are zeros if `zeroed`, from the allocator or else the reserve.
+    /// The bytes that it holds, which are none while it is lent.
+    pub fn capacity(&self) -> usize {
+        self.pages.lock().as_ref().map_or(0, Pages::capacity)
+    }
+
+    fn put(&self, pages: Pages) {
+        let old = self.pages.lock().replace(pages);
+        drop(old);
+    }
+}
+
+#[derive(Default)]
+struct Idle {
+    buffers: KVec<Pages>,
+    /// The fewest that there have been in this period.
+    least: usize,
+    is_period_running: bool,
+}
+
+struct Trimmer(Pin<KBox<SpinLockIrq<Idle>>>);
+
+impl Job for Trimmer {
+    fn run(&self) -> Option<Delta> {
+        let unneeded = || {
+            let mut idle = self.0.lock();
+            idle.least = idle.least.checked_sub(1)?;
+            idle.buffers.remove(0).ok()
+        };
+        core::iter::from_fn(unneeded).for_each(drop);
+        let mut idle = self.0.lock();
+        (idle.least, idle.is_period_running) = (idle.buffers.len(), !idle.buffers.is_empty());
+        idle.is_period_running.then_some(IDLE_PERIOD)
+    }
+}
+
+/// The buffers that a queue's requests have finished with, so that a steady load allocates and
+/// clears nothing. Dropping it may sleep.
+pub struct Cache(Pin<KBox<Worker<Trimmer>>>);
+
+impl Cache {
+    /// An empty cache, which frees idle buffers on `queue`.
+    pub fn new(queue: &Arc<WorkQueue>) -> Result<Self> {
+        let idle = KBox::pin_init(new_spinlock_irq!(Idle::default()), GFP_KERNEL)?;
+        Worker::new(queue, static_lock_class!(), Trimmer(idle)).map(Self)
+    }
+
+    /// Gets `len` bytes from the cache, the allocator or else the reserve.
     ///
     /// It fails with `ENOBUFS` while another request has the reserve. Any context.
-    pub fn take(&self, len: usize, zeroed: bool) -> Result<Bounce> {
-        let flags = if zeroed {
-            GFP_NOWAIT | __GFP_ZERO
-        } else {
-            GFP_NOWAIT
-        };
-        if let Ok(pages) = Pages::new(len, flags) {
-            let is_reserve = false;
-            return Ok(Bounce { pages, is_reserve });
+    pub fn take(&self, reserve: &Reserve, len: usize) -> Result<Bounce> {
+        let mut idle = self.0.job().0.lock();
+        let mut pages = idle.buffers.pop().unwrap_or_default();
+        idle.least = idle.least.min(idle.buffers.len());
+        drop(idle);
+        let is_reserve = pages.resize(len, GFP_NOWAIT).is_err();
+        if is_reserve {
+            let whole = reserve.pages.lock().take_if(|it| it.capacity() >= len);
+            pages = whole.ok_or_else(code::enobufs)?;
+            pages.resize(len, GFP_NOWAIT)?;
         }
-        let reserve = self.pages.lock().take_if(|pages| pages.capacity() >= len);
-        let mut pages = reserve.ok_or_else(code::enobufs)?;
-        pages.set_len(len)?;
-        if zeroed {
-            pages.chunks_mut().for_each(|chunk| chunk.fill(0));
-        }
-        let is_reserve = true;
         Ok(Bounce { pages, is_reserve })
     }
 
     /// Takes back pages that no key reaches any more. Any context.
-    pub fn give(&self, bounce: Bounce) {
+    pub fn give(&self, reserve: &Reserve, bounce: Bounce) {
         if bounce.is_reserve {
-            *self.pages.lock() = Some(bounce.pages);
+            return reserve.put(bounce.pages);
+        }
+        let mut idle = self.0.job().0.lock();
+        // Pages that find no room are freed.
+        let _ = idle.buffers.push(bounce.pages, GFP_NOWAIT | __GFP_NOWARN);
+        if !core::mem::replace(&mut idle.is_period_running, true) {
+            self.0.run_after(IDLE_PERIOD);
         }
     }
 }

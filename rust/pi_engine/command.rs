@@ -6,6 +6,8 @@ use t10pi::{
     Checks,
     Escape,
     Field,
+    Format,
+    PiType,
     Scheme,
     Width, //
 };
@@ -27,6 +29,12 @@ pub mod status {
         (Field::RefTag, 0x284),
     ];
 
+    /// Whether `status` is one with which a target refuses the form of a read or a write: an
+    /// invalid field, a bad length or invalid PI settings.
+    pub fn is_refusal(status: u16) -> bool {
+        [0x002, BAD_LENGTH, 0x181].contains(&code(status))
+    }
+
     /// A status without its flags.
     pub fn code(status: u16) -> u16 {
         status & 0x7ff
@@ -45,26 +53,8 @@ pub mod status {
     }
 }
 
-/// The format of a namespace that has PI.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Format {
-    /// The data bytes of a block.
-    pub block_size: usize,
-    /// The layout of a tuple.
-    pub width: Width,
-    /// Whether it is Type 3, whose reference tags mean nothing to the device.
-    pub is_type3: bool,
-}
-
-impl Format {
-    /// Whether an integrity MR handles it. mlx5 accepts other block sizes, and gets them wrong.
-    pub fn can_be_offloaded(&self) -> bool {
-        self.width == Width::Guard16 && matches!(self.block_size, 512 | 4096)
-    }
-}
-
 /// The fields that Read, Write, Compare and Zone Append share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Command {
     /// The number of blocks less one, as the command holds it.
     pub last_block: u16,
@@ -81,18 +71,26 @@ pub struct Command {
 impl Command {
     /// The bit of `control` that asks the receiver to add the tuples and to remove them.
     pub const PRACT: u16 = 1 << 13;
-    const CHECK_GUARD: u16 = 1 << 12;
-    const CHECK_APP_TAG: u16 = 1 << 11;
-    const CHECK_REF_TAG: u16 = 1 << 10;
+    /// The bit that asks it to check the guards.
+    pub const CHECK_GUARD: u16 = 1 << 12;
+    /// The bit that asks it to check the application tags.
+    pub const CHECK_APP_TAG: u16 = 1 << 11;
+    /// The bit that asks it to check the reference tags.
+    pub const CHECK_REF_TAG: u16 = 1 << 10;
+    /// Those four bits.
+    pub const PRINFO: u16 = 0xf << 10;
 
     /// Whether [`Command::PRACT`] is set.
+    #[inline]
     pub fn has_pract(&self) -> bool {
         self.control & Self::PRACT != 0
     }
 
-    /// Its blocks in that format, each with its tuple on the wire.
+    /// Its blocks in that format, each with its metadata on the wire.
+    #[inline]
     pub fn layout(&self, format: Format) -> Layout {
-        let is_set = |bit| self.control & bit != 0;
+        let is_set = |bit| format.has_pi() && self.control & bit != 0;
+        let is_type3 = format.pi.is_some_and(|pi| pi.pi_type == PiType::Type3);
         let checks = Checks {
             guard: is_set(Self::CHECK_GUARD),
             ref_tag: is_set(Self::CHECK_REF_TAG),
@@ -104,20 +102,20 @@ impl Command {
         };
         Layout {
             blocks: usize::from(self.last_block).saturating_add(1),
-            block_size: format.block_size,
-            tuples_on_wire: true,
+            wire: format,
             scheme: Scheme {
-                width: format.width,
+                width: format.pi.map_or(Width::Guard16, |pi| pi.width),
                 app_tag: self.app_tag,
                 ref_tag: self.ref_tag,
-                ref_increment: !format.is_type3 || checks.ref_tag,
-                escape: if format.is_type3 {
+                ref_increment: !is_type3 || checks.ref_tag,
+                escape: if is_type3 {
                     Escape::BothTags
                 } else {
                     Escape::AppTag
                 },
                 checks,
             },
+            accepts_stock_tags: false,
         }
     }
 }
@@ -127,32 +125,30 @@ impl Command {
 pub struct Layout {
     /// How many there are.
     pub blocks: usize,
-    /// The data bytes of each.
-    pub block_size: usize,
-    /// Whether each is followed by its tuple.
-    pub tuples_on_wire: bool,
-    /// What the tuples should be.
+    /// Their format there.
+    pub wire: Format,
+    /// What the tuples should be, on the wire or in memory.
     pub scheme: Scheme,
+    /// Whether the wrong reference tags that the stock drivers store pass the check.
+    pub accepts_stock_tags: bool,
 }
 
 impl Layout {
     /// The bytes of data.
+    #[inline]
     pub fn data_len(&self) -> usize {
-        self.blocks.saturating_mul(self.block_size)
+        self.blocks.saturating_mul(self.wire.block_size)
     }
 
     /// The bytes of tuples, wherever they are.
+    #[inline]
     pub fn tuples_len(&self) -> usize {
         self.blocks.saturating_mul(self.scheme.width.size())
     }
 
     /// The bytes on the wire.
+    #[inline]
     pub fn wire_len(&self) -> usize {
-        let tuples = if self.tuples_on_wire {
-            self.tuples_len()
-        } else {
-            0
-        };
-        self.data_len().saturating_add(tuples)
+        self.blocks.saturating_mul(self.wire.stride())
     }
 }

@@ -3,298 +3,294 @@
 //! Copies blocks between a request's memory and the wire's form, in one pass.
 //!
 //! A tuple that comes with a block is checked and passed on unchanged, so that damage can still be
-//! found further along. A block that comes without one gets a new one. Guards are computed on the
-//! wire's copy, which nobody else can change, and only if one is checked or made.
+//! found further along. A block that comes without one gets a new one, and zeros for any other
+//! metadata. A guard is computed only if it is checked or made. It is computed on the wire's copy,
+//! which nobody else can change, while the copying has that in the cache.
 
-use crate::command::Layout;
+use crate::{
+    check::{
+        Checker,
+        Findings,
+        UNFILLED, //
+    },
+    command::Layout,
+    memory::{
+        Bytes,
+        Memory,
+        Nowhere,
+        TooShort,
+        Tuples, //
+    },
+    wire::Wire, //
+};
 use core::marker::PhantomData;
 use t10pi::{
     Crc16,
     Crc64,
-    Field,
-    Mismatch,
+    Scheme,
     WideTuple,
     Width, //
 };
 
-/// The memory or the wire has fewer bytes than the blocks need.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TooShort;
-
-/// Memory that is read or written from its start to its end.
-pub trait Bytes {
-    /// Fills `bytes` with what comes next.
-    fn read(&mut self, bytes: &mut [u8]) -> Result<(), TooShort>;
-
-    /// Stores `bytes` next.
-    fn write(&mut self, bytes: &[u8]) -> Result<(), TooShort>;
+#[inline(always)]
+fn read_tuple(from: &mut impl Bytes, width: Width) -> Result<WideTuple, TooShort> {
+    let mut bytes = [0; Width::MAX_SIZE];
+    from.read(bytes.get_mut(..width.size()).ok_or(TooShort)?)?;
+    Ok(width.load(bytes))
 }
 
-/// Memory that forgets what it is given.
-struct Nowhere;
-
-impl Bytes for Nowhere {
-    fn read(&mut self, _bytes: &mut [u8]) -> Result<(), TooShort> {
-        Err(TooShort)
-    }
-
-    fn write(&mut self, _bytes: &[u8]) -> Result<(), TooShort> {
-        Ok(())
-    }
+#[inline(always)]
+fn write_tuple(to: &mut impl Bytes, width: Width, tuple: WideTuple) -> Result<(), TooShort> {
+    to.write(width.store(tuple).get(..width.size()).ok_or(TooShort)?)
 }
 
-/// Where memory has the tuples of its blocks.
-pub enum Tuples<B> {
-    /// It has none.
-    Absent,
-    /// Each follows its block, as on the wire.
-    Inline,
-    /// They are in a buffer of their own. With a number, their reference tags count up from that
-    /// and not from the command's, as they do above a partition. Those that are right are
-    /// translated, and wrong ones stay wrong.
-    Apart(B, Option<u64>),
+/// The reference tag of block `index`, in memory that numbers its blocks from `first`.
+#[inline(always)]
+fn own_ref_tag(first: Option<u64>, index: usize, width: Width) -> Option<u64> {
+    first.map(|first| first.wrapping_add(index as u64) & width.ref_tag_mask())
 }
-
-/// Some of a command's blocks in memory.
-pub struct Memory<B> {
-    /// Their data.
-    pub data: B,
-    /// Their tuples.
-    pub tuples: Tuples<B>,
-}
-
-impl<B> Memory<B> {
-    fn tuple_place(&mut self) -> Option<&mut B> {
-        match &mut self.tuples {
-            Tuples::Absent => None,
-            Tuples::Inline => Some(&mut self.data),
-            Tuples::Apart(bytes, _) => Some(bytes),
-        }
-    }
-
-    /// The reference tag by which this memory knows its block `index`, if it has its own.
-    fn own_ref_tag(&self, index: usize, width: Width) -> Option<u64> {
-        match self.tuples {
-            Tuples::Apart(_, Some(first)) => {
-                Some(first.wrapping_add(index as u64) & width.ref_tag_mask())
-            }
-            _ => None,
-        }
-    }
-}
-
-/// A block that failed its check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Damage {
-    /// Its index in the command.
-    pub block: usize,
-    /// What was wrong.
-    pub mismatch: Mismatch<u64>,
-}
-
-/// The tuple that [`Converter::spoil`] plants. The guard of zeros is never all ones.
-const SPOILT: WideTuple = WideTuple {
-    guard: u64::MAX,
-    app_tag: 0,
-    ref_tag: 0,
-};
 
 /// Walks once over the wire's form of a command, which `I` yields in pieces.
 pub struct Converter<'a, C, I> {
     layout: Layout,
-    piece: &'a mut [u8],
-    pieces: I,
+    /// The bytes of a block's metadata before its tuple, and after it. Without one, all are after.
+    padding: (usize, usize),
+    wire: Wire<'a, I>,
     /// The index of the next block.
     block: usize,
-    damage: Option<Damage>,
+    checker: Checker,
     crc: PhantomData<C>,
 }
 
 impl<'a, C: Crc16 + Crc64, I: Iterator<Item = &'a mut [u8]>> Converter<'a, C, I> {
     /// Starts at the first block.
     pub fn new(layout: Layout, pieces: I) -> Self {
+        let (before, tuple) = layout
+            .wire
+            .pi
+            .map_or((0, 0), |pi| (pi.offset, pi.width.size()));
+        let after = layout.wire.metadata_size.saturating_sub(before);
         Self {
             layout,
-            piece: &mut [],
-            pieces,
+            padding: (before, after.saturating_sub(tuple)),
+            wire: Wire::new(pieces),
             block: 0,
-            damage: None,
+            checker: Checker::default(),
             crc: PhantomData,
         }
     }
 
-    /// The first damage so far. Damage does not stop a conversion.
-    pub fn damage(&self) -> Option<Damage> {
-        self.damage
+    /// What it has found so far.
+    pub fn findings(&self) -> Findings {
+        self.checker.findings
     }
 
-    /// Visits the wire's next `len` bytes, one contiguous run at a time.
+    /// Has `copy` move the next `len` bytes, and extends `guard` over them if there is one.
     #[inline(always)]
-    fn walk(
+    fn cover(
         &mut self,
-        mut len: usize,
-        mut visit: impl FnMut(&mut [u8]) -> Result<(), TooShort>,
-    ) -> Result<(), TooShort> {
-        while len > 0 {
-            if self.piece.is_empty() {
-                self.piece = self.pieces.next().ok_or(TooShort)?;
-            }
-            let count = len.min(self.piece.len());
-            let piece = core::mem::take(&mut self.piece);
-            let (run, rest) = piece.split_at_mut_checked(count).ok_or(TooShort)?;
-            visit(run)?;
-            (self.piece, len) = (rest, len.saturating_sub(count));
-        }
-        Ok(())
-    }
-
-    /// Has `copy` move the next block's data. Returns the tuple that the block should have, in
-    /// which the guard is right only if `needs_guard`.
-    #[inline(always)]
-    fn move_data(
-        &mut self,
-        needs_guard: bool,
+        len: usize,
+        width: Width,
+        guard: &mut Option<u64>,
         mut copy: impl FnMut(&mut [u8]) -> Result<(), TooShort>,
-    ) -> Result<WideTuple, TooShort> {
-        let (width, mut guard) = (self.layout.scheme.width, 0);
-        self.walk(self.layout.block_size, |run| {
+    ) -> Result<(), TooShort> {
+        self.wire.walk(len, |run| {
             copy(run)?;
-            if needs_guard {
-                guard = width.update::<C>(guard, run);
-            }
+            *guard = guard.map(|guard| width.update::<C>(guard, run));
             Ok(())
-        })?;
-        Ok(self.layout.scheme.generate(self.block, guard))
-    }
-
-    /// Exchanges the wire's next tuple with `bytes`, in the direction that `copy` picks.
-    #[inline(always)]
-    fn move_tuple(
-        &mut self,
-        mut bytes: [u8; Width::MAX_SIZE],
-        copy: impl Fn(&mut u8, &mut u8),
-    ) -> Result<[u8; Width::MAX_SIZE], TooShort> {
-        let mut own = bytes.iter_mut();
-        self.walk(self.layout.scheme.width.size(), |run| {
-            let pairs = run.iter_mut().zip(&mut own);
-            pairs.for_each(|(wire, own)| copy(wire, own));
-            Ok(())
-        })?;
-        Ok(bytes)
-    }
-
-    #[inline(always)]
-    fn put_tuple(&mut self, tuple: WideTuple) -> Result<(), TooShort> {
-        let bytes = self.layout.scheme.width.store(tuple);
-        self.move_tuple(bytes, |wire, own| *wire = *own).map(drop)
+        })
     }
 
     #[inline(always)]
     fn check(&mut self, expected: WideTuple, actual: WideTuple) {
-        if let (None, Some(mismatch)) = (self.damage, self.layout.scheme.check(expected, actual)) {
-            let block = self.block;
-            self.damage = Some(Damage { block, mismatch });
+        if expected != actual {
+            self.checker
+                .check(&self.layout, self.block, expected, actual);
         }
     }
 
     /// Copies the next `blocks` blocks from `memory` to the wire.
-    pub fn gather<B: Bytes>(
+    pub fn gather<B: Bytes>(&mut self, blocks: usize, memory: Memory<B>) -> Result<(), TooShort> {
+        // Each arm becomes a loop of its own, in which the size of a tuple is a constant.
+        match self.layout.scheme.width {
+            Width::Guard16 => self.gather_as(Width::Guard16, blocks, memory),
+            Width::Guard64 => self.gather_as(Width::Guard64, blocks, memory),
+        }
+    }
+
+    #[inline(always)]
+    fn gather_as<B: Bytes>(
         &mut self,
+        width: Width,
         blocks: usize,
-        mut memory: Memory<B>,
+        Memory {
+            mut data,
+            mut tuples,
+        }: Memory<B>,
     ) -> Result<(), TooShort> {
-        let Layout {
-            scheme,
-            tuples_on_wire,
-            ..
-        } = self.layout;
-        let needs_guard = match memory.tuples {
-            Tuples::Absent => tuples_on_wire,
+        let (format, (before, after)) = (self.layout.wire, self.padding);
+        let scheme = Scheme {
+            width,
+            ..self.layout.scheme
+        };
+        let needs_guard = match tuples {
+            Tuples::Absent | Tuples::Replaced(_) => format.has_pi(),
             _ => scheme.checks.guard,
         };
+        let is_inline = matches!(tuples, Tuples::Inline);
+        let pad = |data: &mut B, run: &mut [u8]| {
+            run.fill(0);
+            if is_inline {
+                data.read(run)
+            } else {
+                Ok(())
+            }
+        };
         for index in 0..blocks {
-            let expected = self.move_data(needs_guard, |run| memory.data.read(run))?;
-            let mut tuple = expected;
-            if let Some(place) = memory.tuple_place() {
-                let mut bytes = [0; Width::MAX_SIZE];
-                place.read(bytes.get_mut(..scheme.width.size()).ok_or(TooShort)?)?;
-                tuple = scheme.width.load(bytes);
-                if Some(tuple.ref_tag) == memory.own_ref_tag(index, scheme.width) {
-                    tuple.ref_tag = expected.ref_tag;
+            let mut guard = needs_guard.then_some(0);
+            self.cover(format.block_size, width, &mut guard, |run| data.read(run))?;
+            self.cover(before, width, &mut guard, |run| pad(&mut data, run))?;
+            let expected = scheme.generate(self.block, guard.unwrap_or(0));
+            let tuple = match &mut tuples {
+                Tuples::Absent => expected,
+                Tuples::Inline => read_tuple(&mut data, width)?,
+                Tuples::Apart(place, first) => {
+                    let mut tuple = read_tuple(place, width)?;
+                    if Some(tuple.ref_tag) == own_ref_tag(*first, index, width) {
+                        tuple.ref_tag = expected.ref_tag;
+                    }
+                    tuple
                 }
-                self.check(expected, tuple);
+                Tuples::Replaced(place) => {
+                    let old = read_tuple(place, width)?;
+                    self.checker.findings.has_changed |= old.guard != expected.guard;
+                    // An integrity MR would pass a Type 3 tag on, so the disk gets the same here.
+                    let ref_tag = if scheme.ref_increment {
+                        expected.ref_tag
+                    } else {
+                        old.ref_tag
+                    };
+                    WideTuple {
+                        ref_tag,
+                        ..expected
+                    }
+                }
+            };
+            self.check(
+                WideTuple {
+                    guard: guard.unwrap_or(tuple.guard),
+                    ..expected
+                },
+                tuple,
+            );
+            if format.has_pi() {
+                self.wire.put_tuple(width, tuple)?;
             }
-            if tuples_on_wire {
-                self.put_tuple(tuple)?;
-            }
-            self.block = self.block.saturating_add(1);
+            self.wire.walk(after, |run| pad(&mut data, run))?;
+            self.block = self.block.wrapping_add(1);
         }
         Ok(())
     }
 
     /// Copies the next `blocks` blocks from the wire to `memory`.
-    pub fn scatter<B: Bytes>(
+    pub fn scatter<B: Bytes>(&mut self, blocks: usize, memory: Memory<B>) -> Result<(), TooShort> {
+        match self.layout.scheme.width {
+            Width::Guard16 => self.scatter_as(Width::Guard16, blocks, memory),
+            Width::Guard64 => self.scatter_as(Width::Guard64, blocks, memory),
+        }
+    }
+
+    #[inline(always)]
+    fn scatter_as<B: Bytes>(
         &mut self,
+        width: Width,
         blocks: usize,
-        mut memory: Memory<B>,
+        Memory {
+            mut data,
+            mut tuples,
+        }: Memory<B>,
     ) -> Result<(), TooShort> {
-        let Layout {
-            scheme,
-            tuples_on_wire,
-            ..
-        } = self.layout;
-        let needs_guard = match tuples_on_wire {
-            true => scheme.checks.guard,
-            false => !matches!(memory.tuples, Tuples::Absent),
+        let (format, (before, after)) = (self.layout.wire, self.padding);
+        let scheme = Scheme {
+            width,
+            ..self.layout.scheme
         };
+        let needs_guard = match format.has_pi() {
+            true => scheme.checks.guard,
+            false => matches!(tuples, Tuples::Apart(..)),
+        };
+        let is_inline = matches!(tuples, Tuples::Inline);
+        let pad = |data: &mut B, run: &mut [u8]| if is_inline { data.write(run) } else { Ok(()) };
         for index in 0..blocks {
-            let expected = self.move_data(needs_guard, |run| memory.data.write(run))?;
+            let mut guard = needs_guard.then_some(0);
+            self.cover(format.block_size, width, &mut guard, |run| data.write(run))?;
+            self.cover(before, width, &mut guard, |run| pad(&mut data, run))?;
+            let expected = scheme.generate(self.block, guard.unwrap_or(0));
             let mut tuple = expected;
-            if tuples_on_wire {
-                let bytes = self.move_tuple([0; Width::MAX_SIZE], |wire, own| *own = *wire)?;
-                tuple = scheme.width.load(bytes);
-                self.check(expected, tuple);
+            if format.has_pi() {
+                tuple = self.wire.get_tuple(width)?;
+                self.check(
+                    WideTuple {
+                        guard: guard.unwrap_or(tuple.guard),
+                        ..expected
+                    },
+                    tuple,
+                );
             }
-            if tuple.ref_tag == expected.ref_tag {
-                tuple.ref_tag = memory
-                    .own_ref_tag(index, scheme.width)
-                    .unwrap_or(tuple.ref_tag);
+            match &mut tuples {
+                Tuples::Absent | Tuples::Replaced(_) => {}
+                Tuples::Inline => write_tuple(&mut data, width, tuple)?,
+                Tuples::Apart(place, first) => {
+                    if tuple.ref_tag == expected.ref_tag {
+                        tuple.ref_tag = own_ref_tag(*first, index, width).unwrap_or(tuple.ref_tag);
+                    }
+                    write_tuple(place, width, tuple)?;
+                }
             }
-            if let Some(place) = memory.tuple_place() {
-                let bytes = scheme.width.store(tuple);
-                place.write(bytes.get(..scheme.width.size()).ok_or(TooShort)?)?;
-            }
-            self.block = self.block.saturating_add(1);
+            self.wire.walk(after, |run| pad(&mut data, run))?;
+            self.block = self.block.wrapping_add(1);
         }
         Ok(())
     }
 
-    /// Gives every block of a zeroed wire a wrong guard, before a peer is asked to fill it.
+    /// Readies the wire for a peer to fill.
     ///
-    /// Nothing tells how much the peer wrote, and a block of zeros with a tuple of zeros is valid.
-    pub fn spoil(mut self) -> Result<(), TooShort> {
-        (0..self.layout.blocks).try_for_each(|_| {
-            self.walk(self.layout.block_size, |_| Ok(()))?;
-            self.put_tuple(SPOILT)
+    /// Nothing tells how much the peer wrote, and what the pages held before would pass for valid
+    /// blocks. So each tuple is marked, or if there are none, the pages are cleared.
+    pub fn await_peer(mut self) -> Result<(), TooShort> {
+        let Layout { blocks, wire, .. } = self.layout;
+        let Some(pi) = wire.pi else {
+            return self.wire.walk(self.layout.wire_len(), |run| {
+                run.fill(0);
+                Ok(())
+            });
+        };
+        let mut gap = wire.block_size.saturating_add(pi.offset);
+        for _ in 0..blocks {
+            self.wire.skip(gap)?;
+            match pi.width {
+                Width::Guard16 => self.wire.put_tuple(Width::Guard16, UNFILLED),
+                Width::Guard64 => self.wire.put_tuple(Width::Guard64, UNFILLED),
+            }?;
+            gap = wire.stride().wrapping_sub(pi.width.size());
+        }
+        Ok(())
+    }
+
+    /// Whether the peer stopped before the last tuple. The wire then still holds older blocks,
+    /// which the owner of this request must not see.
+    pub fn is_cut_short(mut self) -> bool {
+        self.layout.wire.pi.is_some_and(|pi| {
+            let end = self.layout.wire_len().saturating_sub(self.padding.1);
+            let last = self.wire.skip(end.saturating_sub(pi.width.size()));
+            last.and_then(|()| self.wire.get_tuple(pi.width)) == Ok(UNFILLED)
         })
     }
 
-    /// Finds the first damaged block, unless that is one which the peer never filled.
-    pub fn locate(mut self) -> Option<Damage> {
-        let nowhere = Memory {
-            data: Nowhere,
-            tuples: Tuples::Absent,
-        };
-        self.scatter(self.layout.blocks, nowhere).ok()?;
-        let width = self.layout.scheme.width;
-        let spoilt = width.load(width.store(SPOILT));
-        self.damage
-            .filter(|Damage { mismatch, .. }| match mismatch.field {
-                Field::Guard => mismatch.actual != spoilt.guard,
-                Field::RefTag => {
-                    mismatch.actual != spoilt.ref_tag || self.layout.scheme.checks.guard
-                }
-                Field::AppTag => true,
-            })
+    /// Checks every block, and copies none.
+    pub fn inspect(mut self) -> Result<Findings, TooShort> {
+        let (data, tuples) = (Nowhere, Tuples::Absent);
+        self.scatter(self.layout.blocks, Memory { data, tuples })?;
+        Ok(self.findings())
     }
 }

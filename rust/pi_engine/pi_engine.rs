@@ -13,9 +13,9 @@
 //!
 //! ```ignore
 //! let layout = command.layout(format);
-//! let mut bounce = reserve.take(layout.wire_len(), false)?;
-//! let mut converter = Converter::<KernelCrc, _>::new(layout, bounce.pages.chunks_mut());
-//! converter.gather(layout.blocks, Memory { data, tuples: Tuples::Apart(metadata, None) })?;
+//! let mut bounce = cache.take(&reserve, layout.wire_len())?;
+//! let memory = Memory { data, tuples: Tuples::Absent };
+//! bounce.converter(layout).gather(layout.blocks, memory)?;
 //! ```
 
 // Kbuild adds this attribute itself, and a second one is a warning.
@@ -24,25 +24,30 @@
 
 #[cfg(target_os = "none")]
 mod bounce;
+mod check;
 mod command;
 mod convert;
+mod memory;
+mod wire;
 
 #[cfg(target_os = "none")]
 pub use bounce::{
     Bounce,
-    KernelCrc,
+    Cache,
     Reserve, //
+};
+pub use check::{
+    Damage,
+    Findings, //
 };
 pub use command::{
     status,
     Command,
-    Format,
     Layout, //
 };
-pub use convert::{
+pub use convert::Converter;
+pub use memory::{
     Bytes,
-    Converter,
-    Damage,
     Memory,
     TooShort,
     Tuples, //

@@ -92,8 +92,8 @@ macro_rules! shared_params {
             $crate::PI_ENGINE.name,
             "string",
             0o644,
-            "What handles PI: offload, software, or any for whichever the device allows \
-             (default: offload)"
+            "What handles PI: offload, software, or auto or any for whichever the device allows \
+             (default: auto)"
         );
         ::kernel_ext::module_param!(
             $name.mr_pools,

@@ -10,7 +10,7 @@
 //! ```
 //! use pi_settings::{EngineChoice, Word, PI_ENGINE};
 //!
-//! assert_eq!(PI_ENGINE.default, EngineChoice::Offload);
+//! assert_eq!(PI_ENGINE.default, EngineChoice::Auto);
 //! assert_eq!(EngineChoice::parse(b"Software\n"), Some(EngineChoice::Software));
 //! ```
 

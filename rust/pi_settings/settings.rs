@@ -27,7 +27,7 @@ pub const PI_RULES: Setting<&str> = Setting {
 /// What handles protection information.
 pub const PI_ENGINE: Setting<EngineChoice> = Setting {
     name: "pi_engine",
-    default: EngineChoice::Offload,
+    default: EngineChoice::Auto,
 };
 
 /// When memory regions (MRs) are made.
@@ -94,6 +94,8 @@ impl Word for Pools {
 /// The values of [`PI_ENGINE`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EngineChoice {
+    /// As [`EngineChoice::Any`], but without offload the host's disks get no integrity profile.
+    Auto,
     /// The device's offload, or no protection on a device that has none.
     Offload,
     /// The device's offload, or software on a device that has none.
@@ -104,20 +106,21 @@ pub enum EngineChoice {
 
 impl Word for EngineChoice {
     const WORDS: &'static [(Self, &'static str)] = &[
+        (Self::Auto, "auto"),
         (Self::Offload, "offload"),
         (Self::Any, "any"),
         (Self::Software, "software"),
     ];
-    const CHOICES: &'static str = "offload, any or software";
+    const CHOICES: &'static str = "auto, offload, any or software";
 }
 
 impl EngineChoice {
     /// The engine for a device that has, or lacks, integrity handover.
     pub fn engine(self, has_handover: bool) -> Engine {
         match (self, has_handover) {
-            (Self::Offload | Self::Any, true) => Engine::Offload,
+            (Self::Auto | Self::Offload | Self::Any, true) => Engine::Offload,
             (Self::Offload, false) => Engine::None,
-            (Self::Any, false) | (Self::Software, _) => Engine::Software,
+            (Self::Auto | Self::Any, false) | (Self::Software, _) => Engine::Software,
         }
     }
 }

@@ -6,7 +6,8 @@
 //! [`Tuple`]. A [`Region`] says which, and a [`Stream`] moves any range of the wire's bytes in or
 //! out of the memory, while it inserts, strips or passes the tuples and checks those it gets.
 //!
-//! A [`Scheme`] makes and checks the tuples of whole blocks, for the 64-bit guard of NVMe too.
+//! A [`Format`] describes the blocks of an NVMe namespace, and a [`Report`] reads one from Identify
+//! data. A [`Scheme`] makes and checks the tuples of whole blocks, for the 64-bit guard too.
 //!
 //! The crate needs only `core`, and neither allocates nor panics.
 
@@ -14,7 +15,9 @@
 #![cfg_attr(not(target_os = "none"), no_std)]
 #![forbid(unsafe_code)]
 
+mod format;
 mod guard;
+mod identify;
 mod memory;
 mod reassembly;
 mod region;
@@ -22,9 +25,19 @@ mod scheme;
 mod stream;
 mod tuple;
 
+pub use format::{
+    Format,
+    Pi,
+    PiType, //
+};
 pub use guard::{
     Crc16,
     GuardKind, //
+};
+pub use identify::{
+    Reply,
+    Report,
+    Unsupported, //
 };
 pub use memory::{
     AccessError,

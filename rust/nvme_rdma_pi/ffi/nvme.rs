@@ -4,32 +4,33 @@
 
 use super::header::*;
 use kernel::{
-    bindings::request,
+    bindings::{
+        self,
+        request, //
+    },
+    error::to_result,
     prelude::*, //
 };
 use kernel_ext::bio::Bio;
+use pi_engine::Command;
 
 pub(crate) use super::header::{
     rust_nvme_ctrl_info as CtrlInfo,
+    rust_nvme_ns_info as Namespace,
     rust_nvme_rq_info as RequestInfo, //
 };
 
-/// The disk that users see for a namespace. The default has an empty name.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Disk {
-    name: [u8; 32],
-    /// A number that tells it from an earlier disk of that name, and is never 0.
-    pub(crate) sequence: u64,
-}
+/// The disk that users see for a namespace.
+#[derive(Clone, Copy)]
+pub(crate) struct Disk([u8; 32]);
 
 impl Disk {
-    fn new(raw: rust_nvme_disk) -> Self {
-        let (name, sequence) = (raw.name, raw.diskseq);
-        Self { name, sequence }
+    pub(crate) fn new(raw: rust_nvme_disk) -> Self {
+        Self(raw.name)
     }
 
     pub(crate) fn name(&self) -> &CStr {
-        CStr::from_bytes_until_nul(&self.name).unwrap_or_default()
+        CStr::from_bytes_until_nul(&self.0).unwrap_or_default()
     }
 }
 
@@ -42,7 +43,8 @@ pub(crate) struct Ctrl(*mut nvme_ctrl);
 
 // SAFETY: The reference may be dropped by any thread.
 unsafe impl Send for Ctrl {}
-// SAFETY: The helpers only read fields, or use the core's own locking.
+// SAFETY: A helper changes the core's state only under the core's lock for it, or with an atomic
+// operation. The fields that one reads without a lock are numbers, and any value is safe.
 unsafe impl Sync for Ctrl {}
 
 impl Ctrl {
@@ -50,7 +52,7 @@ impl Ctrl {
     ///
     /// `raw` is an initialised controller, whose options stay for as long as the result does.
     pub(super) unsafe fn new(raw: *mut nvme_ctrl) -> Self {
-        // SAFETY: By the caller's promise.
+        // SAFETY: The controller is initialised, so its device has a reference count.
         unsafe { rust_nvme_ctrl_get(raw) };
         Self(raw)
     }
@@ -74,34 +76,76 @@ impl Ctrl {
         unsafe { CStr::from_char_ptr(self.info().subsysnqn) }
     }
 
-    /// Lowers the size of requests that the next scan gives to its disks. Any context.
-    pub(crate) fn lower_max_sectors(&self, sectors: u32) {
-        // SAFETY: By the invariants.
-        unsafe { rust_nvme_ctrl_lower_max_hw_sectors(self.0, sectors) };
-    }
-
-    /// Sets the size of Write Zeroes that the present scan gives to its disks. Any context.
-    pub(crate) fn set_max_zeroes_sectors(&self, sectors: u32) {
-        // SAFETY: By the invariants.
-        unsafe { rust_nvme_ctrl_set_max_zeroes_sectors(self.0, sectors) };
-    }
-
-    /// Has its namespaces scanned again, if it is live.
+    /// Has its namespaces scanned again, if it is live. Any context.
     pub(crate) fn queue_scan(&self) {
         // SAFETY: By the invariants.
         unsafe { rust_nvme_ctrl_queue_scan(self.0) };
     }
 
-    /// Waits for a scan that is under way.
-    pub(crate) fn flush_scan(&self) {
-        // SAFETY: By the invariants.
-        unsafe { rust_nvme_ctrl_flush_scan(self.0) };
+    /// Waits for a scan that is under way, and runs `work` before another can start.
+    pub(crate) fn between_scans(&self, work: impl FnOnce()) {
+        // SAFETY: The reference keeps the controller, and with it this initialised mutex.
+        let lock = unsafe { rust_nvme_ctrl_scan_lock(self.0) };
+        // SAFETY: As above.
+        unsafe { bindings::mutex_lock(lock) };
+        work();
+        // SAFETY: This thread has just locked it.
+        unsafe { bindings::mutex_unlock(lock) };
     }
 
-    pub(crate) fn find_disk(&self, nsid: u32) -> Option<Disk> {
-        let mut disk = rust_nvme_disk::default();
-        // SAFETY: By the invariants, and `disk` can be written.
-        unsafe { rust_nvme_ctrl_find_disk(self.0, nsid, &mut disk) }.then(|| Disk::new(disk))
+    /// Sends an Identify and drops the answer. Only a command that gets none is an error.
+    ///
+    /// It is for the hook that admits a connection, where the admin queue is sure to exist.
+    pub(crate) fn identify(&self, nsid: u32, cns: u8) -> Result {
+        let mut buffer = KVec::from_elem(0u8, 4096, GFP_KERNEL)?;
+        // SAFETY: The controller keeps its admin queue's structure for as long as it has a
+        // reference, and `buffer` has the size of Identify data.
+        to_result(unsafe { rust_nvme_identify(self.0, nsid, cns, buffer.as_mut_ptr().cast()) })
+    }
+
+    /// Reads a namespace's first block with PRACT, and returns the status if there is an answer.
+    pub(crate) fn try_pract(&self, nsid: u32, block_size: usize) -> Option<u16> {
+        let mut buffer = KVec::from_elem(0u8, block_size, GFP_KERNEL | __GFP_NOWARN).ok()?;
+        let (start, len) = (buffer.as_mut_ptr().cast(), block_size.try_into().ok()?);
+        // SAFETY: The helper finds the namespace under the core's SRCU, and `buffer` has that size.
+        unsafe { rust_nvme_ns_try_pract(self.0, nsid, start, len) }
+            .try_into()
+            .ok()
+    }
+
+    /// A namespace that the core has finished making.
+    pub(crate) fn namespace(&self, nsid: u32) -> Option<Namespace> {
+        let mut ns = Namespace::default();
+        // SAFETY: The helper finds the namespace under the core's SRCU, and `ns` can be written.
+        unsafe { rust_nvme_ns_info(self.0, nsid, &mut ns) }.then_some(ns)
+    }
+
+    /// The same, or else one that a scan is making. Its disk then gets `max_sectors`, before
+    /// anything can see it or be stacked on it. It sleeps, and may fail if a reset has begun.
+    pub(crate) fn namespace_in_scan(
+        &self,
+        nsid: u32,
+        max_sectors: u32,
+    ) -> Result<Option<Namespace>> {
+        if let Some(ns) = self.namespace(nsid) {
+            return Ok(Some(ns));
+        }
+        let mut ns = Namespace::default();
+        // SAFETY: The helper finds the namespace under its subsystem's lock. `ns` can be written.
+        to_result(unsafe { rust_nvme_ns_adopt(self.0, nsid, max_sectors, &mut ns) })?;
+        Ok(ns.is_new.then_some(ns))
+    }
+
+    /// Limits the requests of one namespace, or with 0 lifts that. It waits for its I/O.
+    pub(crate) fn set_max_sectors(&self, nsid: u32, sectors: u32) {
+        // SAFETY: The helper finds the namespace under the core's SRCU, and takes the limits' lock.
+        unsafe { rust_nvme_ns_set_max_sectors(self.0, nsid, sectors) };
+    }
+
+    /// Keeps multipath from choosing this path to a namespace, until the next scan. Any context.
+    pub(crate) fn disable_path(&self, nsid: u32) {
+        // SAFETY: The helper finds the namespace under the core's SRCU. Its change is atomic.
+        unsafe { rust_nvme_ns_disable_path(self.0, nsid) };
     }
 
     /// Tells udev of a change to a namespace. It sleeps.
@@ -115,14 +159,26 @@ impl Ctrl {
 
 impl Drop for Ctrl {
     fn drop(&mut self) {
-        // A scan from `queue_scan` must not outlast the controller.
-        self.flush_scan();
         // SAFETY: The reference is ours.
         unsafe { rust_nvme_ctrl_put(self.0) };
     }
 }
 
-/// A request whose command has been set up.
+impl RequestInfo {
+    /// The fields of its command that a read or a write has.
+    #[inline]
+    pub(crate) fn command(&self) -> Command {
+        Command {
+            last_block: self.length,
+            control: self.control,
+            ref_tag: self.ref_tag,
+            app_tag: self.lbat,
+            app_tag_mask: self.lbatm,
+        }
+    }
+}
+
+/// A request of the driver's.
 ///
 /// # Invariants
 ///
@@ -157,6 +213,12 @@ impl Request {
             .flat_map(Bio::chain)
     }
 
+    /// Its bios, if they have integrity payloads.
+    #[inline]
+    pub(crate) fn payloads(&self) -> impl Iterator<Item = &Bio> {
+        self.bios().take_while(|_| self.info.has_payload)
+    }
+
     pub(crate) fn disk(&self) -> Disk {
         let mut disk = rust_nvme_disk::default();
         // SAFETY: By the invariants, and `disk` can be written.
@@ -164,10 +226,15 @@ impl Request {
         Disk::new(disk)
     }
 
-    /// Changes the control field of a read or a write.
-    pub(crate) fn set_control(&self, control: u16) {
-        // SAFETY: By the invariants.
-        unsafe { rust_nvme_rq_set_control(self.raw, control) };
+    /// Changes those fields of a read or a write. [`Request::info`] keeps the old ones.
+    pub(crate) fn set_command(&self, slba: u64, it: Command) {
+        let (length, app_tag, mask) = (it.last_block, it.app_tag, it.app_tag_mask);
+        // SAFETY: This thread holds the request, whose command is not being sent.
+        unsafe {
+            rust_nvme_rq_set_command(
+                self.raw, slba, length, it.control, it.ref_tag, app_tag, mask,
+            )
+        };
     }
 
     /// The NVMe status that it is completing with.

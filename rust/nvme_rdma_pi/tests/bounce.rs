@@ -2,20 +2,30 @@
 
 //! The engine on real pages, with the kernel's CRCs.
 
-use kernel::prelude::*;
-use kernel_ext::pages::Pages;
+use kernel::{
+    prelude::*,
+    time::{
+        delay::fsleep,
+        Delta, //
+    }, //
+};
+use kernel_ext::{
+    pages::Pages,
+    work::WorkQueue, //
+};
 use pi_engine::{
     Bytes,
+    Cache,
     Command,
-    Converter,
-    Format,
-    KernelCrc,
     Memory,
+    Reserve,
     TooShort,
     Tuples, //
 };
 use t10pi::{
     Field,
+    Format,
+    PiType,
     Width, //
 };
 
@@ -45,6 +55,10 @@ const VECTORS: [(Byte, u64); 4] = [
     (|n| !(n as u8), 0x9a2d_f64b_8e9e_517e),
 ];
 
+fn cache() -> Result<Cache> {
+    Cache::new(&WorkQueue::new(c"nvme_rdma_pi_test")?)
+}
+
 #[kunit_tests(nvme_rdma_pi_bounce)]
 mod suite {
     use super::*;
@@ -59,31 +73,25 @@ mod suite {
             app_tag: 0xabcd,
             app_tag_mask: 0,
         };
-        let layout = command.layout(Format {
-            block_size: 4096,
-            width: Width::Guard64,
-            is_type3: false,
-        });
+        let layout = command.layout(Format::with_tuple(4096, PiType::Type1, Width::Guard64));
+        let (cache, reserve) = (cache()?, KBox::pin_init(Reserve::new(), GFP_KERNEL)?);
         for (pattern, guard) in VECTORS {
-            let mut pages = Pages::new(layout.wire_len(), GFP_KERNEL)?;
-            let memory = Memory {
-                data: Pattern(pattern, 0),
-                tuples: Tuples::Absent,
-            };
+            let mut bounce = cache.take(&reserve, layout.wire_len())?;
+            let (data, tuples) = (Pattern(pattern, 0), Tuples::Absent);
             assert_eq!(
-                Converter::<KernelCrc, _>::new(layout, pages.chunks_mut()).gather(2, memory),
+                bounce.converter(layout).gather(2, Memory { data, tuples }),
                 Ok(())
             );
 
-            let last = pages.chunks_mut().last().ok_or(EINVAL)?;
+            let last = bounce.pages.chunks_mut().last().ok_or(EINVAL)?;
             assert_eq!(last[16..24], guard.to_be_bytes());
             assert_eq!(last[24..], [0xab, 0xcd, 0, 1, 0, 0, 0, 0]);
             assert_eq!(
-                Converter::<KernelCrc, _>::new(layout, pages.chunks_mut()).locate(),
-                None
+                bounce.converter(layout).inspect().map(|it| it.damage),
+                Ok(None)
             );
-            pages.chunks_mut().last().ok_or(EINVAL)?[0] ^= 1;
-            let damage = Converter::<KernelCrc, _>::new(layout, pages.chunks_mut()).locate();
+            bounce.pages.chunks_mut().last().ok_or(EINVAL)?[0] ^= 1;
+            let damage = bounce.converter(layout).inspect().or(Err(EINVAL))?.damage;
             assert_eq!(
                 damage.map(|it| (it.block, it.mismatch.field)),
                 Some((1, Field::Guard))
@@ -93,16 +101,35 @@ mod suite {
     }
 
     #[test]
-    fn pages_can_be_shortened_and_lengthened_again() -> Result {
-        let mut pages = Pages::new(3 * 4096, GFP_KERNEL)?;
-        for len in [520, 4096, 4160, 3 * 4096] {
-            pages.set_len(len)?;
-            assert_eq!(
-                pages.chunks_mut().map(|chunk| chunk.len()).sum::<usize>(),
-                len
-            );
+    fn pages_keep_their_bytes_and_grow_with_zeros() -> Result {
+        // These come straight back from the allocator, with what they hold.
+        Pages::new(5 * 4096, GFP_KERNEL)?
+            .chunks_mut()
+            .for_each(|it| it.fill(1));
+        let mut pages = Pages::new(4096, GFP_KERNEL)?;
+        pages.chunks_mut().for_each(|it| it.fill(1));
+        for len in [520, 4096, 4160, 5 * 4096, 0] {
+            pages.resize(len, GFP_KERNEL)?;
+            let bytes = pages.chunks_mut().flat_map(|it| it.iter());
+            let (count, sum) = bytes.fold((0, 0), |(n, sum), &it| (n + 1, sum + usize::from(it)));
+            assert_eq!((count, sum), (len, len.min(4096)));
         }
-        assert_eq!(pages.set_len(pages.capacity() + 1), Err(E2BIG));
+        Ok(())
+    }
+
+    #[test]
+    fn a_cache_gives_the_same_pages_again_until_they_have_been_idle() -> Result {
+        let (cache, reserve) = (cache()?, KBox::pin_init(Reserve::new(), GFP_KERNEL)?);
+        let swap = |new| -> Result<u8> {
+            let mut bounce = cache.take(&reserve, 520)?;
+            let first = &mut bounce.pages.chunks_mut().next().ok_or(EINVAL)?[0];
+            let old = core::mem::replace(first, new);
+            cache.give(&reserve, bounce);
+            Ok(old)
+        };
+        assert_eq!((swap(7)?, swap(8)?), (0, 7));
+        fsleep(Delta::from_secs(4));
+        assert_eq!(swap(9)?, 0);
         Ok(())
     }
 }

@@ -8,7 +8,12 @@ use kernel::prelude::*;
 use pi_rules::Mode::*;
 use pi_settings::{
     Engine,
-    EngineChoice::*, //
+    EngineChoice::{
+        self,
+        Any,
+        Offload,
+        Software, //
+    }, //
 };
 
 #[kunit_tests(nvme_rdma_pi_policy)]
@@ -110,9 +115,40 @@ mod suite {
             ),
         ] {
             let mut policy = Policy::new(pi_enable, rule, choice);
-            policy.connect(handover);
+            policy.connect(handover, false);
             assert_eq!(policy.decision(), (engine, reason));
             assert_eq!(policy.refusal(), (!admitted).then_some(reason));
+        }
+    }
+
+    #[test]
+    fn auto_protects_on_any_device_and_is_lenient_only_where_nobody_asked() {
+        for (rule, handover, engine, has_profile, is_lenient) in [
+            (None, true, Engine::Offload, true, false),
+            (None, false, Engine::Software, false, true),
+            (Some(Auto), false, Engine::Software, false, true),
+            (Some(Require), false, Engine::Software, false, false),
+            (Some(Strict), false, Engine::Software, false, false),
+            (Some(Off), false, Engine::None, false, false),
+        ] {
+            let mut policy = Policy::new(true, rule, EngineChoice::Auto);
+            policy.connect(handover, false);
+            assert_eq!((policy.decision().0, policy.refusal()), (engine, None));
+            assert_eq!(policy.gives_profiles(), has_profile);
+            assert_eq!(policy.accepts_stock_tags(), is_lenient);
+        }
+    }
+
+    #[test]
+    fn whether_it_gives_profiles_is_settled_at_the_first_connect() {
+        for others in [false, true] {
+            let mut policy = Policy::new(true, None, EngineChoice::Auto);
+            policy.connect(false, others);
+            policy.connect(true, !others);
+            assert_eq!(
+                (policy.gives_profiles(), policy.wants_profile()),
+                (others, false)
+            );
         }
     }
 
@@ -120,8 +156,8 @@ mod suite {
     fn a_better_device_changes_nothing() {
         for (choice, engine) in [(Offload, Engine::None), (Any, Engine::Software)] {
             let mut policy = Policy::new(true, None, choice);
-            policy.connect(false);
-            policy.connect(true);
+            policy.connect(false, false);
+            policy.connect(true, false);
             assert_eq!(policy.decision().0, engine);
         }
     }
@@ -134,7 +170,7 @@ mod suite {
             (false, Engine::Software),
             (true, Engine::Offload),
         ] {
-            policy.connect(handover);
+            policy.connect(handover, false);
             assert_eq!((policy.decision().0, policy.refusal()), (engine, None));
         }
     }

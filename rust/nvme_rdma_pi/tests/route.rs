@@ -8,22 +8,79 @@ use crate::{
 };
 use kernel::prelude::*;
 use pi_engine::Command;
-use t10pi::Width;
+use t10pi::{
+    Format,
+    Pi,
+    PiType::*,
+    Width::*, //
+};
 
-/// Four blocks of Type 1, on a disk that has an integrity profile.
-fn request(opcode: u8, lba_shift: u8, tuple_size: u8) -> RequestInfo {
+const ENGINE: Terms = Terms {
+    has_engine: true,
+    is_strict: false,
+    accepts_stock_tags: false,
+    max_wire: 128 << 10,
+};
+const NO_ENGINE: Terms = Terms {
+    has_engine: false,
+    ..ENGINE
+};
+const STRICT: Terms = Terms {
+    is_strict: true,
+    ..ENGINE
+};
+const CHECKS: u16 = Command::CHECK_GUARD | Command::CHECK_REF_TAG;
+const FUA: u16 = 1 << 14;
+
+fn tuple(block_size: usize) -> Format {
+    Format::with_tuple(block_size, Type1, Guard16)
+}
+
+/// Each format whose metadata is more than a tuple.
+fn wide_formats() -> impl Iterator<Item = Format> {
+    let sizes = [(4096, 64), (4096, 128), (512, 16)].into_iter();
+    sizes.flat_map(|(block_size, metadata_size)| {
+        let pi = |offset| {
+            Some(Pi {
+                pi_type: Type1,
+                width: Guard16,
+                offset,
+            })
+        };
+        [pi(0), pi(metadata_size - 8), None].map(|pi| Format {
+            block_size,
+            metadata_size,
+            pi,
+        })
+    })
+}
+
+/// 16 KiB at 8 MiB, on a disk that has a profile. The core has built it for some other format.
+fn request(opcode: u8) -> RequestInfo {
     RequestInfo {
-        bytes: 4 << lba_shift,
         opcode,
-        length: 3,
+        sector: 16384,
+        bytes: 16384,
+        slba: 7,
+        length: 7,
+        ref_tag: 7,
+        control: FUA | Command::PRINFO,
         has_ns: true,
-        lba_shift,
-        ms: tuple_size.into(),
-        pi_size: tuple_size.into(),
-        pi_type: 1,
-        profile_tuple_size: tuple_size,
-        profile_has_ref_tag: true,
+        lba_shift: 11,
+        path_tuple_size: 8,
+        disk_tuple_size: 8,
         ..Default::default()
+    }
+}
+
+/// A program's command for four blocks.
+fn passthrough(opcode: u8, bytes: usize, control: u16) -> RequestInfo {
+    RequestInfo {
+        is_passthrough: true,
+        bytes: bytes as u32,
+        length: 3,
+        control,
+        ..request(opcode)
     }
 }
 
@@ -31,14 +88,27 @@ fn tuples(len: usize, from_block_layer: bool) -> Option<Metadata> {
     Some(Metadata {
         len,
         from_block_layer,
+        checks: CHECKS,
+        app_tag: 0,
     })
 }
 
-fn plan(info: &RequestInfo, metadata: Option<Metadata>, has_engine: bool) -> Result<Plan> {
-    match choose(info, metadata, has_engine, false) {
-        Ok(Route::Protected(plan)) => Ok(plan),
-        _ => Err(EINVAL),
-    }
+fn route(
+    info: RequestInfo,
+    format: Format,
+    metadata: Option<Metadata>,
+    terms: Terms,
+) -> Result<Route> {
+    choose(&info, Some(format), metadata, &terms).or(Err(EINVAL))
+}
+
+fn plan(
+    info: RequestInfo,
+    format: Format,
+    metadata: Option<Metadata>,
+    terms: Terms,
+) -> Result<Plan> {
+    route(info, format, metadata, terms)?.plan.ok_or(ENOENT)
 }
 
 #[kunit_tests(nvme_rdma_pi_route)]
@@ -46,115 +116,255 @@ mod suite {
     use super::*;
 
     #[test]
-    fn software_takes_what_the_offload_cannot() -> Result {
-        for (opcode, lba_shift, tuple_size, can_offload) in [
-            (READ, 9, 8, true),
-            (WRITE, 12, 8, true),
-            (READ, 10, 8, false),
-            (WRITE, 13, 8, false),
-            (READ, 12, 16, false),
-            (COMPARE, 9, 8, false),
-            (ZONE_APPEND, 12, 8, false),
+    fn a_command_comes_from_the_paths_own_format() -> Result {
+        let (plain, type3) = (Format::plain(512), Format::with_tuple(512, Type3, Guard16));
+        for (opcode, format, terms, control, ref_tag) in [
+            (WRITE, plain, ENGINE, 0, 0),
+            (WRITE_ZEROES, plain, ENGINE, 0, 0),
+            (READ, tuple(4096), ENGINE, CHECKS, 2048),
+            (WRITE, type3, ENGINE, Command::CHECK_GUARD, 0),
+            (WRITE_ZEROES, tuple(512), ENGINE, Command::PRACT, 16384),
+            (
+                ZONE_APPEND,
+                tuple(4096),
+                ENGINE,
+                CHECKS | REMAP_APPEND,
+                2048,
+            ),
+            (
+                READ,
+                tuple(512),
+                NO_ENGINE,
+                Command::PRACT | Command::CHECK_GUARD,
+                16384,
+            ),
+            (
+                WRITE,
+                tuple(512),
+                NO_ENGINE,
+                Command::PRACT | Command::CHECK_REF_TAG,
+                16384,
+            ),
         ] {
-            let metadata = tuples(4 * usize::from(tuple_size), true);
-            let plan = plan(&request(opcode, lba_shift, tuple_size), metadata, true)?;
+            let Route { slba, command, .. } = route(request(opcode), format, None, terms)?;
+            assert_eq!(slba as usize * format.block_size, 8 << 20);
             assert_eq!(
-                (plan.can_offload, plan.is_read),
-                (can_offload, opcode == READ)
+                (usize::from(command.last_block) + 1) * format.block_size,
+                16384
             );
+            assert_eq!((command.control, command.ref_tag), (FUA | control, ref_tag));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn what_was_built_for_smaller_blocks_is_refused() {
+        let odd = RequestInfo {
+            sector: 4,
+            ..request(WRITE_ZEROES)
+        };
+        let format = Some(Format::plain(4096));
+        assert_eq!(
+            choose(&odd, format, None, &ENGINE),
+            Err(Refusal::DataLength)
+        );
+        let discard = request(0x09);
+        assert_eq!(
+            choose(&discard, format, None, &ENGINE),
+            Err(Refusal::Unsupported)
+        );
+        assert!(choose(&discard, Some(Format::plain(2048)), None, &ENGINE).is_ok());
+        assert_eq!(
+            choose(&request(READ), None, None, &ENGINE),
+            Err(Refusal::Unsupported)
+        );
+    }
+
+    #[test]
+    fn software_takes_what_the_offload_cannot() -> Result {
+        for (opcode, format, can_offload) in [
+            (READ, tuple(512), true),
+            (WRITE, tuple(4096), true),
+            (READ, tuple(1024), false),
+            (WRITE, tuple(8192), false),
+            (READ, Format::with_tuple(4096, Type1, Guard64), false),
+            (ZONE_APPEND, tuple(4096), false),
+        ] {
+            let metadata = tuples(16384 / format.block_size * format.metadata_size, true);
+            let plan = plan(request(opcode), format, metadata, ENGINE)?;
             assert_eq!(
-                plan.layout.wire_len(),
-                4 * ((1 << lba_shift) + usize::from(tuple_size))
+                (plan.can_offload, plan.place),
+                (can_offload, Place::BlockLayer)
             );
         }
+        let retry = RequestInfo {
+            retries: 1,
+            ..request(WRITE)
+        };
+        assert!(!plan(retry, tuple(4096), tuples(32, true), ENGINE)?.can_offload);
+        Ok(())
+    }
+
+    #[test]
+    fn a_wide_format_goes_by_software_with_an_engine_or_without() -> Result {
+        for format in wide_formats() {
+            for (opcode, terms) in [
+                (READ, ENGINE),
+                (WRITE, ENGINE),
+                (READ, NO_ENGINE),
+                (WRITE, NO_ENGINE),
+            ] {
+                let Route { command, plan, .. } = route(request(opcode), format, None, terms)?;
+                let plan = plan.ok_or(ENOENT)?;
+                assert_eq!(
+                    plan.layout.wire_len(),
+                    16384 / format.block_size * format.stride()
+                );
+                assert_eq!(plan.layout.wire.pi, format.pi.filter(|_| terms.has_engine));
+                assert_eq!(command.has_pract(), format.has_pi() && !terms.has_engine);
+                assert_eq!((plan.place, plan.can_offload), (Place::Absent, false));
+            }
+        }
+        Ok(())
+    }
+
+    /// `NVME_IOCTL_SUBMIT_IO` takes its length from what the core was shown.
+    #[test]
+    fn a_program_must_bring_all_of_a_wide_formats_metadata() {
+        for format in wide_formats() {
+            for control in [0, Command::PRACT] {
+                let send = |stride| {
+                    choose(
+                        &passthrough(WRITE, 4 * stride, control),
+                        Some(format),
+                        None,
+                        &ENGINE,
+                    )
+                };
+                assert_eq!(send(format.block_size), Err(Refusal::DataLength));
+                assert_eq!(send(format.block_size + 8), Err(Refusal::DataLength));
+                let place = (format.has_pi() && control == 0).then_some(Place::Inline);
+                assert_eq!(
+                    send(format.stride()).map(|it| it.plan.map(|it| it.place)),
+                    Ok(place)
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_request_that_is_too_long_is_cut_unless_it_must_stay_whole() -> Result {
+        let long = || RequestInfo {
+            bytes: 1 << 20,
+            ..request(WRITE)
+        };
+        let Route {
+            command, plan: cut, ..
+        } = route(long(), tuple(512), None, ENGINE)?;
+        assert_eq!(command.last_block, 251);
+        assert_eq!(
+            cut.map(|it| (it.layout.blocks, it.can_offload)),
+            Some((252, false))
+        );
+        let atomic = RequestInfo {
+            is_atomic: true,
+            ..long()
+        };
+        assert_eq!(plan(atomic, tuple(512), None, ENGINE)?.layout.blocks, 2048);
         Ok(())
     }
 
     #[test]
     fn a_wide_reference_tag_has_its_top_in_dword_3() -> Result {
-        let info = RequestInfo {
-            is_passthrough: true,
-            cdw3: 0x1234,
-            reftag: 5,
-            ..request(WRITE, 12, 16)
+        let format = Format::with_tuple(4096, Type1, Guard64);
+        let far = RequestInfo {
+            sector: 0x1234_0000_0005 << 3,
+            ..request(WRITE)
         };
-        let scheme = plan(&info, tuples(64, true), true)?.layout.scheme;
+        let Route { command, plan, .. } = route(far, format, None, ENGINE)?;
+        assert_eq!(command.ref_tag, 0x1234_0000_0005);
         assert_eq!(
-            (scheme.width, scheme.generate(1, 0).ref_tag),
-            (Width::Guard64, 0x1234_0000_0006)
+            plan.ok_or(ENOENT)?.layout.scheme.generate(1, 0).ref_tag,
+            0x1234_0000_0006
         );
         Ok(())
     }
 
     #[test]
-    fn reference_tags_follow_the_block_even_when_they_are_not_checked() -> Result {
-        let info = RequestInfo {
-            slba: 700,
-            reftag: 0,
-            ..request(WRITE, 12, 8)
-        };
-        assert_eq!(
-            plan(&info, tuples(32, false), true)?
-                .layout
-                .scheme
-                .generate(1, 0)
-                .ref_tag,
-            701
-        );
+    fn only_the_block_layers_tuples_are_replaced_and_not_under_strict() -> Result {
+        for (from_block_layer, terms, place) in [
+            (true, ENGINE, Place::BlockLayer),
+            (true, STRICT, Place::Apart),
+            (false, ENGINE, Place::Apart),
+            (false, NO_ENGINE, Place::Apart),
+        ] {
+            let metadata = tuples(32, from_block_layer);
+            assert_eq!(
+                plan(request(WRITE), tuple(4096), metadata, terms)?.place,
+                place
+            );
+        }
         Ok(())
     }
 
     #[test]
-    fn an_append_is_renumbered_by_us_and_then_by_the_device() -> Result {
-        let info = RequestInfo {
-            control: Command::PRACT,
-            ..request(ZONE_APPEND, 12, 8)
+    fn stock_tags_are_left_to_the_host_unless_the_tuples_have_an_owner() -> Result {
+        let terms = Terms {
+            accepts_stock_tags: true,
+            ..ENGINE
         };
-        let generated = plan(&info, None, true)?;
-        assert_eq!(
-            (generated.place, generated.control),
-            (Place::Absent, REMAP_APPEND)
-        );
-        assert!(plan(&request(ZONE_APPEND, 12, 8), tuples(32, true), true)?.is_renumbered);
+        for (opcode, metadata, is_lenient) in [
+            (READ, None, true),
+            (READ, tuples(32, false), false),
+            (WRITE, None, false),
+        ] {
+            let Route { command, plan, .. } = route(request(opcode), tuple(4096), metadata, terms)?;
+            let layout = plan.ok_or(ENOENT)?.layout;
+            assert_eq!(
+                (layout.accepts_stock_tags, layout.scheme.checks.ref_tag),
+                (is_lenient, true)
+            );
+            assert!((command.control & Command::CHECK_REF_TAG == 0) == is_lenient);
+        }
         Ok(())
     }
 
     #[test]
-    fn without_an_engine_only_tuples_that_came_are_handled() -> Result {
-        let info = RequestInfo {
-            profile_tuple_size: 0,
-            ..request(READ, 12, 8)
-        };
-        let came = plan(&info, tuples(32, false), false)?;
-        assert!(came.is_renumbered && !came.can_offload);
-        let pract = RequestInfo {
-            control: Command::PRACT,
-            ..info
-        };
-        assert_eq!(choose(&pract, None, false, false), Ok(Route::Plain));
-        Ok(())
-    }
-
-    #[test]
-    fn a_namespace_without_pi() {
-        let plain = |opcode| RequestInfo {
-            pi_type: 0,
-            ..request(opcode, 9, 0)
-        };
+    fn a_path_without_pi() -> Result {
+        let plain = Format::plain(4096);
         assert_eq!(
-            choose(&plain(READ), tuples(32, true), true, false),
-            Ok(Route::PlainWithoutTuples)
+            route(request(READ), plain, tuples(32, true), ENGINE)?.plan,
+            None
         );
         assert_eq!(
-            choose(&plain(READ), tuples(32, false), true, false),
+            route(request(WRITE), plain, tuples(32, false), ENGINE)?.plan,
+            None
+        );
+        let made = plan(request(READ), plain, tuples(32, false), ENGINE)?;
+        assert_eq!(
+            (
+                made.place,
+                made.layout.wire_len(),
+                made.layout.scheme.ref_tag
+            ),
+            (Place::Apart, 16384, 2048)
+        );
+
+        let tagged = tuples(32, false).map(|it| Metadata {
+            checks: Command::CHECK_APP_TAG,
+            ..it
+        });
+        assert_eq!(
+            choose(&request(WRITE), Some(plain), tagged, &ENGINE),
             Err(Refusal::NoTuples)
         );
         for opcode in [READ, WRITE, COMPARE, WRITE_ZEROES, ZONE_APPEND] {
             assert_eq!(
-                choose(&plain(opcode), None, true, true),
+                choose(&request(opcode), Some(plain), None, &STRICT),
                 Err(Refusal::Strict)
             );
         }
-        assert_eq!(choose(&plain(0), None, true, true), Ok(Route::Plain));
+        assert_eq!(route(request(FLUSH), plain, None, STRICT)?.plan, None);
+        Ok(())
     }
 }

@@ -134,9 +134,9 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_destroy(queue: *mut nvmet_rdma_pi_queue
 
 /// The place in a command for its [`Transfer`], which is there if `started` is set.
 fn slot(io: &mut nvmet_rdma_pi_io) -> *mut Transfer {
-    const { assert!(size_of::<Transfer>() <= size_of::<[u64; 14]>()) };
+    const { assert!(size_of::<Transfer>() <= size_of::<[u64; 20]>()) };
     const { assert!(align_of::<Transfer>() <= 8) };
-    let state: &mut [u64; 14] = &mut io.state;
+    let state: &mut [u64; 20] = &mut io.state;
     ptr::from_mut(state).cast()
 }
 

@@ -13,7 +13,7 @@ use buffers::Buffers;
 use pi_engine::*;
 use proptest::prelude::*;
 use support::{Rest, TableCrc};
-use t10pi::{Config, Domain, Field, GuardKind, Stream, Width};
+use t10pi::{Config, Domain, Field, Format, GuardKind, Pi, PiType, Stream, Width};
 
 #[derive(Debug)]
 struct Case {
@@ -51,11 +51,12 @@ fn cases(sizes: &'static [usize], width: Width) -> impl Strategy<Value = Case> {
                 app_tag,
                 app_tag_mask,
             };
-            let layout = command.layout(Format {
-                block_size,
-                width,
-                is_type3,
-            });
+            let pi_type = if is_type3 {
+                PiType::Type3
+            } else {
+                PiType::Type1
+            };
+            let layout = command.layout(Format::with_tuple(block_size, pi_type, width));
             Case {
                 layout,
                 page,
@@ -73,9 +74,16 @@ impl Case {
         data
     }
 
+    fn converter<'a>(
+        &self,
+        wire: &'a mut [u8],
+    ) -> Converter<'a, TableCrc, impl Iterator<Item = &'a mut [u8]>> {
+        Converter::new(self.layout, wire.chunks_mut(self.page))
+    }
+
     fn gather(&self, data: &mut [u8], tuples: Tuples<Rest<'_>>) -> (Vec<u8>, Option<Damage>) {
         let mut wire = vec![0xee; self.layout.wire_len()];
-        let mut converter = Converter::<TableCrc, _>::new(self.layout, wire.chunks_mut(self.page));
+        let mut converter = self.converter(&mut wire);
         converter
             .gather(
                 self.layout.blocks,
@@ -85,19 +93,20 @@ impl Case {
                 },
             )
             .unwrap();
-        let damage = converter.damage();
+        let damage = converter.findings().damage;
+        drop(converter);
         (wire, damage)
     }
 
     fn scatter(&self, wire: &mut [u8], seed: Option<u64>) -> (Buffers, Option<Damage>) {
         let mut memory = empty(&self.layout);
-        let mut converter = Converter::<TableCrc, _>::new(self.layout, wire.chunks_mut(self.page));
+        let mut converter = self.converter(wire);
         let [data, tuples] = &mut memory.0;
         let (data, tuples) = (Rest(data), Tuples::Apart(Rest(tuples), seed));
         converter
             .scatter(self.layout.blocks, Memory { data, tuples })
             .unwrap();
-        (memory, converter.damage())
+        (memory, converter.findings().damage)
     }
 
     /// Half of the flips hit a tuple, which is a small part of the wire.
@@ -119,7 +128,7 @@ impl Case {
     fn offload(&self, in_memory: bool) -> Stream<TableCrc> {
         let (layout, scheme) = (self.layout, self.layout.scheme);
         let domain = Domain {
-            interval: layout.block_size,
+            interval: layout.wire.block_size,
             guard: GuardKind::Crc,
             app_tag: scheme.app_tag,
             app_tag_mask: scheme.checks.app_tag_mask,
@@ -132,7 +141,7 @@ impl Case {
             | (0x0f * u8::from(scheme.checks.ref_tag));
         let (memory, wire) = (
             in_memory.then_some(domain),
-            layout.tuples_on_wire.then_some(domain),
+            layout.wire.has_pi().then_some(domain),
         );
         let config = Config {
             memory,
@@ -172,7 +181,9 @@ fn software_and_offload_agree_on_good_and_damaged_blocks() {
     seeded::check(
         (cases(&[512, 4096], Width::Guard16), any::<bool>()),
         |(mut case, on_wire)| {
-            case.layout.tuples_on_wire = on_wire;
+            if !on_wire {
+                case.layout.wire = Format::plain(case.layout.wire.block_size);
+            }
             let mut source = Buffers([case.data(), Vec::new()]);
             let (mut wire, _) = case.gather(&mut source.0[0], Tuples::Absent);
             if on_wire {
@@ -200,7 +211,14 @@ fn software_and_offload_agree_on_good_and_damaged_blocks() {
 
 fn any_format() -> impl Strategy<Value = Case> {
     const SIZES: &[usize] = &[512, 1024, 2048, 4096, 8192];
-    prop_oneof![cases(SIZES, Width::Guard16), cases(SIZES, Width::Guard64)]
+    let cases = prop_oneof![cases(SIZES, Width::Guard16), cases(SIZES, Width::Guard64)];
+    let more = prop::sample::select(&[0, 0, 8, 48, 56, 120][..]);
+    (cases, more, any::<bool>()).prop_map(|(mut case, more, is_last)| {
+        let (format, offset) = (&mut case.layout.wire, if is_last { more } else { 0 });
+        format.metadata_size += more;
+        format.pi = format.pi.map(|pi| Pi { offset, ..pi });
+        case
+    })
 }
 
 #[test]
@@ -219,9 +237,8 @@ fn any_format_makes_the_round_trip_and_a_flipped_bit_of_data_is_found() {
             case.seed as usize % case.layout.blocks,
             wire.len() / case.layout.blocks,
         );
-        wire[block * stride + case.page % case.layout.block_size] ^= 4;
-        let damage =
-            Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page)).locate();
+        wire[block * stride + case.page % case.layout.wire.block_size] ^= 4;
+        let damage = case.converter(&mut wire).inspect().unwrap().damage;
         assert_eq!(
             damage.map(|it| (it.block, it.mismatch.field)),
             Some((block, Field::Guard))
@@ -244,25 +261,109 @@ fn reference_tags_are_translated_both_ways() {
     });
 }
 
+/// The tuples that are expected here come from the CRC alone, by the specification's rule: the
+/// guard covers all that is before the tuple.
+#[test]
+fn a_wide_format_has_its_tuple_in_place_and_zeros_around_it() {
+    seeded::check(any_format(), |mut case| {
+        (case.layout.scheme.checks.guard, case.layout.scheme.app_tag) = (true, 7);
+        let (format, scheme, data) = (case.layout.wire, case.layout.scheme, case.data());
+        let at = format.block_size + format.pi.unwrap().offset;
+        let wire_with = |padding| {
+            let blocks = data.chunks(format.block_size).enumerate();
+            Vec::from_iter(blocks.flat_map(|(index, data)| {
+                let mut block = data.to_vec();
+                block.resize(at, padding);
+                let tuple = scheme.generate(index, scheme.width.update::<TableCrc>(0, &block));
+                block.extend(&scheme.width.store(tuple)[..scheme.width.size()]);
+                block.resize(format.stride(), padding);
+                block
+            }))
+        };
+        assert_eq!(
+            case.gather(&mut case.data(), Tuples::Absent),
+            (wire_with(0), None)
+        );
+
+        // Another host may have stored something in the rest, and a program may want that.
+        let (mut wire, mut copy) = (wire_with(0xc3), vec![0; case.layout.wire_len()]);
+        let (Buffers([read, _]), damage) = case.scatter(&mut wire, None);
+        assert_eq!((read, damage), (case.data(), None));
+        let memory = Memory {
+            data: Rest(&mut copy),
+            tuples: Tuples::Inline,
+        };
+        case.converter(&mut wire)
+            .scatter(case.layout.blocks, memory)
+            .unwrap();
+        assert_eq!(case.gather(&mut copy, Tuples::Inline), (wire.clone(), None));
+
+        wire[at - 1] ^= 1;
+        assert_eq!(case.scatter(&mut wire, None).1.map(|it| it.block), Some(0));
+    });
+}
+
+#[test]
+fn metadata_without_pi_is_written_as_zeros_and_dropped_when_read() {
+    seeded::check(any_format(), |mut case| {
+        case.layout.wire.pi = None;
+        let (format, data) = (case.layout.wire, case.data());
+        let padded = |byte| {
+            let blocks = data.chunks(format.block_size);
+            Vec::from_iter(blocks.flat_map(|it| [it, &vec![byte; format.metadata_size]].concat()))
+        };
+        assert_eq!(
+            case.gather(&mut case.data(), Tuples::Absent),
+            (padded(0), None)
+        );
+        let mut wire = padded(9);
+        let (Buffers([read, _]), damage) = case.scatter(&mut wire, None);
+        assert_eq!((read, damage), (case.data(), None));
+
+        case.converter(&mut wire).await_peer().unwrap();
+        assert!(wire.iter().all(|&byte| byte == 0));
+    });
+}
+
+#[test]
+fn data_that_has_changed_since_its_tuples_were_made_gets_new_ones() {
+    seeded::check(
+        (cases(&[512, 4096], Width::Guard16), any::<bool>()),
+        |(case, changes)| {
+            let (mut wire, _) = case.gather(&mut case.data(), Tuples::Absent);
+            let (Buffers([mut data, mut tuples]), _) = case.scatter(&mut wire, None);
+            data[case.seed as usize % case.layout.data_len()] ^= u8::from(changes);
+            let (fresh, _) = case.gather(&mut data, Tuples::Absent);
+
+            let mut converter = case.converter(&mut wire);
+            let (data, tuples) = (Rest(&mut data), Tuples::Replaced(Rest(&mut tuples)));
+            converter
+                .gather(case.layout.blocks, Memory { data, tuples })
+                .unwrap();
+            assert_eq!(converter.findings().has_changed, changes);
+            drop(converter);
+            assert_eq!(wire, fresh);
+        },
+    );
+}
+
+/// The pages held the very blocks that are being read, and the command may ask for no check.
 #[test]
 fn a_read_that_the_target_cuts_short_fails_where_it_stopped() {
-    seeded::check(any_format(), |mut case| {
-        (case.layout.scheme.checks.guard, case.layout.scheme.ref_tag) = (true, 0);
-        let (good, _) = case.gather(&mut vec![0; case.layout.data_len()], Tuples::Absent);
-        let mut wire = vec![0; good.len()];
-        Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page))
-            .spoil()
-            .unwrap();
+    seeded::check(any_format(), |case| {
+        let (mut good, _) = case.gather(&mut case.data(), Tuples::Absent);
+        assert!(!case.converter(&mut good).is_cut_short());
+        let mut wire = good.clone();
+        case.converter(&mut wire).await_peer().unwrap();
         let written = case.seed as usize % case.layout.blocks;
-        let len = written * good.len() / case.layout.blocks;
+        let len = written * case.layout.wire.stride();
         wire[..len].copy_from_slice(&good[..len]);
+
+        assert!(case.converter(&mut wire).is_cut_short());
+        let found = case.converter(&mut wire).inspect().unwrap();
         assert_eq!(
-            case.scatter(&mut wire, None).1.map(|it| it.block),
-            Some(written)
-        );
-        assert_eq!(
-            Converter::<TableCrc, _>::new(case.layout, wire.chunks_mut(case.page)).locate(),
-            None
+            (found.damage.map(|it| it.block), found.is_unfilled),
+            (Some(written), true)
         );
     });
 }
@@ -277,11 +378,7 @@ fn wide_guards_are_the_specifications() {
         app_tag: 0xabcd,
         app_tag_mask: 0,
     };
-    let layout = command.layout(Format {
-        block_size: 4096,
-        width: Width::Guard64,
-        is_type3: false,
-    });
+    let layout = command.layout(Format::with_tuple(4096, PiType::Type1, Width::Guard64));
     let case = Case {
         layout,
         page: 1000,

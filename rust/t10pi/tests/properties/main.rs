@@ -4,6 +4,7 @@
 
 mod buffers;
 mod cases;
+mod identify;
 mod model;
 #[path = "../../../seeded.rs"]
 mod seeded;

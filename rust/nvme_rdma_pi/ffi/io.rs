@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The hooks of `include/linux/nvme-rdma-pi.h` that a request passes through.
+//!
+//! The driver calls each with a request that its thread holds, that request's `io`, and the open
+//! queue and the controller that it belongs to. That is the safety contract of all of them.
+
+use super::{
+    header::{
+        self,
+        nvme_rdma_pi_ctrl,
+        nvme_rdma_pi_io,
+        nvme_rdma_pi_outcome,
+        nvme_rdma_pi_queue, //
+    },
+    hooks::{
+        controller,
+        open_queue,
+        with_host, //
+    },
+    nvme::Request, //
+};
+use crate::{
+    identify,
+    transfer::{
+        self,
+        Next,
+        Outcome,
+        Transfer, //
+    }, //
+};
+use core::ptr;
+use kernel::{
+    bindings::{
+        request,
+        work_struct, //
+    },
+    container_of,
+    error::from_result,
+    prelude::*, //
+};
+use verbs::bindings::{
+    ib_mr,
+    IB_MR_CHECK_SIG_STATUS, //
+};
+
+/// What the `state` of a request holds while `started` is set.
+///
+/// # Invariants
+///
+/// The pointers are the arguments of [`nvme_rdma_pi_io_start`]. They stay valid until the request
+/// is completed or requeued, since the driver closes no queue before that.
+struct State {
+    transfer: Transfer,
+    ctrl: *mut nvme_rdma_pi_ctrl,
+    queue: *mut nvme_rdma_pi_queue,
+    rq: *mut request,
+}
+
+fn state(io: &mut nvme_rdma_pi_io) -> *mut State {
+    const { assert!(size_of::<State>() <= size_of::<[u64; 24]>() && align_of::<State>() <= 8) };
+    let state: &mut [u64; 24] = &mut io.state;
+    ptr::from_mut(state).cast()
+}
+
+/// # Safety
+///
+/// See the module.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_io_start(
+    ctrl: *mut nvme_rdma_pi_ctrl,
+    queue: *mut nvme_rdma_pi_queue,
+    io: *mut nvme_rdma_pi_io,
+    rq: *mut request,
+) -> c_int {
+    // SAFETY: The controller and the queue outlast this call. Holding the request gives this thread
+    // sole use of it and of `io`.
+    let (own_ctrl, own_queue, io, own_rq) = unsafe {
+        (
+            controller(ctrl),
+            open_queue(queue),
+            &mut *io,
+            Request::new(rq),
+        )
+    };
+    from_result(|| {
+        let started = Transfer::start(&own_ctrl, &own_queue, &own_rq);
+        let mut transfer = started.inspect_err(|_| transfer::leave(&own_rq))?;
+        // The driver maps these pages, and the transfer leaves them alone until it ends.
+        let (bounce, nents) = transfer
+            .pages()
+            .map_or((ptr::null_mut(), 0), |it| it.as_raw());
+        (io.bounce, io.nents, io.offload) = (bounce, nents as c_int, false);
+        if let Some(layout) = transfer.plan.as_ref().map(|plan| &plan.layout) {
+            (io.wire_len, io.offload) = (layout.wire_len() as u32, bounce.is_null());
+            io.block_shift = layout.wire.block_size.trailing_zeros() as u8;
+            io.pi_type = layout.wire.pi.map_or(0, |pi| pi.pi_type as u8);
+        }
+        (io.mr_status.fail_status, io.started) = (0, true);
+        // SAFETY: The place is large enough and aligned, as `state` asserts.
+        unsafe {
+            state(io).write(State {
+                transfer,
+                ctrl,
+                queue,
+                rq,
+            })
+        };
+        Ok(0)
+    })
+}
+
+/// # Safety
+///
+/// See the module.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_io_leave(rq: *mut request) {
+    // SAFETY: This thread holds the request throughout the call.
+    transfer::leave(&unsafe { Request::new(rq) });
+}
+
+/// # Safety
+///
+/// See the module.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_io_mr(
+    queue: *mut nvme_rdma_pi_queue,
+    io: *mut nvme_rdma_pi_io,
+) -> *mut ib_mr {
+    // SAFETY: The queue outlasts this call, and this thread has sole use of `io`.
+    let (queue, io) = unsafe { (open_queue(queue), &mut *io) };
+    // SAFETY: The place holds a state while `started` is set.
+    let state = io.started.then(|| unsafe { &mut *state(io) });
+    let mr = state.and_then(|state| state.transfer.mr(&queue));
+    mr.map_or(ptr::null_mut(), |mr| mr.as_raw())
+}
+
+/// Ends a request. Returns whether it is to be completed, and requeues it if not.
+///
+/// # Safety
+///
+/// `io` is started, and is part of `rq`. This thread holds that, and gives it up unless the result
+/// is true.
+unsafe fn end(io: *mut nvme_rdma_pi_io, rq: &Request, outcome: Outcome) -> bool {
+    // SAFETY: This thread has sole use of `io`, and the reference is last used before the requeue.
+    let io = unsafe { &mut *io };
+    io.started = false;
+    // SAFETY: The place held a state, and is not read again now that `started` is clear.
+    let state = unsafe { state(io).read() };
+    // SAFETY: Both are valid by the invariants of the state, until the requeue.
+    let (ctrl, queue) = unsafe { (controller(state.ctrl), open_queue(state.queue)) };
+    if outcome == Outcome::Answered && identify::subject(rq.info()).is_some() {
+        identify::receive(&ctrl, rq);
+    }
+    let has_error = io.mr_status.fail_status & IB_MR_CHECK_SIG_STATUS != 0;
+    let sig_error = has_error.then_some(io.mr_status.sig_err);
+    let next = state.transfer.end(&ctrl, &queue, rq, outcome, sig_error);
+    if let Next::Requeue(done) = next {
+        // SAFETY: The request was answered and has nothing mapped, and the caller gives it up.
+        unsafe { header::rust_nvme_rq_requeue(state.rq, done) };
+    }
+    next == Next::Complete
+}
+
+/// # Safety
+///
+/// `work` is that of an `io` which is started, and whose answered request is left to this call.
+unsafe extern "C" fn end_later(work: *mut work_struct) {
+    // SAFETY: `work` lies in an `io`, which only this thread uses. Its state names the request.
+    unsafe {
+        let io = container_of!(work, nvme_rdma_pi_io, work);
+        let rq = (*state(&mut *io)).rq;
+        if end(io, &Request::new(rq), Outcome::Answered) {
+            header::rust_nvme_rq_complete(rq);
+        }
+    }
+}
+
+/// # Safety
+///
+/// See the module.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_io_end(
+    io: *mut nvme_rdma_pi_io,
+    rq: *mut request,
+    outcome: nvme_rdma_pi_outcome,
+) -> bool {
+    // SAFETY: Holding the request gives this thread sole use of it and of `io`, whose place holds a
+    // state while `started` is set.
+    let Some((rq, state)) =
+        (unsafe { (*io).started.then(|| (Request::new(rq), &*state(&mut *io))) })
+    else {
+        return true;
+    };
+    let outcome = match outcome {
+        header::NVME_RDMA_PI_UNSENT => Outcome::Unsent,
+        header::NVME_RDMA_PI_ANSWERED => Outcome::Answered,
+        _ => Outcome::Abandoned,
+    };
+    let is_reply = identify::subject(rq.info()).is_some();
+    if outcome != Outcome::Answered || !is_reply && !state.transfer.is_slow_to_end(&rq) {
+        // SAFETY: `io` is started, and the driver completes the request only if this returns true.
+        return unsafe { end(io, &rq, outcome) };
+    }
+    let queued = with_host(|host| {
+        let workers = if is_reply { &host.replies } else { &host.reads };
+        // SAFETY: The driver leaves the request and its `work` alone once this hook has returned
+        // false, and any thread may end a request.
+        unsafe { workers.run(&raw mut (*io).work, end_later) };
+        Ok(())
+    });
+    queued.is_err()
+}
+
+kernel_ext::check_hooks!(
+    header,
+    nvme_rdma_pi_io_start(_, _, _, _),
+    nvme_rdma_pi_io_leave(_),
+    nvme_rdma_pi_io_mr(_, _),
+    nvme_rdma_pi_io_end(_, _, _),
+);

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! ISA-L's CRCs, which use the CPU's carry-less multiplication as the kernel's do.
+
+#[link(name = "isal")]
+extern "C" {
+    fn crc16_t10dif(crc: u16, bytes: *const u8, len: u64) -> u16;
+    fn crc16_t10dif_copy(crc: u16, to: *mut u8, from: *const u8, len: u64) -> u16;
+}
+
+pub fn crc(crc: u16, bytes: &[u8]) -> u16 {
+    // SAFETY: It only reads, and the pointer and the length are those of a slice.
+    unsafe { crc16_t10dif(crc, bytes.as_ptr(), bytes.len() as u64) }
+}
+
+/// Copies `from` to the start of `to`, and returns its CRC.
+pub fn copy_with_crc(to: &mut [u8], from: &[u8]) -> u16 {
+    let to = &mut to[..from.len()];
+    // SAFETY: Both slices have that length, and a unique borrow overlaps no other.
+    unsafe { crc16_t10dif_copy(0, to.as_mut_ptr(), from.as_ptr(), from.len() as u64) }
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Which wrong reference tags pass for those that the stock drivers store.
+
+#[path = "../../seeded.rs"]
+mod seeded;
+#[allow(dead_code)]
+mod support;
+
+use pi_engine::{Command, Converter, Findings};
+use proptest::{collection::vec, prelude::*, sample::select};
+use support::TableCrc;
+use t10pi::{Field, Format, PiType, Width};
+
+/// Reads blocks of zeros, whose guard is 0, that have these tags from `lba` on.
+fn read(block_size: usize, lba: u32, tags: &[u32], accepts_stock_tags: bool) -> Findings {
+    let command = Command {
+        last_block: tags.len() as u16 - 1,
+        control: Command::CHECK_GUARD | Command::CHECK_REF_TAG,
+        ref_tag: lba.into(),
+        ..Command::default()
+    };
+    let mut layout = command.layout(Format::with_tuple(
+        block_size,
+        PiType::Type1,
+        Width::Guard16,
+    ));
+    layout.accepts_stock_tags = accepts_stock_tags;
+    let block = |tag: &u32| [&vec![0; block_size + 4][..], &tag.to_be_bytes()].concat();
+    let mut wire: Vec<u8> = tags.iter().flat_map(block).collect();
+    let converter = Converter::<TableCrc, _>::new(layout, wire.chunks_mut(4096));
+    converter.inspect().unwrap()
+}
+
+#[test]
+fn overlapping_stock_writes_are_read_back() {
+    let writes = vec((0..48usize, 1..=32usize), 1..24);
+    let base = select(&[0, u32::MAX - 20][..]);
+    seeded::check(
+        (writes, base, select(&[1, 8, 48][..])),
+        |(writes, base, len)| {
+            let lba = |block: usize| base.wrapping_add(block as u32);
+            let right: Vec<u32> = (0..80).map(lba).collect();
+            let mut tags = right.clone();
+            for (start, blocks) in writes {
+                tags[start..start + blocks].fill(lba(start));
+            }
+            for start in (0..48).step_by(len) {
+                let (tags, right) = (&tags[start..start + len], &right[start..start + len]);
+                let found = read(4096, lba(start), tags, true);
+                assert_eq!((found.damage, found.has_stock_tags), (None, tags != right));
+                assert_eq!(
+                    read(4096, lba(start), tags, false).damage.is_some(),
+                    tags != right
+                );
+            }
+        },
+    );
+}
+
+#[test]
+fn a_misplaced_write_is_caught() {
+    let distance = prop_oneof![-300..0i32, 1..300i32];
+    let cases = (
+        select(&[512, 4096][..]),
+        distance,
+        2..20usize,
+        any::<bool>(),
+    );
+    seeded::check(cases, |(block_size, distance, blocks, has_neighbours)| {
+        let margin = if has_neighbours && blocks >= 8 { 3 } else { 0 };
+        let mut tags: Vec<u32> = (1000..).take(blocks + 2 * margin).collect();
+        for tag in &mut tags[margin..margin + blocks] {
+            *tag = tag.wrapping_add_signed(-distance);
+        }
+        let damage = read(block_size, 1000, &tags, true).damage;
+        assert_eq!(
+            damage.map(|it| (it.block, it.mismatch.field)),
+            Some((margin, Field::RefTag))
+        );
+    });
+}
+
+#[test]
+fn a_tag_is_no_further_behind_than_the_longest_write() {
+    for (block_size, longest) in [(512, 256), (4096, 32)] {
+        let passes = |tag| read(block_size, 1000, &[tag], true).damage.is_none();
+        assert!(passes(1001 - longest) && !passes(1000 - longest) && !passes(1001));
+    }
+}
