@@ -28,6 +28,7 @@ use id::Id;
 use module::Module;
 use options::Options;
 use report::Report;
+pub use rules::List as Rules;
 use tools::output;
 
 const REBUILD_INITRAMFS: &str =

@@ -30,11 +30,16 @@ pub struct Host {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pi_engine: Option<String>,
     pub controllers: Vec<Controller>,
+    /// Those of other transports, which may be paths to the same disks.
+    #[serde(skip)]
+    pub others: Vec<Controller>,
 }
 
 #[derive(Serialize)]
 pub struct Controller {
     pub name: String,
+    #[serde(skip)]
+    pub transport: String,
     pub subsystem: String,
     pub state: String,
     pub address: String,
@@ -92,7 +97,8 @@ impl From<Protection> for &str {
 impl Host {
     pub fn read() -> Self {
         let names = system::list(CLASS);
-        let controllers: Vec<_> = names.iter().filter_map(|n| Controller::read(n)).collect();
+        let all = names.iter().filter_map(|name| Controller::read(name));
+        let (controllers, others) = all.partition(|it| it.transport == "rdma");
         Self {
             driver: HOST.loaded(),
             pi_enable: HOST
@@ -100,6 +106,7 @@ impl Host {
                 .map(|value: char| value == 'Y'),
             pi_engine: HOST.in_force(PI_ENGINE.name),
             controllers,
+            others,
         }
     }
 
@@ -140,21 +147,22 @@ impl Host {
 }
 
 impl Controller {
-    fn read(name: &str) -> Option<Self> {
+    pub fn read(name: &str) -> Option<Self> {
         let dir = Path::new(CLASS).join(name);
-        read::<String>(dir.join("transport")).filter(|transport| transport == "rdma")?;
+        let (transport, pi) = (
+            read::<String>(dir.join("transport"))?,
+            Pi::read(&dir.join("pi")),
+        );
         let namespaces = system::list(&dir).into_iter();
         let mut namespaces: Vec<_> = namespaces
             .filter(|entry| entry.starts_with("nvme"))
-            .filter_map(|entry| Namespace::read(&dir.join(&entry), &entry))
+            .filter_map(|entry| Namespace::read(&dir.join(&entry), &entry, &transport, pi.as_ref()))
             .collect();
         namespaces.sort_by_key(|namespace| namespace.nsid);
         Some(Self {
             name: name.to_owned(),
-            pi: match dir.join("pi").exists() {
-                true => Some(Pi::read(&dir.join("pi"))?),
-                false => None,
-            },
+            transport,
+            pi,
             subsystem: read(dir.join("subsysnqn"))?,
             state: read(dir.join("state"))?,
             address: read(dir.join("address"))?,
@@ -165,14 +173,19 @@ impl Controller {
         })
     }
 
+    /// Its folder in sysfs.
+    pub fn dir(&self) -> PathBuf {
+        Path::new(CLASS).join(&self.name)
+    }
+
     /// The folder of our driver's files.
     pub fn pi_dir(&self) -> PathBuf {
-        [CLASS, &self.name, "pi"].iter().collect()
+        self.dir().join("pi")
     }
 
     /// The NQN by which this host is known to the target.
     pub fn host_nqn(&self) -> Option<String> {
-        read(Path::new(CLASS).join(&self.name).join("hostnqn"))
+        read(self.dir().join("hostnqn"))
     }
 
     /// Whether a connection between these addresses could be one of this controller's.
@@ -195,20 +208,28 @@ pub fn block_switch(dir: &Path, name: &str) -> Option<bool> {
 }
 
 impl Namespace {
-    fn read(dir: &Path, name: &str) -> Option<Self> {
+    fn read(dir: &Path, name: &str, transport: &str, pi: Option<&Pi>) -> Option<Self> {
+        let nsid = read(dir.join("nsid"))?;
+        let own = pi.and_then(|pi| pi.format(nsid));
         let integrity_profile =
             read::<String>(dir.join("integrity/format")).filter(|format| format != "none");
         let has_offload = read::<u32>(dir.join("queue/max_integrity_segments")).unwrap_or(0) != 0;
         let size_bytes = read::<u64>(dir.join("size"))?.saturating_mul(512);
-        let metadata_bytes = read(dir.join("metadata_bytes")).unwrap_or(0);
+        let metadata_bytes = own.map(|own| own.metadata_bytes);
+        let metadata_bytes = metadata_bytes
+            .or_else(|| read(dir.join("metadata_bytes")))
+            .unwrap_or(0);
         let switch = |name| integrity_profile.as_ref().and(block_switch(dir, name));
         let (read_verify, write_generate) = (switch("read_verify"), switch("write_generate"));
         let is_unchecked = [read_verify, write_generate].contains(&Some(false));
-        // On a fabric, the kernel gives size 0 to a namespace whose metadata is not just PI.
-        let protection = match (&integrity_profile, metadata_bytes, size_bytes) {
-            (Some(_), ..) if is_unchecked => Protection::Unchecked,
-            (Some(_), ..) => Protection::Host,
-            (None, 1.., 1..) => Protection::Target,
+        let protection = match (own.map(|own| &*own.protection), &integrity_profile) {
+            (Some("host"), _) | (None, Some(_)) if is_unchecked => Protection::Unchecked,
+            (Some("host"), _) | (None, Some(_)) => Protection::Host,
+            (Some("target"), _) => Protection::Target,
+            // The stock driver gives size 0 to a namespace whose metadata is not just PI.
+            (None, None) if transport != "tcp" && metadata_bytes != 0 && size_bytes != 0 => {
+                Protection::Target
+            }
             _ => Protection::None,
         };
         // With multipath, nvmeScXnY is a hidden path to the disk nvmeSnY.
@@ -226,9 +247,9 @@ impl Namespace {
             write_generate,
             dir: dir.to_owned(),
             has_offload,
-            block_bytes: read(dir.join("queue/logical_block_size"))?,
+            nsid,
             // This is read last. If it is there, no file above was missing because of a removal.
-            nsid: read(dir.join("nsid"))?,
+            block_bytes: read(dir.join("queue/logical_block_size"))?,
         })
     }
 

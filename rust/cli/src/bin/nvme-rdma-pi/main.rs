@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod doctor;
+mod enforce;
 mod host;
 mod plan;
 mod side;
@@ -43,6 +44,8 @@ enum Command {
     Tune(tune::Args),
     /// Estimate the MRs and the connect time of this host, or of another
     Plan(plan::Args),
+    /// For udev: disconnect a stock driver's controller that breaks a saved rule
+    Enforce(enforce::Args),
 }
 
 fn run(args: Args) -> Result<ExitCode> {
@@ -55,6 +58,7 @@ fn run(args: Args) -> Result<ExitCode> {
             _ => return Ok(ExitCode::from(FOUND_PROBLEMS)),
         },
         (_, Some(Command::Plan(args))) => plan::run(&args),
+        (_, Some(Command::Enforce(args))) => enforce::run(&args),
         (_, None) => Ok(Args::command().print_help()?),
     }?;
     Ok(ExitCode::SUCCESS)

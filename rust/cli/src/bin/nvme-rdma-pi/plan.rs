@@ -44,7 +44,7 @@ pub struct Args {
     /// MRs that a pool starts with [default: the mr_reserve in force, or its default]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     reserve: Option<u64>,
-    /// offload, any or software [default: the pi_engine in force, or its default]
+    /// auto, offload, any or software [default: the pi_engine in force, or its default]
     #[arg(long, value_name = "ENGINE", value_parser = parse_engine)]
     engine: Option<EngineChoice>,
     #[command(flatten)]
@@ -89,8 +89,8 @@ impl Group {
             queues: controller.io_queues,
             depth: controller.queue_depth,
             capable: match pi {
-                // With pi_engine=any, only a device without handover gets the software engine.
-                Some(pi) if pi.engine.as_deref() == Some(Engine::Software.name()) => {
+                // Unless pi_engine is software, only a device without handover gets the software engine.
+                Some(pi) if pi.engine == Engine::Software.name() => {
                     host.pi_engine.as_deref() == Some(EngineChoice::Software.name())
                 }
                 Some(pi) => pi.reason != "no_device_support",

@@ -29,11 +29,9 @@ pub struct Args {
 }
 
 fn tune(controller: &Controller, args: &Args) -> Result<()> {
-    let pi = controller.pi.as_ref();
-    let pi = pi.context("its nvme-rdma is not ours; see 'nvme-rdma-pi doctor'")?;
     ensure!(
-        pi.mr_reserve.is_some(),
-        "the modules that are loaded are too old to be tuned"
+        controller.pi.is_some(),
+        "its nvme-rdma is not ours; see 'nvme-rdma-pi doctor'"
     );
     for (name, value) in [
         (MR_IDLE_MS.name, args.idle_ms),

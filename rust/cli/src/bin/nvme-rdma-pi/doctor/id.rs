@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 use std::fmt;
 
-/// Scripts name these, so none may be renamed or removed. The man page describes each.
+/// Scripts name these, so none may be renamed. The man page describes each.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Id {
@@ -37,18 +37,20 @@ pub enum Id {
     RuleShadowed,
     RuleAlwaysRefuses,
     RuleNotApplied,
+    RuleWouldBlock,
     ConnectRefused,
 
     Unprotected,
     ProtectionLost,
     ChecksOff,
     NamespaceBlocked,
-    PathLeftOut,
+    PractRejected,
     PathsDisagree,
     SizeZero,
     GuardUnsupported,
     PoolsStarved,
     PiErrors,
+    StockTags,
 
     TargetSummary,
     TargetSwitchesDisagree,

@@ -218,12 +218,6 @@ impl Options {
                 continue;
             }
             match (self.get(name), system::read::<String>(system::parameter(module, name))) {
-                (Some(wanted), None) => report.problem(
-                    Id::OptionNotInForce,
-                    &format!("modprobe.d sets {name}={wanted}{owner}, but it is not in force"),
-                    &format!("the {module} that is loaded is too old to have {name}"),
-                    &format!("upgrade the modules; then {}", reload(self.side)),
-                ),
                 (Some(wanted), Some(actual)) if wanted != actual => {
                     let (cause, fix) = self.explain_difference();
                     report.problem(

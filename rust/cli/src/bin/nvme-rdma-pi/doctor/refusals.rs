@@ -9,11 +9,10 @@ use pi_settings::{Engine, EngineChoice, Word, PI_ENABLE};
 use std::collections::BTreeMap;
 use tools::system::{self, program, run};
 
-const MESSAGE: &str = ": connect refused: pi_rules requires PI ";
+const MESSAGE: &str = ": connect refused: pi_rules requires PI for ";
 
 struct Refusal<'a> {
-    /// Older modules do not name the subsystem.
-    nqn: Option<&'a str>,
+    nqn: &'a str,
     reason: &'a str,
     /// The seconds from the boot to the refusal.
     time: Option<f64>,
@@ -23,10 +22,10 @@ impl<'a> Refusal<'a> {
     /// Reads a line of `dmesg --raw`, which starts like `<3>[   12.500000] nvme_rdma_pi: nvme1`.
     fn parse(line: &'a str) -> Option<Self> {
         let (start, rest) = line.split_once(MESSAGE)?;
-        let (subject, reason) = rest.rsplit_once(", but ")?;
+        let (nqn, reason) = rest.rsplit_once(", but ")?;
         let time = start.split(['[', ']']).nth(1);
         Some(Self {
-            nqn: subject.strip_prefix("for "),
+            nqn,
             // The kernel's own advice follows a semicolon.
             reason: reason.split(';').next()?,
             time: time.and_then(|time| time.trim().parse().ok()),
@@ -45,53 +44,42 @@ impl<'a> Refusal<'a> {
             return (host.pi_enable == Some(false))
                 .then_some("remove pi_enable=0, and reload the modules");
         }
-        match host
-            .pi_engine
-            .as_ref()
-            .and_then(|word| EngineChoice::parse(word.as_bytes()))
-        {
-            Some(choice) if choice.engine(false) != Engine::None => None,
-            Some(_) => Some(
-                "set pi_engine=any, which protects in software, or use an adapter with integrity \
-                 handover; then connect again",
-            ),
-            None => Some("upgrade the modules and set pi_engine=any, or use another adapter"),
-        }
+        let choice = EngineChoice::parse(host.pi_engine.as_ref()?.as_bytes())?;
+        (choice.engine(false) == Engine::None).then_some(
+            "set pi_engine=auto, which protects in software, or use an adapter with integrity \
+             handover; then connect again",
+        )
     }
 }
 
 pub fn check(report: &mut Report, host: &Host) -> Result<()> {
     let rules = List::in_force();
-    let Some(any_rule) = rules.first_demanding() else {
+    if rules.first_demanding().is_none() {
         return Ok(());
-    };
+    }
     let log = run(program("dmesg").arg("--raw"))?;
     let refusals = log.lines().filter_map(Refusal::parse);
     let latest: BTreeMap<_, _> = refusals.map(|refusal| (refusal.nqn, refusal)).collect();
     for (nqn, refusal) in latest {
-        let rule = nqn.map_or(Some(any_rule), |nqn| rules.find(nqn));
-        let Some((rule, fix)) = rule
+        let Some((rule, fix)) = rules
+            .find(nqn)
             .filter(|rule| rule.mode.needs_engine())
             .zip(refusal.fix(host))
         else {
             continue;
         };
-        let is_connected = host.controllers.iter().any(|c| Some(&*c.subsystem) == nqn);
+        let is_connected = host.controllers.iter().any(|c| c.subsystem == nqn);
         let age = refusal.age_s();
         let is_recent = age.is_none_or(|age| age <= RECENT_S);
         if is_connected && !is_recent {
             continue;
         }
         let when = age.map(|age| format!(" {age} s ago")).unwrap_or_default();
-        let demand = nqn.map_or("pi_rules".to_owned(), |_| rule.to_string());
         report.add(
             Level::problem_if(is_recent && !is_connected),
             Id::ConnectRefused,
-            &format!(
-                "a connect to {} was refused{when}",
-                nqn.unwrap_or("a subsystem")
-            ),
-            &format!("{demand} requires PI, but {}", refusal.reason),
+            &format!("a connect to {nqn} was refused{when}"),
+            &format!("{rule} requires PI, but {}", refusal.reason),
             fix,
         );
     }

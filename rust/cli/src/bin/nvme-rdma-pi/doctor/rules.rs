@@ -2,11 +2,15 @@
 
 //! Rules of `pi_rules` that are well formed, and yet do not do what they seem to.
 
-use super::{report::Level, values::shown, Id, Options, Report};
-use crate::{host::Host, side::HOST};
+use super::{modprobe, report::Level, storage, values::shown, Id, Options, Report};
+use crate::{
+    host::{Controller, Host, Namespace, Protection},
+    side::HOST,
+};
+use anyhow::Result;
 use pi_rules::{Mode, Rules};
-use pi_settings::{PI_ENABLE, PI_RULES};
-use std::fmt;
+use pi_settings::{Engine, EngineChoice, Word, PI_ENABLE, PI_ENGINE, PI_RULES};
+use std::{collections::BTreeMap, fmt};
 use tools::{glob::Glob, system};
 
 /// The NVMe specification has every NQN begin like this, though a Linux target does not insist.
@@ -50,6 +54,16 @@ impl List {
     pub fn in_force() -> Self {
         let text = HOST.in_force::<String>(PI_RULES.name);
         text.as_deref().map(Self::parse).unwrap_or_default()
+    }
+
+    fn of(options: &Options) -> Self {
+        Self::parse(options.get(PI_RULES.name).unwrap_or(PI_RULES.default))
+    }
+
+    /// The rules that our module would get if it were loaded now.
+    pub fn saved() -> Result<Self> {
+        let (lines, unread) = (modprobe::configuration(&[])?, &mut Report::new(&[]));
+        Ok(Self::of(&Options::parse(&HOST, &lines, unread)))
     }
 
     /// The rule that decides for a subsystem.
@@ -216,10 +230,7 @@ fn check_controllers(report: &mut Report, host: &Host, list: &List) {
         let wanted = list
             .find(&controller.subsystem)
             .map_or(Mode::Auto, |rule| rule.mode);
-        if let Some(mode) = pi
-            .and_then(|pi| pi.mode.as_ref())
-            .filter(|mode| *mode != wanted.name())
-        {
+        if let Some(mode) = pi.map(|pi| &pi.mode).filter(|mode| *mode != wanted.name()) {
             report.add(
                 Level::problem_if(wanted.needs_engine() && mode != Mode::Strict.name()),
                 Id::RuleNotApplied,
@@ -235,9 +246,79 @@ fn check_controllers(report: &mut Report, host: &Host, list: &List) {
     }
 }
 
+/// Says why a path would carry no I/O under the saved options, if its rule has that `mode`.
+fn why_blocked(
+    host: &Host,
+    (controller, namespace): (&Controller, &Namespace),
+    mode: Mode,
+    options: &Options,
+) -> Option<&'static str> {
+    let software = Engine::Software.name();
+    let lacks_offload = controller.pi.as_ref().map_or(!namespace.has_offload, |pi| {
+        pi.reason == "no_device_support"
+            || pi.engine == software && host.pi_engine.as_deref() != Some(software)
+    });
+    // The stock driver does not show whether a wide format has PI.
+    let lacks_pi = namespace.protection == Protection::None
+        && (controller.pi.is_some() || namespace.metadata_bytes == 0);
+    let is_rejected = |pi: &crate::host::Pi| {
+        pi.format(namespace.nsid)
+            .is_some_and(|it| it.protection == "rejected")
+    };
+    if options.get(PI_ENABLE.name) == Some(shown(false)) {
+        Some("pi_enable is N")
+    } else if lacks_offload && options.get(PI_ENGINE.name) == Some(EngineChoice::Offload.name()) {
+        Some("pi_engine is offload, and the RDMA device has no integrity handover")
+    } else {
+        (mode == Mode::Strict && lacks_pi && !controller.pi.as_ref().is_some_and(is_rejected))
+            .then_some("the target offers it without PI")
+    }
+}
+
+/// Reports each disk that works now, and that would not once the saved options are in force.
+fn check_disks(report: &mut Report, host: &Host, list: &List, options: &Options) {
+    let mut disks = BTreeMap::<_, Vec<_>>::new();
+    for (controller, namespace) in host.paths() {
+        let is_blocked = controller
+            .pi
+            .as_ref()
+            .is_some_and(|pi| pi.blocked_nsids.contains(&namespace.nsid));
+        if !is_blocked {
+            disks
+                .entry(&namespace.disk)
+                .or_default()
+                .push((controller, namespace));
+        }
+    }
+    for paths in disks.values() {
+        let (controller, namespace) = paths[0];
+        let Some(rule) = list
+            .find(&controller.subsystem)
+            .filter(|rule| rule.mode.needs_engine())
+        else {
+            continue;
+        };
+        let causes = paths
+            .iter()
+            .map(|&path| why_blocked(host, path, rule.mode, options));
+        if let Some(causes) = causes.collect::<Option<Vec<_>>>() {
+            report.problem(
+                Id::RuleWouldBlock,
+                &format!(
+                    "{} would go offline at the next reload or boot",
+                    storage::name(controller, namespace.nsid)
+                ),
+                &format!("{rule} is saved, but {}", causes[0]),
+                "mend that first, or change the rule",
+            );
+        }
+    }
+}
+
 pub fn check(report: &mut Report, host: &Host, configured: Option<&Options>) {
     if let Some(options) = configured {
-        let list = List::parse(options.get(PI_RULES.name).unwrap_or(PI_RULES.default));
+        let list = List::of(options);
+        check_disks(report, host, &list, options);
         check_list(
             report,
             host,

@@ -10,16 +10,13 @@ use std::{collections::BTreeMap, path::Path};
 const TARGET_SWITCHES: &str = "on a Linux target, param_pi_enable and attr_pi_enable";
 
 fn check_pools(report: &mut Report, controller: &Controller, pi: &Pi) {
-    let state = match (pi.starved, pi.alloc_failures) {
-        (Some(true), _) => "are starved",
-        // Older modules do not say whether the trouble is over.
-        (None, 1..) => "are or were starved",
-        _ => return,
-    };
+    if !pi.starved {
+        return;
+    }
     report.problem(
         Id::PoolsStarved,
         &format!(
-            "the MR pools of {} {state}, which slows its I/O",
+            "the MR pools of {} are starved, which slows its I/O",
             controller.name
         ),
         &format!(
@@ -54,7 +51,22 @@ fn check_errors(report: &mut Report, controller: &Controller, pi: &Pi) {
     );
 }
 
-fn name(controller: &Controller, nsid: u32) -> String {
+fn check_stock_tags(report: &mut Report, controller: &Controller, pi: &Pi) {
+    if pi.stock_tags != 0 {
+        report.note(
+            Id::StockTags,
+            &format!(
+                "{} has served {} reads whose reference tags are wrong",
+                controller.name, pi.stock_tags
+            ),
+            "the stock drivers, without offload, give each block the tag of its write's first",
+            "write that data again before a 'require' or 'strict' rule, another pi_engine or an \
+             adapter with offload reads it; those take the tags for damage",
+        );
+    }
+}
+
+pub fn name(controller: &Controller, nsid: u32) -> String {
     let place = format!("NSID {nsid} of {}", controller.name);
     match controller
         .namespaces
@@ -68,8 +80,8 @@ fn name(controller: &Controller, nsid: u32) -> String {
 
 /// Reports the namespaces that the driver itself has flagged.
 fn check_flagged(report: &mut Report, controller: &Controller, pi: &Pi) {
-    let mut each = |nsids: &Option<Vec<u32>>, id, what: &str, cause: &str, fix: &str| {
-        for &nsid in nsids.iter().flatten() {
+    let mut each = |nsids: &[u32], id, what: &str, cause: &str, fix: &str| {
+        for &nsid in nsids {
             report.problem(
                 id,
                 &format!("{} {what}", name(controller, nsid)),
@@ -98,13 +110,6 @@ fn check_flagged(report: &mut Report, controller: &Controller, pi: &Pi) {
              none, make the rule 'require' and connect again"
         ),
     );
-    each(
-        &pi.left_out_nsids,
-        Id::PathLeftOut,
-        "is left out of the paths to its disk",
-        "it reports another format than the other paths, usually because its port has PI off",
-        &format!("make the ports agree ({TARGET_SWITCHES}), and connect that path again"),
-    );
 }
 
 /// Says why a controller has no engine. Returns the cause and the fix.
@@ -131,11 +136,11 @@ fn why_unprotected(controller: &Controller, host: &Host) -> (String, String) {
         }
         (_, None) => (
             NO_HANDOVER,
-            "load our current modules with pi_engine=any, and connect again",
+            "load our modules, which protect in software, and connect again",
         ),
         (_, Some(engine)) if engine == EngineChoice::Offload.name() => (
             NO_HANDOVER,
-            "set pi_engine=any for nvme_rdma_pi, which protects in software, and connect again",
+            "set pi_engine=auto for nvme_rdma_pi, which protects in software, and connect again",
         ),
         (_, Some(_)) => (
             "the controller was created with pi_engine=offload, on a device that has no offload",
@@ -186,11 +191,11 @@ fn check_size(report: &mut Report, name: &str, namespace: &Namespace) {
     let (cause, fix) = match namespace.metadata_bytes {
         1.. if namespace.integrity_profile.is_none() => (
             format!(
-                "it has {} bytes of metadata in each block, and a fabric carries metadata only \
-                     if it is exactly one PI tuple",
+                "it has {} bytes of metadata in each block, and the stock driver serves only \
+                 one PI tuple",
                 namespace.metadata_bytes
             ),
-            "move its data away, and format it with no metadata, or with 8 bytes and PI",
+            "load our modules, which serve it in software",
         ),
         _ => (
             "the target reports no capacity, or a block size that Linux cannot use".to_owned(),
@@ -208,27 +213,41 @@ fn check_namespace(
 ) {
     let name = &name(controller, namespace.nsid);
     let pi = controller.pi.as_ref();
-    let blocked = pi.and_then(|pi| pi.blocked_nsids.as_ref());
-    if blocked.is_some_and(|nsids| nsids.contains(&namespace.nsid)) {
+    if pi.is_some_and(|pi| pi.blocked_nsids.contains(&namespace.nsid)) {
         return;
     }
-    let has_software = pi.is_some_and(|pi| pi.engine.is_some());
+    let own = pi.and_then(|pi| pi.format(namespace.nsid));
+    let own = own.map(|format| &*format.protection);
     match namespace.integrity_profile.as_deref() {
+        _ if own == Some("unsupported") => report.problem(
+            Id::SizeZero,
+            &format!("{name} cannot be served"),
+            "its format has a 32-bit guard, storage tags or the like; the kernel's log says which",
+            "move its data away, and format it with a 16-bit or 64-bit guard and no storage tags",
+        ),
         _ if namespace.size_bytes == 0 => check_size(report, name, namespace),
-        Some(profile) if profile.ends_with("CRC64") && !has_software => report.problem(
+        _ if own == Some("rejected") => {
+            let (cause, fix) = why_unprotected(controller, host);
+            let what = format!("{name} can be neither read nor written: the target rejects PRACT");
+            let cause = format!("the host asks the target to handle its PI, because {cause}");
+            report.problem(Id::PractRejected, &what, &cause, &fix);
+        }
+        Some(profile) if profile.ends_with("CRC64") && pi.is_none() => report.problem(
             Id::GuardUnsupported,
             &format!("{name} can do no I/O"),
             "it has a 64-bit guard, and the driver that is loaded handles only 16 bits",
-            "load our current modules, which handle it in software",
+            "load our modules, which handle it in software",
         ),
-        Some(_) => check_switches(report, name, namespace),
-        None if namespace.protection == Protection::Target => {
+        _ if namespace.protection == Protection::Target => {
             let (cause, fix) = why_unprotected(controller, host);
             let what =
                 format!("{name} has PI but is served unprotected: protection ends at the target");
             report.problem(Id::Unprotected, &what, &cause, &fix);
         }
-        None => {}
+        Some(_) if namespace.protection != Protection::None => {
+            check_switches(report, name, namespace)
+        }
+        _ => {}
     }
 }
 
@@ -246,13 +265,15 @@ fn check_paths(report: &mut Report, paths: &[(&Controller, &Namespace)]) {
     }
     let describe = |(controller, namespace): &(&Controller, &Namespace)| {
         format!(
-            "{} on {}",
+            "{} on {} ({})",
             <&str>::from(namespace.protection),
-            controller.name
+            controller.name,
+            controller.transport
         )
     };
     let ends: Vec<String> = paths.iter().map(describe).collect();
-    report.problem(Id::PathsDisagree,
+    report.problem(
+        Id::PathsDisagree,
         &format!(
             "the paths to {} (NSID {} of {}) disagree about PI",
             first.disk,
@@ -263,7 +284,8 @@ fn check_paths(report: &mut Report, paths: &[(&Controller, &Namespace)]) {
             "protection depends on the path that I/O takes: {}",
             ends.join(", ")
         ),
-        "protect every path, as the other problems say; a 'require' rule refuses a path that is not",
+        &format!("turn PI on for each RDMA path that has none ({TARGET_SWITCHES}); no rule binds a path \
+             of another transport, so disconnect that"),
     );
 }
 
@@ -272,6 +294,7 @@ pub fn check(report: &mut Report, host: &Host) {
         if let Some(pi) = &controller.pi {
             check_pools(report, controller, pi);
             check_errors(report, controller, pi);
+            check_stock_tags(report, controller, pi);
             check_flagged(report, controller, pi);
         }
     }
@@ -280,6 +303,14 @@ pub fn check(report: &mut Report, host: &Host) {
         check_namespace(report, host, controller, namespace);
         let paths = shared.entry((&controller.subsystem, namespace.nsid));
         paths.or_default().push((controller, namespace));
+    }
+    for other in &host.others {
+        for namespace in &other.namespaces {
+            let paths = shared.get_mut(&(&other.subsystem, namespace.nsid));
+            paths
+                .into_iter()
+                .for_each(|paths| paths.push((other, namespace)));
+        }
     }
     shared.values().for_each(|paths| check_paths(report, paths));
 }

@@ -22,8 +22,8 @@ fn switches(port: &Port, subsystem: &Subsystem) -> String {
 fn switch_on(target: &Target, port: &Port) -> String {
     let engine = match target.pi_engine.as_deref() {
         Some(engine) if engine != EngineChoice::Offload.name() => "",
-        Some(_) => " (a device without integrity handover first needs pi_engine=any)",
-        None => " (a device without integrity handover needs our nvmet-rdma with pi_engine=any)",
+        Some(_) => " (a device without integrity handover first needs pi_engine=auto)",
+        None => " (a device without integrity handover needs our nvmet-rdma)",
     };
     match port.pi_enable {
         true => "set attr_pi_enable to 1, and have the hosts connect again".to_owned(),

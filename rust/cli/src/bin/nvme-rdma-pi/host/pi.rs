@@ -4,10 +4,10 @@
 
 use pi_settings::{MR_IDLE_MS, MR_RESERVE};
 use serde::Serialize;
-use std::path::Path;
+use std::{ops::RangeInclusive, path::Path};
 use tools::system::read;
 
-/// Each field is a file of the same name. Older modules lack the files of the optional ones.
+/// Each field is a file of the same name.
 #[derive(Serialize)]
 pub struct Pi {
     pub state: String,
@@ -19,16 +19,42 @@ pub struct Pi {
     pub guard_errors: u64,
     pub reftag_errors: u64,
     pub apptag_errors: u64,
-    pub engine: Option<String>,
-    pub mode: Option<String>,
-    pub software_requests: Option<u64>,
-    pub mr_reserve: Option<u32>,
-    pub mr_idle_ms: Option<u32>,
-    pub starved: Option<bool>,
-    pub lost_nsids: Option<Vec<u32>>,
-    pub left_out_nsids: Option<Vec<u32>>,
-    pub blocked_nsids: Option<Vec<u32>>,
+    pub engine: String,
+    pub mode: String,
+    pub software_requests: u64,
+    pub changed_in_flight: u64,
+    pub stock_tags: u64,
+    pub mr_reserve: u32,
+    pub mr_idle_ms: u32,
+    pub starved: bool,
+    pub lost_nsids: Vec<u32>,
+    pub blocked_nsids: Vec<u32>,
     pub last_error: Option<LastError>,
+    #[serde(skip)]
+    formats: Vec<Format>,
+}
+
+/// A line of `formats`: what this path has recorded of some namespaces. The kernel's own files show
+/// one format for all paths.
+pub struct Format {
+    nsids: RangeInclusive<u32>,
+    pub metadata_bytes: u32,
+    pub protection: String,
+}
+
+impl Format {
+    /// Reads a line such as `2-4 512+8 host`.
+    fn parse(line: &str) -> Option<Self> {
+        let words: Vec<_> = line.split(['-', ' ', '+']).collect();
+        let [first, last, _, metadata, protection] = words[..] else {
+            return None;
+        };
+        Some(Self {
+            nsids: first.parse().ok()?..=last.parse().ok()?,
+            metadata_bytes: metadata.parse().ok()?,
+            protection: protection.to_owned(),
+        })
+    }
 }
 
 /// The last command that failed a PI check. The kernel leaves out what it does not know.
@@ -93,17 +119,21 @@ impl Pi {
             Some(line.split_whitespace().flat_map(str::parse).collect())
         };
         Some(Self {
-            engine: read(dir.join("engine")),
-            mode: read(dir.join("mode")),
-            software_requests: read(dir.join("software_requests")),
-            mr_reserve: read(dir.join(MR_RESERVE.name)),
-            mr_idle_ms: read(dir.join(MR_IDLE_MS.name)),
-            starved: read::<u8>(dir.join("starved")).map(|value| value != 0),
-            lost_nsids: nsids("lost_nsids"),
-            left_out_nsids: nsids("left_out_nsids"),
-            blocked_nsids: nsids("blocked_nsids"),
-            last_error: read::<String>(dir.join("last_error")).and_then(|l| LastError::parse(&l)),
-            // These are read last, so that a removal is not mistaken for an older module.
+            engine: read(dir.join("engine"))?,
+            mode: read(dir.join("mode"))?,
+            software_requests: read(dir.join("software_requests"))?,
+            changed_in_flight: read(dir.join("changed_in_flight"))?,
+            stock_tags: read(dir.join("stock_tags"))?,
+            mr_reserve: read(dir.join(MR_RESERVE.name))?,
+            mr_idle_ms: read(dir.join(MR_IDLE_MS.name))?,
+            starved: read::<u8>(dir.join("starved"))? != 0,
+            lost_nsids: nsids("lost_nsids")?,
+            blocked_nsids: nsids("blocked_nsids")?,
+            last_error: LastError::parse(&read::<String>(dir.join("last_error"))?),
+            formats: read::<String>(dir.join("formats"))?
+                .lines()
+                .filter_map(Format::parse)
+                .collect(),
             state: read(dir.join("state"))?,
             reason: read(dir.join("reason"))?,
             plain_mrs: read(dir.join("plain_mrs"))?,
@@ -114,6 +144,12 @@ impl Pi {
             reftag_errors: read(dir.join("reftag_errors"))?,
             apptag_errors: read(dir.join("apptag_errors"))?,
         })
+    }
+
+    pub fn format(&self, nsid: u32) -> Option<&Format> {
+        self.formats
+            .iter()
+            .find(|format| format.nsids.contains(&nsid))
     }
 
     /// The number of commands that have failed any check.

@@ -58,18 +58,13 @@ fn pi_lines(pis: &[&Pi]) -> [String; 2] {
     let sum = |value: fn(&Pi) -> u64| pis.iter().map(|pi| value(pi)).sum::<u64>();
     let setup = distinct(
         pis.iter()
-            .map(|pi| match pi.engine.as_ref().zip(pi.mode.as_ref()) {
-                Some((engine, mode)) => format!("engine {engine}, mode {mode}"),
-                None => pi.state.clone(),
-            }),
+            .map(|pi| format!("engine {}, mode {}", pi.engine, pi.mode)),
     );
-    let software: Option<u64> = pis.iter().map(|pi| pi.software_requests).sum();
-    let software = software.map(|count| format!("; requests by software: {count}"));
     [
         format!(
-            "PI:    {setup}; errors: {}{}",
+            "PI:    {setup}; errors: {}; requests by software: {}",
             sum(Pi::errors),
-            software.unwrap_or_default()
+            sum(|pi| pi.software_requests)
         ),
         format!(
             "MRs:   {} plain, {} integrity",
@@ -82,16 +77,12 @@ fn pi_lines(pis: &[&Pi]) -> [String; 2] {
 fn alerts(name: &str, pi: &Pi) -> Vec<String> {
     let lists = [
         (&pi.lost_nsids, "has lost its PI"),
-        (&pi.left_out_nsids, "does not use this path"),
         (&pi.blocked_nsids, "is blocked by a strict rule"),
     ];
-    let namespaces = lists.into_iter().flat_map(|(nsids, what)| {
-        nsids
-            .iter()
-            .flatten()
-            .map(move |nsid| format!("NSID {nsid} {what}"))
-    });
-    let starved = (pi.starved == Some(true)).then(|| "the device is refusing MRs".to_owned());
+    let namespaces = lists
+        .into_iter()
+        .flat_map(|(nsids, what)| nsids.iter().map(move |nsid| format!("NSID {nsid} {what}")));
+    let starved = pi.starved.then(|| "the device is refusing MRs".to_owned());
     let damage = pi.last_error.as_ref().and_then(|error| error.describe());
     let all = namespaces.chain(starved).chain(damage);
     all.map(|what| format!("alert: {name}: {what}")).collect()

@@ -91,16 +91,6 @@ fn add_host(out: &mut Metrics, host: &Host) {
             .chain(each(&[("kind", "integrity")], |pi| pi.integrity_mrs)),
     );
     out.family(
-        "waits_total",
-        "Times that a request found its pool empty.",
-        each(&[], |pi| pi.waits),
-    );
-    out.family(
-        "alloc_failures_total",
-        "Times that the device did not make a memory region.",
-        each(&[], |pi| pi.alloc_failures),
-    );
-    out.family(
         "errors_total",
         "Commands that failed a PI check.",
         each(&[("check", "guard")], |pi| pi.guard_errors)
@@ -122,20 +112,68 @@ fn add_host(out: &mut Metrics, host: &Host) {
     );
 }
 
-/// Adds the metrics whose files older modules lack. A missing file gives no sample.
+/// The name and the help of a metric that a controller of our driver has, and its value if any.
+type Own = (&'static str, &'static str, fn(&Pi) -> Option<u64>);
+
+const OWN: [Own; 10] = [
+    (
+        "waits_total",
+        "Times that a request found its pool empty.",
+        |pi| Some(pi.waits),
+    ),
+    (
+        "alloc_failures_total",
+        "Times that the device did not make a memory region.",
+        |pi| Some(pi.alloc_failures),
+    ),
+    (
+        "software_requests_total",
+        "Protected requests that went by software.",
+        |pi| Some(pi.software_requests),
+    ),
+    (
+        "changed_in_flight_total",
+        "Requests whose memory changed under them, and that were served all the same.",
+        |pi| Some(pi.changed_in_flight),
+    ),
+    (
+        "stock_tags_total",
+        "Reads served although their reference tags are as the stock drivers leave them.",
+        |pi| Some(pi.stock_tags),
+    ),
+    (
+        "mr_reserve",
+        "The memory regions that each pool in use holds at all times.",
+        |pi| Some(pi.mr_reserve.into()),
+    ),
+    (
+        "starved",
+        "Whether the device is refusing memory regions that a pool wants now.",
+        |pi| Some(pi.starved.into()),
+    ),
+    (
+        "lost_namespaces",
+        "Namespaces that had PI on this controller and have lost it.",
+        |pi| Some(pi.lost_nsids.len() as u64),
+    ),
+    (
+        "blocked_namespaces",
+        "Namespaces without PI that a strict rule keeps from all reads and writes.",
+        |pi| Some(pi.blocked_nsids.len() as u64),
+    ),
+    (
+        "last_error_age_seconds",
+        "The time since a command last failed a PI check.",
+        |pi| pi.last_error.as_ref()?.age_s,
+    ),
+];
+
 fn add_protection(out: &mut Metrics, host: &Host) {
     let ours = || {
         host.controllers
             .iter()
             .filter_map(|c| Some((c, c.pi.as_ref()?)))
     };
-    let each = |value: fn(&Pi) -> Option<u64>| {
-        ours().filter_map(move |(controller, pi)| Some((labels(controller, &[]), value(pi)?)))
-    };
-    fn count(nsids: &Option<Vec<u32>>) -> Option<u64> {
-        nsids.as_ref().map(|nsids| nsids.len() as u64)
-    }
-
     out.family(
         "pi_engine_info",
         "The value of pi_engine that a new controller gets.",
@@ -146,49 +184,20 @@ fn add_protection(out: &mut Metrics, host: &Host) {
     out.family(
         "engine_info",
         "What protects a controller's I/O, and the mode that its rule gave it.",
-        ours().filter_map(|(controller, pi)| {
-            let more = [
-                ("engine", pi.engine.as_deref()?),
-                ("mode", pi.mode.as_deref()?),
-            ];
-            Some((labels(controller, &more), 1))
+        ours().map(|(controller, pi)| {
+            (
+                labels(controller, &[("engine", &pi.engine), ("mode", &pi.mode)]),
+                1,
+            )
         }),
     );
-    out.family(
-        "software_requests_total",
-        "Protected requests that went by software.",
-        each(|pi| pi.software_requests),
-    );
-    out.family(
-        "mr_reserve",
-        "The memory regions that each pool in use holds at all times.",
-        each(|pi| pi.mr_reserve.map(u64::from)),
-    );
-    out.family(
-        "starved",
-        "Whether the device is refusing memory regions that a pool wants now.",
-        each(|pi| pi.starved.map(u64::from)),
-    );
-    out.family(
-        "lost_namespaces",
-        "Namespaces that had PI on this controller and have lost it.",
-        each(|pi| count(&pi.lost_nsids)),
-    );
-    out.family(
-        "left_out_namespaces",
-        "Namespaces that do not use this path, because it reports another format.",
-        each(|pi| count(&pi.left_out_nsids)),
-    );
-    out.family(
-        "blocked_namespaces",
-        "Namespaces without PI that a strict rule keeps from all reads and writes.",
-        each(|pi| count(&pi.blocked_nsids)),
-    );
-    out.family(
-        "last_error_age_seconds",
-        "The time since a command last failed a PI check.",
-        each(|pi| pi.last_error.as_ref()?.age_s),
-    );
+    for (name, help, value) in OWN {
+        out.family(
+            name,
+            help,
+            ours().filter_map(|(controller, pi)| Some((labels(controller, &[]), value(pi)?))),
+        );
+    }
 }
 
 fn add_target(out: &mut Metrics, target: &Target) {
