@@ -30,6 +30,8 @@ def goals:
   (("4k randread", "4k randwrite", "128k read", "128k write") + ", PI"
    | [., "ours, software", ., "ours", {least: 0.9}], [., "our target", ., "ours", {least: 0.97}]),
   ("4k randread, plain" | [., "our target", ., "ours", {least: 0.97}]),
+  ("engine, " + ("512", "4096") + "-byte blocks" | [., "write", ., "ISA-L", {most: 1.25}], [., "read", ., "ISA-L", {most: 1.25}]),
+  ("software path, " + ("512", "4096") + "-byte blocks" | ("write", "read") as $way | [., $way, ., "memcpy and CRC", {most: 1.3}]),
   ("connect, 1 slot" | [., "ours", ., "QPs alone", {}]),
   ("4k randread, PI, free-running" | [., "ours", ., "stock", {least: 0.97}]),
   ("cold to full depth, one by one" | [., "taken", ., "modelled cost", {most: 2}]);
