@@ -148,6 +148,19 @@ publish() {
 	ln -s "$NVMET/subsystems/$NQN_PREFIX:$1" "$port/subsystems/"
 }
 
+# publish_tcp NAME: offers it over TCP too, which has no PI, on port 9 at link 0's address.
+publish_tcp() {
+	local port=$NVMET/ports/9 setting
+	modprobe -a nvme-tcp nvmet-tcp
+	if [[ ! -d $port ]]; then
+		mkdir "$port"
+		for setting in trtype=tcp adrfam=ipv4 "traddr=$(link_address 0)" trsvcid=4430; do
+			echo "${setting#*=}" >"$port/addr_${setting%=*}"
+		done
+	fi
+	ln -s "$NVMET/subsystems/$NQN_PREFIX:$1" "$port/subsystems/"
+}
+
 # withdraw NAME [LINK]: takes it off the port, which drops its connections.
 withdraw() { rm "$NVMET/ports/$((${2:-0} + 1))/subsystems/$NQN_PREFIX:$1"; }
 
@@ -170,6 +183,8 @@ connect() {
 		"${HOST[@]}" --nr-io-queues 2 --queue-size 128 --reconnect-delay 1 --keep-alive-tmo 60 \
 		"$@" | sed -n 's/^connecting to device: //p'
 }
+
+connect_tcp() { LINK=0 connect --transport tcp --trsvcid 4430 "$@"; }
 
 # connect_directly OPTIONS: the same with the driver's own options, and with the
 # name left in CTRL. nvme-cli's scan of sysfs grows with the number of controllers.
@@ -199,8 +214,8 @@ verify() {
 # Takes down all that the functions above made, but for the links.
 remove_target() {
 	local path
-	[[ ! -d /sys/module/nvme_rdma ]] || for path in /sys/class/nvme/nvme*; do
-		! holds "$path/transport" rdma || echo 1 >"$path/delete_controller"
+	for path in /sys/class/nvme/nvme*; do
+		holds "$path/transport" pcie || echo 1 >"$path/delete_controller"
 	done
 	rm -f "$NVMET"/ports/*/subsystems/*
 	for path in "$NVMET"/ports/* "$NVMET"/subsystems/*/namespaces/* "$NVMET"/subsystems/*; do
@@ -261,6 +276,16 @@ damage_block() {
 	flip /tmp/block.data 100
 	blocks write "$(backing_disk "$1")" "$2" 1 /tmp/block >/dev/null
 }
+
+# damage_packets LINK: changes the packets full of the letter A that leave it, as a faulty adapter
+# would. The change is a multiple of CRC-32's polynomial, so RoCE's own checksum still holds.
+damage_packets() {
+	tc qdisc add dev "lab$1" clsact
+	tc filter add dev "lab$1" egress protocol ip u32 match u32 0x41414141 0xffffffff at 200 \
+		action pedit munge offset 200 u32 set $((0x41414141 ^ 0x410671db)) munge offset 204 u8 set $((0x41 ^ 0x01))
+}
+
+mend_packets() { tc qdisc del dev "lab$1" clsact; }
 
 # Links 0 and 1 as the two ends of a veth pair.
 #

@@ -20,7 +20,7 @@ relink() {
 
 modprobe rxe_pi handover=N
 serve 1
-modprobe nvme_rdma_pi mr_pools=eager
+modprobe nvme_rdma_pi mr_pools=eager pi_engine=offload
 modprobe nvme-rdma
 
 # Off stays off.

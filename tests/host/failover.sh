@@ -7,6 +7,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+modprobe nvme_rdma_pi pi_engine=offload
 # The target is on link 0. The host reaches it there, and from link 1.
 for standby in Y N; do
 	HANDOVER=$standby offer_two_links

@@ -19,7 +19,6 @@ round_trip() {
 	cmp /tmp/data "/tmp/fs/$1"
 }
 
-# The shared disk takes the integrity profile of the path that comes last.
 for order in '1 0' '0 1'; do
 	for link in $order; do
 		ctrls[link]=$(connect --host-traddr "$(link_address "$link")")
@@ -32,7 +31,7 @@ for order in '1 0' '0 1'; do
 	disconnect "${ctrls[0]}"
 	round_trip one
 	cmp /tmp/data /tmp/fs/both
-	[[ $order != '1 0' ]] || expect_above "${ctrls[1]}" software_requests 16
+	expect_above "${ctrls[1]}" software_requests 16
 	umount /tmp/fs
 	# The block layer checks every tuple that either path stored.
 	dd if="$(backing_disk 4)" of=/dev/null iflag=direct bs=1M count=128 status=none

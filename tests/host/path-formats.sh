@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# A port that disagrees about PI is left out, whenever it turns up, and I/O goes on.
-# A real reformat is still believed.
+# A port with PI off is a path like any other, whenever it turns up, and the others stay protected.
+# A reformat that one path finds reaches them all, even one that is down.
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
@@ -14,44 +14,37 @@ add_subsystem lab
 add_namespace lab 2
 publish lab 0
 TARGET_PI=0 publish lab 1
-
-expect_left_out() {
-	wait_pi "$1" left_out_nsids 2
-	wait_for logged "$1: left out as a path to ${disk##*/} .*reports the format $2"
-	wait_for has_no_path "$1"
-}
 has_no_path() { ! find_disk "$1" 2 >/dev/null; }
 
-# The port without PI comes first, and keeps the disk.
-plain=$(LINK=1 connect)
-disk=$(disk "$plain" 2)
-PASS=4M start_load "$disk"
-good=$(connect)
-expect_left_out "$good" '512\+8 with PI type 1'
-stop_load
-expect_profile "$disk" none
-
-# Once it has gone, the other needs no rescan. Now the order is reversed.
-disconnect "$plain"
-wait_for find_disk "$good" 2 >/dev/null
-disk=$(disk "$good" 2)
-round_robin
-PASS=4M start_load "$disk"
+# The port without PI comes first, and its going does not disturb the load.
 other=$(LINK=1 connect)
-expect_left_out "$other" '512\+0 without PI'
+disk=$(disk "$other" 2)
+round_robin
+PASS=2M start_load "$disk"
+good=$(connect)
+disk "$good" 2 >/dev/null
+expect_in_use "$good" "$other"
+expect "the protection" "$(protection "$good") $(protection "$other")" 'host none'
+expect_profile "$disk" none
+refuses "paths to ${disk##*/} .* disagree.*none on $other" nvme-rdma-pi doctor
+disconnect "$other"
+wait_for has_profile "$disk" T10-DIF-TYPE1-CRC
 
-# It is mended and joins, and then comes back broken while it is in use.
-set_target_pi 1 1
-wait_for find_disk "$other" 2 >/dev/null
-expect_pi "$other" left_out_nsids=
-set_target_pi 0 1
-expect_left_out "$other" '512\+0 without PI'
+# Now it comes second, is mended, and comes back broken.
+other=$(LINK=1 connect)
+disk "$other" 2 >/dev/null
+for case in 0:none:none 1:host:T10-DIF-TYPE1-CRC 0:none:none 1:host:T10-DIF-TYPE1-CRC; do
+	IFS=: read -r switch protection profile <<<"$case"
+	holds "$NVMET/ports/2/param_pi_enable" "$switch" || set_target_pi "$switch" 1
+	wait_pi "$other" formats "2-2 512+$((8 * switch)) $protection"
+	wait_for has_profile "$disk" "$profile"
+	wait_for holds "$(path_of "$good")/integrity/format" "$profile"
+	expect_in_use "$good" "$other"
+done
 stop_load
-expect_profile "$disk" T10-DIF-TYPE1-CRC
-expect_pi "$good" lost_nsids=
-
-set_target_pi 1 1
-wait_for find_disk "$other" 2 >/dev/null
+blkdiscard --zeroout --force --length 1M "$disk" 2>/dev/null
+check_medium 2 4
+expect_pi "$good" lost_nsids= guard_errors=0 reftag_errors=0
 
 # From here on the target announces no change, so the test decides what each scan finds.
 for ctrl in "$good" "$other"; do
@@ -65,7 +58,6 @@ has_blocks_of() { holds "$(echo /sys/class/nvme/"$1"/nvme*n*)/queue/logical_bloc
 expect_both_paths() {
 	for ctrl in "$good" "$other"; do
 		wait_for has_blocks_of "$ctrl" "$1"
-		expect_pi "$ctrl" left_out_nsids=
 	done
 	verify "$(disk "$good" 2)" --size=1M
 }
@@ -94,6 +86,18 @@ echo 1 >"$namespace/enable"
 rescan "$good"
 rescan "$other"
 expect_both_paths 512
+
+# A path that is down has no say, and learns of the change before it carries anything.
+withdraw lab 1
+wait_state "$other" connecting
+echo 0 >"$namespace/enable"
+echo "$reformatted" >"$namespace/device_path"
+echo 1 >"$namespace/enable"
+rescan "$good"
+wait_for has_blocks_of "$good" 4096
+verify "$(disk "$good" 2)" --size=1M
+publish lab 1
+expect_both_paths 4096
 remove_target
 unload scsi_debug
 
@@ -103,9 +107,10 @@ echo 1.4 >"$NVMET/subsystems/$NQN_PREFIX:lab/attr_version"
 add_namespace lab 2
 publish lab 0
 publish lab 1
-disk=$(disk "$(connect)" 2)
-other=$(LINK=1 connect)
-disk "$other" 2 >/dev/null
 set_target_pi 0 1
-expect_left_out "$other" '512\+0 without PI'
+good=$(connect)
+disk=$(disk "$good" 2)
+disk "$(LINK=1 connect)" 2 >/dev/null
+round_robin
 verify "$disk" --size=1M
+expect_pi "$good" 'formats=2-2 512+8 host'

@@ -44,12 +44,13 @@ refused() {
 check scratch-1 0 off rule
 check scratch-x 0 active rule
 check other 0 active default
+set_param nvme_rdma_pi pi_engine offload
 check other 1 off no_device_support
 check vault 0 active rule
-refused 1 'the RDMA device has no integrity handover; pi_engine=any'
+refused 1 'the RDMA device has no integrity handover; pi_engine=auto'
 
 # Any engine meets the rule.
-set_param nvme_rdma_pi pi_engine any
+set_param nvme_rdma_pi pi_engine auto
 ctrl=$(SUBSYSTEM=vault LINK=1 connect)
 expect_pi "$ctrl" engine=software mode=require reason=rule
 disconnect "$ctrl"

@@ -9,12 +9,12 @@
 
 modprobe -a ib_uverbs udp_tunnel ip6_udp_tunnel
 load_stock rdma_rxe
-modprobe nvmet_rdma_pi pi_engine=any
 TARGET_PI=1 serve 2 3 4
 
-# By default it is not protected, and the log says what would change that.
+# Left to the offload it is not protected, and the log says what would change that.
+modprobe nvme_rdma_pi pi_engine=offload
 ctrl=$(connect)
-wait_for logged "$ctrl: .* is served unprotected.*no integrity handover.*pi_engine=any"
+wait_for logged "$ctrl: .* is served unprotected.*no integrity handover.*pi_engine=auto"
 expect_pi "$ctrl" state=off engine=none
 disconnect "$ctrl"
 

@@ -1,31 +1,43 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# No command is longer on the wire than the target allows, tuples included. A controller
-# without PI namespaces keeps the whole limit.
+# No command is longer on the wire than the target allows, tuples included. Only the disk that
+# has tuples pays for them.
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
-TARGET_PI=1 serve 1
+# queue DISK FILE
+queue() { cat "/sys/block/${1##*/}/queue/$2"; }
+
+# longest COMMAND...: the most blocks in a command that reaches the target meanwhile.
+longest() {
+	: >$TRACING/trace
+	echo 1 >$TRACING/events/nvmet/nvmet_req_init/enable
+	"$@"
+	echo 0 >$TRACING/events/nvmet/nvmet_req_init/enable
+	echo $(($(grep -oP 'nvme_cmd_(read|write), .* len=\K[0-9]+' $TRACING/trace | sort -n | tail -n 1) + 1))
+}
+
+round_trip() {
+	dd if=/tmp/data of="$1" bs=1M oflag=direct status=none
+	dd if="$1" bs=1M count=1 iflag=direct status=none | cmp - /tmp/data
+}
+
+head -c 1M /dev/urandom >/tmp/data
+TARGET_PI=1 serve 2
 ctrl=$(connect)
 limit=$((4096 << $(nvme id-ctrl "/dev/$ctrl" -o json | jq .mdts)))
-expect_file "/sys/block/$(basename "$(disk "$ctrl" 1)")/queue/max_hw_sectors_kb" $((limit / 1024))
-
-add_namespace lab 2
 disk=$(disk "$ctrl" 2)
-echo 1 >$TRACING/events/nvme/nvme_setup_cmd/enable
+add_namespace lab 1
+plain=$(disk "$ctrl" 1)
 for _ in connected reset; do
-	: >$TRACING/trace
-	dd if=/dev/zero of="$disk" bs=1M count=2 oflag=direct status=none
-	dd if="$disk" of=/dev/null bs=1M count=2 iflag=direct status=none
-	longest=$(grep -oP " $ctrl: .*nvme_cmd_(read|write) .* len=\K[0-9]+" $TRACING/trace | sort -n | tail -n 1)
 	# It is the most whole pages that fit.
-	expect "the blocks of the longest command" $((longest + 1)) $((limit / 520 / 8 * 8))
+	expect "the blocks of the longest command" "$(longest round_trip "$disk")" $((limit / 520 / 8 * 8))
+	expect "the same without PI" "$(longest round_trip "$plain")" $((limit / 512))
+	expect "the plain disk's limits" "$(queue "$plain" max_sectors_kb) $(queue "$plain" max_hw_sectors_kb)" "$((limit / 1024)) $((limit / 1024))"
 	# Write Zeroes moves no tuples.
-	for path in /sys/class/nvme/"$ctrl"/nvme*n* "/sys/block/${disk##*/}"; do
-		expect_file "$path/queue/write_zeroes_max_bytes" $limit
-	done
+	expect "the limit of Write Zeroes" "$(queue "$disk" write_zeroes_max_bytes)" $limit
 	reset_controller "$ctrl"
 done
-echo 0 >$TRACING/events/nvme/nvme_setup_cmd/enable
+remove_target

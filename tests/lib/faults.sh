@@ -93,3 +93,26 @@ with_parked_write() {
 	wait_state "$CTRL" live
 	wait $!
 }
+
+FAIL_PAGES=/sys/kernel/debug/fail_page_alloc
+
+# aim_page_faults MODULE: as `aim_faults`, which must come first, for whole pages.
+aim_page_faults() {
+	# shellcheck disable=SC2046 # It is a list of words.
+	FAILSLAB=$FAIL_PAGES failslab ignore-gfp-wait=N min-order=0 verbose=0 stacktrace-depth=32 interval=1 times=-1 \
+		$(module_text require "$1")
+}
+
+# fail_pages PERCENT
+fail_pages() { FAILSLAB=$FAIL_PAGES failslab "probability=$1"; }
+
+# count_faults FOLDER COMMAND...: prints the bytes or the pages that COMMAND had the module allocate.
+# Nothing fails while there is `space`, and each allocation takes its size from that.
+count_faults() {
+	local space=$((1 << 30))
+	FAILSLAB=$1 failslab space=$space times=-1 probability=100
+	"${@:2}" >/dev/null
+	FAILSLAB=$1 failslab probability=0
+	echo $((space - $(<"$1/space")))
+	FAILSLAB=$1 failslab space=0
+}

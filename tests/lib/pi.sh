@@ -127,3 +127,61 @@ set_target_pi() {
 
 # expect_profile DISK FORMAT
 expect_profile() { expect_file "/sys/block/${1##*/}/integrity/format" "$2"; }
+
+has_profile() { holds "/sys/block/${1##*/}/integrity/format" "$2"; }
+
+# protection CONTROLLER: where the protection of its first namespace ends, as users are told.
+protection() { nvme-rdma-pi status --json | jq -r --arg name "$1" '.controllers[] | select(.name == $name).namespaces[0].protection'; }
+
+# path_of CONTROLLER: the folder of its only namespace.
+path_of() { echo /sys/class/nvme/"$1"/nvme*n*; }
+
+path_requests() { awk '{ print $1 + $5 }' "$(path_of "$1")/stat"; }
+
+has_carried() { (($(path_requests "$1") > $2)); }
+
+# expect_in_use CONTROLLER...: each of these paths carries some of the load that is running.
+expect_in_use() {
+	local ctrl
+	for ctrl; do
+		wait_for has_carried "$ctrl" $(($(path_requests "$ctrl") + 4))
+	done
+}
+
+# The block layer checks every tuple in the first so many MiB of the target's disk NSID.
+check_medium() { dd if="$(backing_disk "$1")" of=/dev/null iflag=direct bs=1M count="$2" status=none; }
+
+# The sum of the host's counter NAME over all controllers.
+host_total() { awk '{ n += $1 } END { print n + 0 }' /sys/class/nvme/*/pi/"$1"; }
+
+# scribble direct|mapped FILE [COUNT]: writes its first 64 KiB COUNT (20) times, from memory that
+# another process keeps changing.
+scribble() {
+	python3 -S - "$1" "$2" "${3:-20}" <<-'END'
+		import itertools, mmap, os, sys
+		is_direct, size = sys.argv[1] == "direct", 1 << 16
+		file = os.open(sys.argv[2], os.O_RDWR | is_direct * os.O_DIRECT)
+		memory = mmap.mmap(-1 if is_direct else file, size)
+		if not (child := os.fork()):
+		    for count in itertools.count():
+		        memory[count % 16 << 12] = count % 251
+		try:
+		    for _ in range(int(sys.argv[3])):
+		        if is_direct:
+		            os.pwrite(file, memory, 0)
+		        os.fsync(file)
+		finally:
+		    os.kill(child, 9)
+		    os.wait()
+	END
+}
+
+# read_overlapping DISK: reads its first four pages into one.
+read_overlapping() {
+	python3 -Sc 'import mmap, os, sys; os.preadv(os.open(sys.argv[1], os.O_DIRECT), [mmap.mmap(-1, 4096)] * 4, 0)' "$1"
+}
+
+# map_disk NAME TABLE: makes /dev/mapper/NAME, without udev.
+map_disk() { dmsetup create "$1" --noudevsync --table "$2" && dmsetup mknodes; }
+
+unmap_disk() { dmsetup remove --retry --noudevsync "$@" && dmsetup mknodes; }

@@ -37,15 +37,13 @@ swapped() { awk '{ print $7 / 8 }' "/sys/block/${swap##*/}/stat"; }
 # Both allocators fail for nvme_rdma_pi, or every command of the device takes ten seconds.
 fails() {
 	failslab interval=1 times=-1 probability=$((100 * $1))
-	FAILSLAB=$FAIL_PAGES failslab interval=1 times=-1 probability=$((100 * $1))
+	fail_pages $((100 * $1))
 }
 stalls() { set_param rxe_pi cmd_delay_us $((10000000 * $1)); }
 set_param rxe_pi cmd_slots 64
 aim_faults nvme_rdma_pi
 trap 'fails 0' EXIT
-FAIL_PAGES=/sys/kernel/debug/fail_page_alloc
-# shellcheck disable=SC2046 # It is a list of words.
-FAILSLAB=$FAIL_PAGES failslab ignore-gfp-wait=N min-order=0 verbose=0 stacktrace-depth=32 $(module_text require nvme_rdma_pi)
+aim_page_faults nvme_rdma_pi
 
 for case in $(size '1:2:fails 2:1:fails' '1:2:fails 2:1:fails 1:2:stalls 2:1:stalls'); do
 	IFS=: read -r swap_nsid fs_nsid allocator <<<"$case"

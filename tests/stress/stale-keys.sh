@@ -20,8 +20,9 @@ SUBSYSTEM=other connect --nr-io-queues 1 --queue-size 16 >/dev/null
 modprobe rxe_pi_test
 set_param nvme_rdma_pi mr_idle_ms 1
 
-# The MR of the one read of 12 KiB, which with an engine has its tuples too.
-find_mr() { rdma -j res show mr | jq -e 'first(.[] | select(.comm == "nvme_rdma" and (.mrlen == 12288 or .mrlen == 12480))).mrn' >/tmp/mr; }
+# The MR of the one read of 12 KiB, which has its tuples too with an engine, and whole pages
+# with software.
+find_mr() { rdma -j res show mr | jq -e 'first(.[] | select(.comm == "nvme_rdma" and (.mrlen | IN(12288, 12480, 16384)))).mrn' >/tmp/mr; }
 
 for case in offload:reset_controller software:reset_controller off:reset_controller offload:delete_controller; do
 	set_param nvme_rdma_pi pi_rules "*=$([[ $case == off:* ]] && echo off || echo auto)"

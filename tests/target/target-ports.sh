@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# On a device without offload, PI is switched off on each port and not only on the first,
-# and a stock host's PRACT writes get the right reference tags.
+# With pi_engine=offload on a device without, PI is switched off on each port and not only on the
+# first. A stock host's PRACT writes get the right reference tags.
 # vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
@@ -11,6 +11,7 @@
 modprobe -a nvme-fabrics rdma_cm
 load_stock nvme-rdma
 modprobe rxe_pi handover=N
+modprobe nvmet_rdma_pi pi_engine=offload
 export TARGET_PI=1
 serve 2
 ctrl=$(connect)

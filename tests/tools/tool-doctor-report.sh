@@ -17,23 +17,25 @@ release=99.0-$(uname -r | cut -d- -f2-)
 trap 'umount /sys/class/nvme; rm -rf "/lib/modules/$release"' EXIT
 fake() { for pair; do put "/sys/class/nvme/nvme7/${pair%%=*}" "${pair#*=}"; done; }
 
-# These are the files of modules that have no software engine.
 fake transport=rdma subsysnqn=x state=live address=y queue_count=2 sqsize=15 \
-	nvme7n1/{nsid=1,size=8,metadata_bytes=16,queue/logical_block_size=512,integrity/format=EXT-DIF-TYPE1-CRC64} \
-	pi/{state=active,reason=default,alloc_failures=1,guard_errors=6} pi/{plain_mrs,integrity_mrs,waits,reftag_errors,apptag_errors}=0
-expect "the findings with older modules" "$(ids)" '{"problems":["pools-starved","pi-errors","guard-unsupported"],"notes":[],"not_checked":[],"accepted":[]}'
-expect "what they lack" "$(nvme-rdma-pi status --json | jq -c '.controllers[0].pi | [.engine, .starved, .lost_nsids, .last_error]')" '[null,null,null,null]'
-refuses 'too old to be tuned' nvme-rdma-pi tune --reserve 4
+	nvme7n1/{nsid=1,size=8,metadata_bytes=16,queue/logical_block_size=512,integrity/format=EXT-DIF-TYPE1-CRC64}
+refuses 'nvme7n1 .* can do no I/O.*id: +guard-unsupported.*1 problem found' nvme-rdma-pi doctor
+
+# From here on the driver is ours.
+fake pi/{state=active,reason=default,engine=offload,mode=auto,alloc_failures=1,starved=1,guard_errors=6,mr_reserve=2} \
+	pi/{plain_mrs,integrity_mrs,waits,reftag_errors,apptag_errors,software_requests,changed_in_flight,stock_tags,mr_idle_ms}=0 \
+	pi/{lost_nsids,blocked_nsids,last_error}= 'pi/formats=1-1 512+16 unsupported'
+expect "the findings" "$(ids)" '{"problems":["pools-starved","pi-errors","size-zero"],"notes":[],"not_checked":[],"accepted":[]}'
 expect "the keys" "$(doctor --json | jq -c '[.problems[] | map_values(length > 0)] | unique')" '[{"id":true,"summary":true,"cause":true,"fix":true}]'
-refuses 'id: +guard-unsupported.*accepted: .*1 problem found' nvme-rdma-pi doctor --ignore pools-starved,pi-errors
-nvme-rdma-pi doctor --json --ignore pools-starved,pi-errors --ignore guard-unsupported >/tmp/report
+refuses 'id: +size-zero.*accepted: .*1 problem found' nvme-rdma-pi doctor --ignore pools-starved,pi-errors
+nvme-rdma-pi doctor --json --ignore pools-starved,pi-errors --ignore size-zero >/tmp/report
 expect "the accepted problems" "$(jq -c '[.problems, .accepted | length]' /tmp/report)" '[0,3]'
 refuses "similar value exists: 'pi-errors'" nvme-rdma-pi doctor --ignore pi-error
 
 error='pi/last_error=disk=nvme7n1 nsid=1 block=8 blocks=16 check=guard found_by=target'
-fake pi/{engine=offload,mode=auto,starved=0,left_out_nsids='2 3'} "$error age_s=86000"
-refuses 'the target found a bad guard in one of the 16 blocks from 8 on of nvme7n1.*NSID 3 of nvme7 is left out.*3 problems' nvme-rdma-pi doctor
-fake pi/left_out_nsids= "$error age_s=87000"
+fake pi/starved=0 'pi/formats=1-1 512+16 host' "$error age_s=86000"
+refuses 'the target found a bad guard in one of the 16 blocks from 8 on of nvme7n1.*1 problem' nvme-rdma-pi doctor
+fake "$error age_s=87000"
 expect "the findings once the trouble is over" "$(ids)" '{"problems":[],"notes":["pi-errors"],"not_checked":[],"accepted":[]}'
 rm -r /sys/class/nvme/nvme7
 

@@ -43,11 +43,12 @@ rules '*:lab=require' pi_enable=0
 refuses 'not supported' connect
 expect_findings problems 'rule-always-refuses: .*remove pi_enable=0' "connect-refused: a connect to $NQN_PREFIX:lab .*'\*:lab=require'.*pi_enable is N"
 
-rules '*:lab=require'
+rules '*:lab=require' pi_engine=offload
 refuses 'not supported' connect
-expect_findings problems 'connect-refused: .*no integrity handover.*set pi_engine=any'
+expect_findings problems 'connect-refused: .*no integrity handover.*set pi_engine=auto'
 # The fix works, and then the refusal is no problem any more.
-set_param nvme_rdma_pi pi_engine any
+set_param nvme_rdma_pi pi_engine auto
+sed -i s/pi_engine=offload// /etc/modprobe.d/test.conf
 expect_findings problems ''
 ctrl=$(connect --queue-size 16)
 

@@ -42,5 +42,5 @@ publish lab
 wait_pi "$ctrl" lost_nsids 2
 wait_pi "$ctrl" blocked_nsids 2
 finds '.*NSID 2 of .* has lost its protection.*NSID 2 of .* gets no read or write'
-expect "the metrics of the loss" "$(metric lost_namespaces) $(metric blocked_namespaces) $(metric left_out_namespaces)" '1 1 0'
+expect "the metrics of the loss" "$(metric lost_namespaces) $(metric blocked_namespaces)" '1 1'
 nvme-rdma-pi status --brief | grep "alert: $ctrl: NSID 2 has lost its PI" >/dev/null

@@ -54,4 +54,4 @@ remove_target
 unload nvmet_rdma
 
 modprobe nvmet-rdma
-expect "our target" "$(nvme-rdma-pi status --json | jq -c '.target | [.driver, .pi_engine, .mrs]')" '["ours","offload",0]'
+expect "our target" "$(nvme-rdma-pi status --json | jq -c '.target | [.driver, .pi_engine, .mrs]')" '["ours","auto",0]'

@@ -1,0 +1,31 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# A controller without PI holds no bounce pages, and a steady load by software allocates nothing.
+
+# shellcheck source=tests/lib/test.sh
+. "$(dirname "$0")/../lib/test.sh"
+
+modprobe rxe_pi handover=N
+modprobe nvme-rdma
+aim_faults nvme_rdma_pi
+aim_page_faults nvme_rdma_pi
+attach() { disk "$(connect --nr-io-queues 1 --queue-size 16)" "$1" >/tmp/disk; }
+
+# The reserve would be 256 pages here. The few that are counted are slabs.
+serve 1
+pages=$(count_faults $FAIL_PAGES attach 1)
+((pages < 100)) || die "a connect without PI allocated $pages pages"
+remove_target
+
+TARGET_PI=1 serve 2
+pages=$(count_faults $FAIL_PAGES attach 2)
+((pages >= 32)) || die "a connect with PI allocated only $pages pages"
+load() { fio --name=steady --filename="$(</tmp/disk)" --direct=1 --rw=rw --bs=64k --size=8M >/dev/null; }
+for module in nvme_rdma_pi nvmet_rdma_pi; do
+	aim_faults $module
+	aim_page_faults $module
+	# The first of the 128 requests may have to allocate its 17 pages.
+	pages=$(count_faults $FAIL_PAGES load) bytes=$(count_faults $FAILSLAB load)
+	((pages < 64 && bytes < 8192)) || die "$module allocated $pages pages, and $bytes bytes of slabs"
+done
