@@ -10,10 +10,6 @@
 
 modprobe -a dm-multipath dm-round-robin
 multipath() { map_disk "$1" "0 $(blockdev --getsz "$2") multipath 0 0 1 1 round-robin 0 1 1 $2 1"; }
-round_trip() {
-	dd if=/tmp/data of="$1" bs=1M oflag=direct status=none
-	dd if="$1" bs=1M count=1 iflag=direct status=none | cmp - /tmp/data
-}
 head -c 1M /dev/urandom >/tmp/data
 
 TARGET_PI=1 serve 1
@@ -24,7 +20,7 @@ disk=$(disk "$ctrl" 2)
 multipath protected "$disk"
 reset_controller "$ctrl"
 for name in plain protected; do
-	round_trip /dev/mapper/$name
+	write_and_compare /dev/mapper/$name
 done
 wait_for is_offloaded "$disk"
 read_overlapping /dev/mapper/protected
@@ -43,7 +39,7 @@ head -c 1M /dev/urandom >/tmp/data
 exec 5<"$disk"
 withdraw lab
 wait_state "$ctrl" connecting
-round_trip "$disk" &
+write_and_compare "$disk" &
 sleep 1
 echo 1 >"$NVMET/ports/1/param_pi_enable"
 publish lab

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# PI is on only if both modules and the device allow it.
+# PI is on only if both modules allow it, and has integrity MRs only if the device does too.
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
@@ -15,7 +15,7 @@ check() {
 	modprobe nvme-rdma ${2:+"$2"}
 	expect_switch "$3"
 	ctrl=$(connect)
-	expect_pi "$ctrl" "state=$( (($4)) && echo ready || echo off)" plain_mrs=4
+	expect_pi "$ctrl" "state=$([[ $3 == Y ]] && echo ready || echo off)" plain_mrs=4
 	disconnect "$ctrl"
 
 	set_param nvme_rdma_pi mr_pools eager

@@ -19,11 +19,6 @@ longest() {
 	echo $(($(grep -oP 'nvme_cmd_(read|write), .* len=\K[0-9]+' $TRACING/trace | sort -n | tail -n 1) + 1))
 }
 
-round_trip() {
-	dd if=/tmp/data of="$1" bs=1M oflag=direct status=none
-	dd if="$1" bs=1M count=1 iflag=direct status=none | cmp - /tmp/data
-}
-
 head -c 1M /dev/urandom >/tmp/data
 TARGET_PI=1 serve 2
 ctrl=$(connect)
@@ -33,8 +28,8 @@ add_namespace lab 1
 plain=$(disk "$ctrl" 1)
 for _ in connected reset; do
 	# It is the most whole pages that fit.
-	expect "the blocks of the longest command" "$(longest round_trip "$disk")" $((limit / 520 / 8 * 8))
-	expect "the same without PI" "$(longest round_trip "$plain")" $((limit / 512))
+	expect "the blocks of the longest command" "$(longest write_and_compare "$disk")" $((limit / 520 / 8 * 8))
+	expect "the same without PI" "$(longest write_and_compare "$plain")" $((limit / 512))
 	expect "the plain disk's limits" "$(queue "$plain" max_sectors_kb) $(queue "$plain" max_hw_sectors_kb)" "$((limit / 1024)) $((limit / 1024))"
 	# Write Zeroes moves no tuples.
 	expect "the limit of Write Zeroes" "$(queue "$disk" write_zeroes_max_bytes)" $limit

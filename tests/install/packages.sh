@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # The prebuilt packages work, the saved Soft-RoCE devices come up at boot, and
-# removing the packages brings the stock driver back.
+# removing the packages brings the stock driver back, which udev keeps from breaking a rule.
 
 # shellcheck source=tests/lib/install.sh
 . tests/lib/install.sh
@@ -25,5 +25,14 @@ refuses 'Key was rejected' modprobe nvme-rdma
 refuses 'nvme_rdma_pi.ko is unsigned.*sig_enforce' nvme-rdma-pi doctor
 END
 
-inside "apt-get purge nvme{,t}-rdma-pi-modules-$RELEASE rxe-pi-modules-$RELEASE nvme-rdma-pi-tools; rm /etc/modprobe.d/test.conf"
+inside "apt-get purge nvme-rdma-pi-modules-$RELEASE; echo 'options nvme_rdma_pi pi_rules=*:lab=strict' >/etc/modprobe.d/test.conf"
+boot <<'END'
+serve 1
+ctrl=$(connect)
+wait_for test ! -e "/sys/class/nvme/$ctrl"
+udevadm settle
+dmesg | grep "$ctrl: disconnected from .*:lab, because" >/dev/null
+END
+
+inside "apt-get purge nvmet-rdma-pi-modules-$RELEASE rxe-pi-modules-$RELEASE nvme-rdma-pi-tools; rm /etc/modprobe.d/test.conf"
 expect_stock_driver

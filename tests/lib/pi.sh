@@ -151,8 +151,11 @@ expect_in_use() {
 # The block layer checks every tuple in the first so many MiB of the target's disk NSID.
 check_medium() { dd if="$(backing_disk "$1")" of=/dev/null iflag=direct bs=1M count="$2" status=none; }
 
-# The sum of the host's counter NAME over all controllers.
-host_total() { awk '{ n += $1 } END { print n + 0 }' /sys/class/nvme/*/pi/"$1"; }
+# write_and_compare DISK: writes the MiB in /tmp/data at once, and reads it back.
+write_and_compare() {
+	dd if=/tmp/data of="$1" bs=1M oflag=direct status=none
+	dd if="$1" bs=1M count=1 iflag=direct status=none | cmp - /tmp/data
+}
 
 # scribble direct|mapped FILE [COUNT]: writes its first 64 KiB COUNT (20) times, from memory that
 # another process keeps changing.
