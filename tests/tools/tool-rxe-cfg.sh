@@ -8,10 +8,10 @@
 . "$(dirname "$0")/../lib/test.sh"
 
 links() { rdma link show | awk '{ print $2, $NF }' | sort | xargs -d '\n' echo; }
-# pi_reason LINK
-pi_reason() {
+# pi_engine LINK
+pi_engine() {
 	ctrl=$(LINK=$1 connect)
-	pi "$ctrl" reason
+	pi "$ctrl" engine
 }
 # shellcheck disable=SC2016 # No shell may expand it.
 odd='a;$(id)'
@@ -38,7 +38,7 @@ expect "the links that are up" "$(rxe_cfg -l | grep -c bond-a || true)/$(rxe_cfg
 add_subsystem lab
 publish lab 0
 publish lab 1
-expect "what the two links offer" "$(pi_reason 0) $(pi_reason 1)" 'default no_device_support'
+expect "what the two links offer" "$(pi_engine 0) $(pi_engine 1)" 'offload software'
 expect_file /sys/module/rxe_pi/parameters/handover Y
 remove_target
 
