@@ -25,7 +25,8 @@ refuses 'Key was rejected' modprobe nvme-rdma
 refuses 'nvme_rdma_pi.ko is unsigned.*sig_enforce' nvme-rdma-pi doctor
 END
 
-inside "apt-get purge nvme-rdma-pi-modules-$RELEASE; echo 'options nvme_rdma_pi pi_rules=*:lab=strict' >/etc/modprobe.d/test.conf"
+inside "apt-get purge nvme-rdma-pi-modules-$RELEASE; rm /var/rxe/rxe
+	echo 'options nvme_rdma_pi pi_rules=*:lab=strict' >/etc/modprobe.d/test.conf"
 boot <<'END'
 serve 1
 ctrl=$(connect)
