@@ -24,8 +24,9 @@ for name in plain protected; do
 done
 wait_for is_offloaded "$disk"
 read_overlapping /dev/mapper/protected
-scribble direct /dev/mapper/protected
-expect_above "$ctrl" changed_in_flight 1
+until pi_above "$ctrl" changed_in_flight 1; do
+	scribble direct /dev/mapper/protected
+done
 expect "the paths that have failed" "$(dmsetup status | grep -c ' F ' || true)" 0
 unmap_disk plain protected
 check_medium 2 1

@@ -60,7 +60,8 @@ op_delete() {
 }
 op_reset() {
 	pick_controller
-	! holds "/sys/class/nvme/$picked/state" live || reset_controller "$picked"
+	# A controller that is recovering refuses.
+	reset_controller "$picked" 2>/dev/null || true
 }
 op_drop() {
 	pick 0 1 8
