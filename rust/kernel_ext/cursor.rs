@@ -33,6 +33,7 @@ enum Runs {
 /// A position in a request's memory.
 ///
 /// A program or a device may use that memory at the same time, so no reference is made to it.
+/// Each method fails with `EFAULT` at the end of the memory.
 ///
 /// # Invariants
 ///
@@ -115,11 +116,6 @@ impl Cursor<'_> {
             done = done.wrapping_add(count);
         }
         Ok(())
-    }
-
-    /// Moves past `len` bytes. Like the other methods, it fails with `EFAULT` at the end.
-    pub fn skip(&mut self, len: usize) -> Result {
-        self.advance(len, |_, _| {})
     }
 
     /// Moves past `len` bytes, and returns their CRC-16/T10-DIF.

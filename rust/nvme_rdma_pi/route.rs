@@ -227,7 +227,7 @@ fn build(
         0
     };
     let all_checks = Command::CHECK_GUARD | check_ref_tag;
-    let owned = metadata.filter(|it| !it.from_block_layer && info.opcode != WRITE_ZEROES);
+    let owned = metadata.filter(|it| !it.from_block_layer);
     command.control |= match (format.has_pi(), owned) {
         (false, Some(it)) if it.checks & Command::CHECK_APP_TAG != 0 => {
             return Err(Refusal::NoTuples)
