@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `nvme-rdma-pi`: shows, checks, tunes and plans PI on an NVMe/RDMA host or target.
+//! `nvme-rdma-pi`: shows, checks, tests, tunes and plans PI on an NVMe/RDMA host or target.
 
 #![forbid(unsafe_code)]
 
@@ -8,6 +8,7 @@ mod doctor;
 mod enforce;
 mod host;
 mod plan;
+mod selftest;
 mod side;
 mod status;
 mod target;
@@ -22,10 +23,10 @@ use tools::output;
 const FOUND_PROBLEMS: u8 = 1;
 const FAILED: u8 = 3;
 
-/// Shows, checks, tunes and plans T10 protection information (PI) on NVMe/RDMA.
+/// Shows, checks, tests, tunes and plans T10 protection information (PI) on NVMe/RDMA.
 #[derive(Parser)]
 #[command(name = "nvme-rdma-pi", version, arg_required_else_help = true)]
-#[command(after_help = "Exit status: 0 done, 1 doctor found a problem, 2 bad usage, 3 failed")]
+#[command(after_help = "Exit status: 0 done, 1 a problem was found, 2 bad usage, 3 failed")]
 struct Args {
     /// Print a completion script
     #[arg(long, value_name = "SHELL")]
@@ -40,6 +41,8 @@ enum Command {
     Status(status::Args),
     /// Look for problems, and say how to fix each
     Doctor(doctor::Args),
+    /// Test the adapter and the target on a scratch namespace, whose data is destroyed
+    Selftest(selftest::Args),
     /// Change the MR pools of controllers that are connected
     Tune(tune::Args),
     /// Estimate the MRs and the connect time of this host, or of another
@@ -48,25 +51,28 @@ enum Command {
     Enforce(enforce::Args),
 }
 
-fn run(args: Args) -> Result<ExitCode> {
+/// Returns the number of problems that were found.
+fn run(args: Args) -> Result<usize> {
     match (args.completions, args.command) {
         (Some(shell), _) => output::print_completions::<Args>(shell),
         (_, Some(Command::Status(args))) => status::run(&args),
         (_, Some(Command::Tune(args))) => tune::run(&args),
-        (_, Some(Command::Doctor(args))) => match doctor::run(&args)? {
-            0 => Ok(()),
-            _ => return Ok(ExitCode::from(FOUND_PROBLEMS)),
-        },
+        (_, Some(Command::Doctor(args))) => return doctor::run(&args),
+        (_, Some(Command::Selftest(args))) => return selftest::run(&args),
         (_, Some(Command::Plan(args))) => plan::run(&args),
         (_, Some(Command::Enforce(args))) => enforce::run(&args),
         (_, None) => Ok(Args::command().print_help()?),
     }?;
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 fn main() -> ExitCode {
-    run(Args::parse()).unwrap_or_else(|error| {
-        eprintln!("nvme-rdma-pi: {error:#}");
-        ExitCode::from(FAILED)
-    })
+    match run(Args::parse()) {
+        Ok(0) => ExitCode::SUCCESS,
+        Ok(_) => ExitCode::from(FOUND_PROBLEMS),
+        Err(error) => {
+            eprintln!("nvme-rdma-pi: {error:#}");
+            ExitCode::from(FAILED)
+        }
+    }
 }

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Direct I/O from memory at a chosen alignment, with data that is never the same twice.
+
+use anyhow::{bail, Context, Result};
+use std::{
+    fs::File,
+    hash::{BuildHasher, RandomState},
+    os::unix::fs::FileExt,
+};
+
+/// The largest page of any architecture that the modules run on.
+const PAGE: usize = 64 << 10;
+
+/// A number that differs from call to call, and from run to run.
+pub fn random() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+/// Bytes that no earlier write, of this run or another, can have left on the disk.
+pub fn fresh_data(len: usize) -> Vec<u8> {
+    let (seed, step) = (random(), random() | 1);
+    let words = (0..len as u64 / 8).map(|index| index.wrapping_mul(step).wrapping_add(seed));
+    words.flat_map(u64::to_le_bytes).collect()
+}
+
+/// Calls `access` with `len` bytes of memory that start `skew` bytes into a page.
+fn with_buffer<T>(len: usize, skew: usize, access: impl FnOnce(&mut [u8]) -> T) -> T {
+    let mut memory = vec![0; PAGE + skew + len];
+    let start = memory.as_ptr().align_offset(PAGE) + skew;
+    access(&mut memory[start..start + len])
+}
+
+pub struct Blocks {
+    file: File,
+    /// The bytes of data in a block.
+    pub size: usize,
+}
+
+impl Blocks {
+    pub fn new(file: File, size: usize) -> Self {
+        Self { file, size }
+    }
+
+    fn describe(&self, start: u64, len: usize, skew: usize) -> String {
+        let block = start / self.size as u64;
+        format!("{len} bytes at block {block}, with memory {skew} bytes into a page")
+    }
+
+    pub fn read(&self, start: u64, len: usize, skew: usize) -> Result<Vec<u8>> {
+        with_buffer(len, skew, |buffer| {
+            self.file
+                .read_exact_at(buffer, start)
+                .map(|()| buffer.to_vec())
+        })
+        .with_context(|| format!("cannot read {}", self.describe(start, len, skew)))
+    }
+
+    pub fn write(&self, start: u64, data: &[u8], skew: usize) -> Result<()> {
+        with_buffer(data.len(), skew, |buffer| {
+            buffer.copy_from_slice(data);
+            self.file.write_all_at(buffer, start)
+        })
+        .with_context(|| format!("cannot write {}", self.describe(start, data.len(), skew)))
+    }
+
+    /// Fails unless the disk holds `data` at `start`.
+    pub fn compare(&self, start: u64, data: &[u8], skew: usize) -> Result<()> {
+        let found = self.read(start, data.len(), skew)?;
+        if found != data {
+            let offset = found.iter().zip(data).take_while(|(a, b)| a == b).count();
+            let request = self.describe(start, data.len(), skew);
+            bail!("wrong data, with a good status, at byte {offset} of {request}");
+        }
+        Ok(())
+    }
+}
