@@ -49,8 +49,9 @@ $(eval $(call bindings,nvmet_rdma_pi))
 $(eval $(call exports,nvmet_rdma_pi))
 
 obj-$(CONFIG_RDMA_RXE_PI) += rxe_pi.o
-rxe_pi-y := $(call objects,rxe_pi,exports_generated.o) $(verbs) $(call objects,t10pi)
-$(eval $(call uses,rxe_pi,kernel_ext verbs t10pi))
+rxe_pi-y := $(call objects,rxe_pi,exports_generated.o helpers.o) $(verbs) \
+	$(call objects,pi_settings) $(call objects,t10pi)
+$(eval $(call uses,rxe_pi,kernel_ext verbs pi_settings t10pi))
 $(eval $(call bindings,rxe_pi))
 $(eval $(call exports,rxe_pi))
 

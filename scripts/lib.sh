@@ -36,6 +36,10 @@ mapfile -t SUPPORTED < <(entries "$TOP/scripts/config/series")
 
 is_supported() { printf '%s\n' "${SUPPORTED[@]}" | grep -xF -- "$1" >/dev/null; }
 
+# What kbuild needs to build for arm64.
+# shellcheck disable=SC2034 # The sourcing scripts use it.
+ARM64=(ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
+
 # Prints its arguments with "or" between them.
 or_list() { printf '%s or ' "$@" | sed 's/ or $/\n/'; }
 
@@ -94,11 +98,13 @@ progress() {
 }
 
 # patches_for SERIES: prints our patches, in order. One in patches/DRIVER/SERIES
-# takes the place of the one of the same name in patches/DRIVER.
+# takes the place of the one of the same name in patches/DRIVER, and one that the
+# file `unneeded` there lists is left out.
 patches_for() {
 	local patch own
 	for patch in "$TOP"/patches/*/*.patch; do
 		own=${patch%/*}/$1/${patch##*/}
+		! grep -qsxF "${patch##*/}" "${own%/*}/unneeded" || continue
 		if [[ -e $own ]]; then echo "$own"; else echo "$patch"; fi
 	done
 }

@@ -114,8 +114,8 @@ nvme_rdma_pi_queue_open(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_pd *
 			u32 qid, u32 depth, u32 pages, bool integrity);
 
 /*
- * The QP must be drained, and every request ended. When this returns, no key of
- * the queue is valid. The other MRs may be kept for the next connection.
+ * The QP must be drained, and every request ended. When this returns, no key that
+ * the queue has sent is valid. Its MRs may be kept for the next connection.
  */
 void nvme_rdma_pi_queue_close(struct nvme_rdma_pi_ctrl *ctrl,
 			      struct nvme_rdma_pi_queue *queue);
@@ -136,6 +136,12 @@ int nvme_rdma_pi_io_start(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_qu
 
 /* Called for a request that is turned away before nvme_rdma_pi_io_start(). */
 void nvme_rdma_pi_io_leave(struct request *rq);
+
+/*
+ * Called when the request's own memory does not fit an MR, and is unmapped again.
+ * Gives it bounce pages instead. -EAGAIN asks for a retry, and -EINVAL is final.
+ */
+int nvme_rdma_pi_io_copy(struct nvme_rdma_pi_io *io);
 
 /* Lends the request its MR until it ends. NULL asks for a retry, as -EAGAIN does. */
 struct ib_mr *nvme_rdma_pi_io_mr(struct nvme_rdma_pi_queue *queue, struct nvme_rdma_pi_io *io);
@@ -216,6 +222,11 @@ static inline int nvme_rdma_pi_io_start(struct nvme_rdma_pi_ctrl *ctrl,
 
 static inline void nvme_rdma_pi_io_leave(struct request *rq)
 {
+}
+
+static inline int nvme_rdma_pi_io_copy(struct nvme_rdma_pi_io *io)
+{
+	return -EINVAL;
 }
 
 static inline struct ib_mr *nvme_rdma_pi_io_mr(struct nvme_rdma_pi_queue *queue,

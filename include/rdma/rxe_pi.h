@@ -11,6 +11,7 @@
 #include <linux/types.h>
 #include <rdma/pi_build.h>
 
+struct device;
 struct ib_device_attr;
 struct ib_mr;
 struct ib_mr_status;
@@ -21,8 +22,11 @@ struct scatterlist;
 /* Fails, and logs why, unless @build is the module's own RDMA_PI_BUILD. */
 int rxe_pi_attach(const char *build);
 
-/* Adds integrity handover to @attr, if the handover parameter says so. */
+/* Gives @attr the limits and the integrity handover that the parameters ask for. */
 struct rxe_pi_dev *rxe_pi_dev_alloc(struct ib_device_attr *attr);
+
+/* The device to map memory for, which lasts as long as @dev, or NULL for virtual DMA. */
+struct device *rxe_pi_dev_dma(struct rxe_pi_dev *dev);
 
 /* Shows the device's counters in debugfs, once it has its final @name. */
 int rxe_pi_dev_publish(struct rxe_pi_dev *dev, const char *name);
@@ -48,8 +52,11 @@ void rxe_pi_mr_destroy(struct rxe_pi_mr *mr);
  * @ibmr is the MR whose companion @mr is.
  */
 
-/* As ib_map_mr_sg_pi(). The last registration stays as it is. */
-int rxe_pi_mr_map(struct rxe_pi_mr *mr, struct ib_mr *ibmr,
+/*
+ * As ib_map_mr_sg_pi(). The last registration stays as it is. The CPU finds
+ * the memory at DMA address N at @dma_base + N.
+ */
+int rxe_pi_mr_map(struct rxe_pi_mr *mr, struct ib_mr *ibmr, void *dma_base,
 		  struct scatterlist *data_sg, int data_nents,
 		  unsigned int *data_offset, struct scatterlist *meta_sg,
 		  int meta_nents, unsigned int *meta_offset);

@@ -102,6 +102,13 @@ impl Bio {
         })
     }
 
+    /// Lets programs see what the CPU has stored in its memory, where caches do not see to that.
+    #[inline]
+    pub fn flush_dcache(&self) {
+        // SAFETY: By the invariants, the bio's pages stay.
+        unsafe { bindings::rust_ext_bio_flush_dcache(self.0.get()) };
+    }
+
     /// If it is a read, tells the payload's owner not to check it when it completes.
     pub fn skip_checks(&self) {
         if !self.is_read() {

@@ -33,15 +33,17 @@ enum Runs {
 /// A position in a request's memory.
 ///
 /// A program or a device may use that memory at the same time, so no reference is made to it.
+/// It may be another PCI device's, which is not cached and on arm64 faults at an unaligned access.
 /// Each method fails with `EFAULT` at the end of the memory.
 ///
 /// # Invariants
 ///
-/// For `'a`, the `left` bytes at `at` and all runs in `rest` are valid for reads, and also for
-/// writes if `is_writable`.
+/// For `'a`, the `left` or `left_io` bytes at `at` and all runs in `rest` are valid for reads, and
+/// also for writes if `is_writable`. `left` is 0 in a device's memory, and `left_io` elsewhere.
 pub struct Cursor<'a> {
     at: *mut u8,
     left: usize,
+    left_io: usize,
     rest: Runs,
     is_writable: bool,
     _request: PhantomData<&'a ()>,
@@ -52,6 +54,7 @@ impl Cursor<'_> {
         Self {
             at: ptr::null_mut(),
             left: 0,
+            left_io: 0,
             rest,
             is_writable,
             _request: PhantomData,
@@ -75,44 +78,62 @@ impl Cursor<'_> {
         Self::new(Runs::Scatterlist(first), true)
     }
 
+    #[inline(always)]
+    fn left_in(&mut self, is_io: bool) -> &mut usize {
+        match is_io {
+            true => &mut self.left_io,
+            false => &mut self.left,
+        }
+    }
+
     fn next_run(&mut self) -> Result {
-        let mut len = 0;
+        let (mut len, mut is_io) = (0, false);
         let at = match &mut self.rest {
             // SAFETY: By the invariants, and the iterator has bytes left.
             Runs::Bvecs(vec, iter) if iter.bi_size != 0 => unsafe {
-                bindings::rust_ext_bvec_next(*vec, iter, &mut len)
+                bindings::rust_ext_bvec_next(*vec, iter, &mut len, &mut is_io)
             },
             // SAFETY: By the invariants, `entry` belongs to a terminated list.
             Runs::Scatterlist(entry) if !entry.is_null() => unsafe {
                 let at = bindings::rust_ext_sg_virt(*entry);
+                is_io = bindings::rust_ext_sg_is_io(*entry);
                 (len, *entry) = ((**entry).length, bindings::rust_ext_sg_next(*entry));
                 at
             },
             _ => return Err(EFAULT),
         };
         // INVARIANT: The run has moved from `rest` to `at`.
-        (self.at, self.left) = (at.cast(), len as usize);
+        self.at = at.cast();
+        *self.left_in(is_io) = len as usize;
         Ok(())
     }
 
-    /// Moves past `len` bytes. Visits each contiguous part's memory, with its place in `0..len`.
+    /// Moves past `len` bytes. Visits each contiguous part's memory, with its place in `0..len`
+    /// and whether it is a device's.
     #[inline(always)]
-    fn advance(&mut self, len: usize, mut visit: impl FnMut(*mut u8, Range<usize>)) -> Result {
+    fn advance(
+        &mut self,
+        len: usize,
+        mut visit: impl FnMut(*mut u8, Range<usize>, bool),
+    ) -> Result {
         // This lets the compiler move a tuple as one word, when its length is a constant.
         if let Some(left) = self.left.checked_sub(len).filter(|_| len != 0) {
-            visit(self.at, 0..len);
+            visit(self.at, 0..len, false);
             (self.at, self.left) = (self.at.wrapping_add(len), left);
             return Ok(());
         }
         let mut done = 0;
         while done < len {
-            if self.left == 0 {
+            if self.left == 0 && self.left_io == 0 {
                 self.next_run()?;
             }
             // Nothing wraps, since `count` is at most what is left of the run and of `len`.
-            let count = self.left.min(len.wrapping_sub(done));
-            visit(self.at, done..done.wrapping_add(count));
-            (self.at, self.left) = (self.at.wrapping_add(count), self.left.wrapping_sub(count));
+            let is_io = self.left_io != 0;
+            let left = self.left_in(is_io);
+            let count = len.wrapping_sub(done).min(*left);
+            *left = left.wrapping_sub(count);
+            visit(self.at, done..done.wrapping_add(count), is_io);
+            self.at = self.at.wrapping_add(count);
             done = done.wrapping_add(count);
         }
         Ok(())
@@ -122,9 +143,14 @@ impl Cursor<'_> {
     #[inline]
     pub fn crc_t10dif(&mut self, len: usize) -> Result<u16> {
         let mut crc = 0;
-        self.advance(len, |memory, part| {
+        self.advance(len, |memory, part, is_io| {
             // SAFETY: `memory` is valid for reads of the part's length, and only C reads it.
-            crc = unsafe { bindings::crc_t10dif_update(crc, memory, part.len()) };
+            crc = unsafe {
+                match is_io {
+                    true => crc_t10dif_of_io(crc, memory, part.len()),
+                    false => bindings::crc_t10dif_update(crc, memory, part.len()),
+                }
+            };
         })?;
         Ok(crc)
     }
@@ -132,11 +158,15 @@ impl Cursor<'_> {
     /// Fills `bytes` from the memory.
     #[inline(always)]
     pub fn read(&mut self, bytes: &mut [u8]) -> Result {
-        self.advance(bytes.len(), |memory, part| {
+        self.advance(bytes.len(), |memory, part, is_io| {
             // SAFETY: `memory` is valid for the part's length, and the part lies within `bytes`.
             // No reference reaches that memory, so the two do not overlap.
             unsafe {
-                ptr::copy_nonoverlapping(memory, bytes.as_mut_ptr().add(part.start), part.len())
+                let to = bytes.as_mut_ptr().add(part.start);
+                match is_io {
+                    true => bindings::rust_ext_memcpy_fromio(to.cast(), memory.cast(), part.len()),
+                    false => ptr::copy_nonoverlapping(memory, to, part.len()),
+                }
             }
         })
     }
@@ -147,10 +177,35 @@ impl Cursor<'_> {
         if !self.is_writable {
             return Err(EPERM);
         }
-        self.advance(bytes.len(), |memory, part| {
+        self.advance(bytes.len(), |memory, part, is_io| {
             // SAFETY: `memory` is writable for the part's length, and the part lies within `bytes`.
             // No reference reaches that memory, so the two do not overlap.
-            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr().add(part.start), memory, part.len()) }
+            unsafe {
+                let from = bytes.as_ptr().add(part.start);
+                match is_io {
+                    true => bindings::rust_ext_memcpy_toio(memory.cast(), from.cast(), part.len()),
+                    false => ptr::copy_nonoverlapping(from, memory, part.len()),
+                }
+            }
         })
     }
+}
+
+/// Continues a CRC-16/T10-DIF over a device's memory, a piece at a time.
+///
+/// # Safety
+///
+/// `memory` is valid for reads of `len` bytes.
+#[cold]
+unsafe fn crc_t10dif_of_io(crc: u16, memory: *const u8, len: usize) -> u16 {
+    let mut piece = [0u8; 256];
+    (0..len).step_by(piece.len()).fold(crc, |crc, offset| {
+        let count = len.wrapping_sub(offset).min(piece.len());
+        // SAFETY: The `count` bytes at `offset` lie within `len`, and `piece` has room for them.
+        unsafe {
+            let from = memory.add(offset).cast();
+            bindings::rust_ext_memcpy_fromio(piece.as_mut_ptr().cast(), from, count);
+            bindings::crc_t10dif_update(crc, piece.as_ptr(), count)
+        }
+    })
 }

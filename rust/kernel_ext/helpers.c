@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Inline functions and macros, made callable from Rust. */
 
+#include <linux/cacheflush.h>
+#include <linux/io.h>
+#include <linux/memremap.h>
 #include <linux/uaccess.h>
 
 #include "bindings.h"
@@ -63,13 +66,46 @@ bool rust_ext_bio_is_read(struct bio *bio)
 	return bio_data_dir(bio) == READ;
 }
 
-void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 *len)
+void rust_ext_bio_flush_dcache(struct bio *bio)
+{
+	struct bio_integrity_payload *bip = bio_integrity(bio);
+	struct bvec_iter iter;
+	struct bio_vec vec;
+
+	if (!ARCH_IMPLEMENTS_FLUSH_DCACHE_PAGE)
+		return;
+
+	bio_for_each_segment(vec, bio, iter)
+		flush_dcache_page(vec.bv_page);
+	if (bip)
+		bip_for_each_vec(vec, bip, iter)
+			flush_dcache_page(vec.bv_page);
+}
+
+void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 *len,
+			 bool *is_io)
 {
 	struct bio_vec run = mp_bvec_iter_bvec(vec, *iter);
 
 	bvec_iter_advance_single(vec, iter, run.bv_len);
 	*len = run.bv_len;
+	*is_io = is_pci_p2pdma_page(run.bv_page);
 	return bvec_virt(&run);
+}
+
+void rust_ext_memcpy_fromio(void *to, const void *from, size_t len)
+{
+	memcpy_fromio(to, (const void __iomem __force *)from, len);
+}
+
+void rust_ext_memcpy_toio(void *to, const void *from, size_t len)
+{
+	memcpy_toio((void __iomem __force *)to, from, len);
+}
+
+bool rust_ext_sg_is_io(struct scatterlist *sg)
+{
+	return is_pci_p2pdma_page(sg_page(sg));
 }
 
 struct scatterlist *rust_ext_sg_next(struct scatterlist *sg)
@@ -91,6 +127,11 @@ void rust_ext_sg_init(struct scatterlist *sg, struct page *page)
 {
 	sg_init_table(sg, 1);
 	sg_set_page(sg, page, PAGE_SIZE, 0);
+}
+
+bool rust_ext_sg_is_shared(struct scatterlist *sg)
+{
+	return page_count(sg_page(sg)) != 1;
 }
 
 void rust_ext_sg_reset(struct scatterlist *sg, u32 len, bool is_last)

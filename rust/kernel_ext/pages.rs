@@ -42,6 +42,29 @@ pub struct Pages {
 // SAFETY: The list and its pages are owned, and are tied to no thread.
 unsafe impl Send for Pages {}
 
+/// An entry that owns a new page of zeros.
+#[cold]
+fn new_entry(flags: Flags) -> Result<scatterlist> {
+    let flags = flags & !kernel::alloc::flags::__GFP_HIGHMEM | __GFP_NOWARN | __GFP_ZERO;
+    let (page, mut entry) = (
+        ManuallyDrop::new(Page::alloc_page(flags)?),
+        scatterlist::default(),
+    );
+    // SAFETY: `entry` can be written, and `page` is a whole page.
+    unsafe { bindings::rust_ext_sg_init(&mut entry, page.as_ptr()) };
+    Ok(entry)
+}
+
+/// Gives up an entry's page, which is freed once nobody else refers to it.
+///
+/// # Safety
+///
+/// The entry came from [`new_entry`], and is not used again.
+unsafe fn release(entry: &mut scatterlist) {
+    // SAFETY: By the caller's promise.
+    unsafe { kernel::bindings::__free_pages(bindings::rust_ext_sg_page(entry), 0) };
+}
+
 impl Pages {
     /// A buffer of `len` zeros.
     pub fn new(len: usize, flags: Flags) -> Result<Self> {
@@ -50,38 +73,39 @@ impl Pages {
         Ok(this)
     }
 
-    /// The greatest length that the buffer can be given without allocating.
+    /// The greatest length that the buffer can be given without more pages.
     pub fn capacity(&self) -> usize {
         self.list.len().saturating_mul(PAGE_SIZE)
     }
 
     #[cold]
     fn grow(&mut self, pages: usize, flags: Flags) -> Result {
-        let flags = flags & !kernel::alloc::flags::__GFP_HIGHMEM | __GFP_NOWARN;
-        self.list.reserve(pages, flags)?;
+        self.list.reserve(pages, flags | __GFP_NOWARN)?;
         for _ in 0..pages {
-            let (page, mut entry) = (
-                Page::alloc_page(flags | __GFP_ZERO)?,
-                scatterlist::default(),
-            );
-            // SAFETY: `entry` can be written, and `page` is a whole page.
-            unsafe { bindings::rust_ext_sg_init(&mut entry, page.as_ptr()) };
-            self.list.push(entry, flags)?;
-            // INVARIANT: The entry takes over the page, which the allocator has cleared.
-            let _ = ManuallyDrop::new(page);
+            // There is room, so the new page is not lost.
+            self.list.push_within_capacity(new_entry(flags)?)?;
         }
         Ok(())
     }
 
-    /// Makes the buffer `len` bytes long. It keeps its pages and their bytes, and new ones hold
-    /// zeros. Within its capacity it cannot fail.
+    /// Readies the buffer for a use of `len` bytes. It keeps its pages and their bytes, and new
+    /// ones hold zeros. After a failure it is empty, and has lost no capacity.
+    ///
+    /// A page that someone else still refers to is left to them, and replaced. siw hands pages to
+    /// TCP, and completes the transfer before they have been sent.
     pub fn resize(&mut self, len: usize, flags: Flags) -> Result {
         let used = len.div_ceil(PAGE_SIZE);
+        self.used = 0;
         if let Some(missing @ 1..) = used.checked_sub(self.list.len()) {
             self.grow(missing, flags)?;
         }
         let mut left = len;
         for entry in self.list.iter_mut().take(used) {
+            // SAFETY: The entry is initialised, and owns a reference to its page.
+            if unsafe { bindings::rust_ext_sg_is_shared(entry) } {
+                // SAFETY: The old entry has left the list, and is not used again.
+                unsafe { release(&mut core::mem::replace(entry, new_entry(flags)?)) };
+            }
             let size = left.min(PAGE_SIZE);
             left = left.wrapping_sub(size);
             // SAFETY: The entry is initialised, and `size` lies within its page.
@@ -123,7 +147,7 @@ impl Drop for Pages {
     fn drop(&mut self) {
         for entry in self.list.iter_mut() {
             // SAFETY: By the invariants, the entry owns its page, and no device uses that.
-            unsafe { kernel::bindings::__free_pages(bindings::rust_ext_sg_page(entry), 0) };
+            unsafe { release(entry) };
         }
     }
 }

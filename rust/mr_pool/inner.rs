@@ -33,11 +33,6 @@ pub enum Event {
     Refused(Error),
 }
 
-/// Whether a device that gives this error has run out of something, and has not failed.
-pub fn is_shortage(error: Error) -> bool {
-    [ENOMEM, ENOSPC, EAGAIN].contains(&error)
-}
-
 /// Where a pool's MRs come from. It is dropped when the last of them is gone.
 pub trait Source: Send + Sync + 'static {
     /// An MR. Dropping it destroys it.
@@ -45,6 +40,9 @@ pub trait Source: Send + Sync + 'static {
 
     /// Makes one.
     fn create(&self) -> Result<Self::Mr>;
+
+    /// Whether a device that gives this error has run out of something, and has not failed.
+    fn is_shortage(&self, error: Error) -> bool;
 
     /// Hears of an event that left the pool with `total` MRs.
     fn report(&self, event: Event, total: usize);

@@ -42,7 +42,6 @@ pub use sizing::{
 #[cfg(target_os = "none")]
 pub use {
     inner::{
-        is_shortage,
         Event,
         Source, //
     }, //

@@ -4,7 +4,6 @@
 
 use crate::{
     inner::{
-        is_shortage,
         Inner, //
         Source,
         State,
@@ -64,7 +63,9 @@ impl<S: Source> Pool<S> {
         self.workers.first(|| {
             while self.inner.update(|state| state.sizing.begin_reserve()).0 {
                 let mut made = self.source().create();
-                while made.as_ref().is_err_and(|&e| is_shortage(e)) && self.workers.reclaim() {
+                while made.as_ref().is_err_and(|&e| self.source().is_shortage(e))
+                    && self.workers.reclaim()
+                {
                     made = self.source().create();
                 }
                 self.inner.add(made)?;

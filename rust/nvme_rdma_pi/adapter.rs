@@ -51,6 +51,10 @@ impl Source for MrSource {
         Mr::new(&self.pd, self.kind, self.pages)
     }
 
+    fn is_shortage(&self, error: Error) -> bool {
+        self.kind.is_shortage(error)
+    }
+
     fn report(&self, event: Event, total: usize) {
         self.status.pool_event(self.qid, self.kind, event, total);
     }

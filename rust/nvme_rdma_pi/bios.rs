@@ -105,6 +105,7 @@ pub(crate) fn scatter(
     }
     let mut converter = bounce.converter(plan.layout);
     for_each_bio(rq, plan, |blocks, memory| converter.scatter(blocks, memory))?;
+    rq.bios().for_each(Bio::flush_dcache);
     Ok(converter.findings())
 }
 

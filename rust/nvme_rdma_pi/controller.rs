@@ -187,15 +187,16 @@ impl Controller {
         }
     }
 
-    /// Takes the queues that `is_unwanted` picks off the list. One that is closed goes at once.
-    pub(crate) fn drop_queues(&self, is_unwanted: impl Fn(&Queue) -> bool) {
-        // Their MRs are destroyed outside the lock.
-        let next = || {
-            let mut queues = self.queues.lock();
-            let index = queues.iter().position(|queue| is_unwanted(queue))?;
-            queues.remove(index).ok()
-        };
-        core::iter::from_fn(next).for_each(drop);
+    /// Takes the first queue that `is_unwanted` picks off the list.
+    pub(crate) fn take_queue(&self, is_unwanted: impl Fn(&Queue) -> bool) -> Option<Arc<Queue>> {
+        let mut queues = self.queues.lock();
+        let index = queues.iter().position(|queue| is_unwanted(queue))?;
+        queues.remove(index).ok()
+    }
+
+    /// Takes them all. One that is closed goes at once, and its MRs are destroyed outside the lock.
+    fn drop_queues(&self, is_unwanted: impl Fn(&Queue) -> bool) {
+        core::iter::from_fn(|| self.take_queue(&is_unwanted)).for_each(drop);
     }
 
     /// Finds the pools that the queue had on its last connection, or makes new ones.

@@ -76,9 +76,13 @@ impl Host {
         let adapter = adapters.remove(index.ok_or(ENODEV)?)?;
         drop(adapters);
         adapter.is_leaving.store(true, Relaxed);
-        for (controller, _) in self.controllers.lock().iter() {
-            controller.drop_queues(|queue| queue.pd_ref.is_ending());
-        }
+        // That takes long, so it is done outside the lock that every controller's files need.
+        let next = || {
+            let controllers = self.controllers.lock();
+            let mut all = controllers.iter();
+            all.find_map(|(it, _)| it.take_queue(|queue| queue.pd_ref.is_ending()))
+        };
+        core::iter::from_fn(next).for_each(drop);
         Ok(())
     }
 

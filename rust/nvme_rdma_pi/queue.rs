@@ -3,9 +3,13 @@
 //! The pools of one queue. They can outlast its connection, and serve the next one.
 //!
 //! All controllers of a device share one protection domain, so a key that is still registered is
-//! valid on every queue pair there. A request that is answered has had its key invalidated, and
-//! its MR is clean. One that is cancelled has not: its MR is dirty, and must be destroyed before
-//! the teardown returns and before its bounce pages are used again.
+//! valid on every queue pair there. A request that is answered has had the key that it sent
+//! invalidated, and its MR is clean. One that is cancelled has not: its MR is dirty, and must be
+//! destroyed before the teardown returns and before its bounce pages are used again.
+//!
+//! A clean integrity MR of mlx5 has a second key that is still valid. That driver registers an
+//! inner MR for the request's memory, and no verb invalidates it. Its key is never sent, and it
+//! lasts until the MR is used again or destroyed, whether the queue is connected or not.
 
 use crate::{
     adapter::{

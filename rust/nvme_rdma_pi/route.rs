@@ -154,6 +154,21 @@ pub(crate) fn choose(
     }
 }
 
+/// The plan that only copies the data of a read or a write, whatever its format.
+pub(crate) fn copy(info: &RequestInfo) -> Option<Plan> {
+    let is_copied = info.has_ns && matches!(info.opcode, READ | WRITE) && info.bytes % 512 == 0;
+    let command = Command {
+        last_block: u16::try_from((info.bytes >> 9).checked_sub(1)?).ok()?,
+        ..Command::default()
+    };
+    is_copied.then(|| Plan {
+        layout: command.layout(Format::plain(512)),
+        place: Place::Absent,
+        can_offload: false,
+        is_renumbered: false,
+    })
+}
+
 /// A command that its sender built. Tuples that come with it are sent, with an engine or without.
 fn pass_through(
     info: &RequestInfo,

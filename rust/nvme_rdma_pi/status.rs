@@ -11,10 +11,7 @@ use kernel::{
     }, //
 };
 use kernel_ext::task::now_ms;
-use mr_pool::{
-    is_shortage,
-    Event, //
-};
+use mr_pool::Event;
 use verbs::mr::MrKind;
 
 /// A pool that wants an MR asks again within a second, so after this long it has stopped wanting.
@@ -67,7 +64,7 @@ impl Status {
             MrKind::Plain => "which limits its depth",
             MrKind::Integrity => "so software takes over",
         };
-        if is_shortage(error) {
+        if kind.is_shortage(error) {
             self.starved_until
                 .store(now_ms().saturating_add(STARVED_FOR_MS), Relaxed);
             if !self.logged.0.xchg(true, Relaxed) {

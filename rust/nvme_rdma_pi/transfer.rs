@@ -28,7 +28,10 @@ use kernel::{
     prelude::*,
     sync::atomic::Relaxed, //
 };
-use kernel_ext::pages::Pages;
+use kernel_ext::{
+    compat::code,
+    pages::Pages, //
+};
 use pi_engine::{
     status,
     Bounce,
@@ -152,6 +155,24 @@ impl Transfer {
             _ => bios::gather(rq, plan, bounce),
         };
         self.has_changed = has_changed.map_err(|TooShort| ctrl.refuse(rq, Refusal::DataLength))?;
+        Ok(())
+    }
+
+    /// Has a request that was to be sent as it is go through bounce pages. An MR maps no gaps, and
+    /// swiotlb leaves one wherever it moves a part of a page.
+    #[cold]
+    pub(crate) fn copy(&mut self, ctrl: &Controller, queue: &Queue, rq: &Request) -> Result {
+        let plan = route::copy(rq.info()).filter(|_| self.plan.is_none());
+        let plan = plan.ok_or(EINVAL)?;
+        self.start_software(ctrl, queue, rq, &plan)
+            .map_err(|error| {
+                if error == code::enobufs() {
+                    EAGAIN
+                } else {
+                    error
+                }
+            })?;
+        self.plan = Some(plan);
         Ok(())
     }
 

@@ -73,6 +73,10 @@ impl Source for MrSource {
         Mr::new(&self.pd, self.kind, self.pages)
     }
 
+    fn is_shortage(&self, error: Error) -> bool {
+        self.kind.is_shortage(error)
+    }
+
     fn report(&self, event: Event, _total: usize) {
         if let Event::Refused(error) = event {
             self.counters.refused(self.kind, error);

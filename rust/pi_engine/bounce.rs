@@ -169,7 +169,11 @@ impl Cache {
         if is_reserve {
             let whole = reserve.pages.lock().take_if(|it| it.capacity() >= len);
             pages = whole.ok_or_else(code::enobufs)?;
-            pages.resize(len, GFP_NOWAIT)?;
+            // It allocates only to replace pages that the network has yet to let go of.
+            if pages.resize(len, GFP_NOWAIT).is_err() {
+                reserve.put(pages);
+                return Err(code::enobufs());
+            }
         }
         Ok(Bounce { pages, is_reserve })
     }

@@ -28,7 +28,8 @@ pub struct Choice<T> {
 }
 
 impl<T: Word> Choice<T> {
-    const fn new(default: T) -> Self {
+    /// A parameter that is `default` until it is set.
+    pub const fn new(default: T) -> Self {
         Self {
             default,
             index: Atomic::new(usize::MAX),

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! One Soft-RoCE device: its capability, its modelled firmware and its debugfs files.
+//! One Soft-RoCE device: its capabilities, its modelled firmware and its debugfs files.
 
 use crate::{
+    dma::{
+        Dma,
+        Mode, //
+    },
     firmware::{
         Account,
         Firmware, //
@@ -26,25 +30,30 @@ use verbs::{
     mr::MrKind, //
 };
 
-/// The longest data or metadata list of an integrity MR. With it NVMe keeps its 1 MiB
-/// transfers, at any alignment.
-const MAX_SEGMENTS: u32 = 257;
-
 pub(crate) struct Device {
-    handover: bool,
+    /// The longest list of an integrity MR, if the device has integrity handover.
+    integrity_segments: Option<u32>,
+    pub(crate) dma: Option<Dma>,
     pub(crate) firmware: Arc<Firmware>,
     files: SetOnce<Pin<KBox<Scope<Arc<Firmware>>>>>,
 }
 
 impl Device {
     pub(crate) fn new(attr: &mut DeviceAttr) -> Result<Self> {
-        let handover = params::HANDOVER.get();
-        if handover {
-            attr.offer_integrity_handover(MAX_SEGMENTS);
+        let adapter = params::ADAPTER.get();
+        attr.set_limits(&adapter.limits());
+        let integrity_segments = adapter
+            .integrity_segments()
+            .filter(|_| params::HANDOVER.get());
+        if let Some(segments) = integrity_segments {
+            attr.offer_integrity_handover(segments);
         }
         Ok(Self {
-            handover,
-            firmware: Arc::new(Firmware::new(), GFP_KERNEL)?,
+            integrity_segments,
+            dma: (params::DMA.get() == Mode::Real)
+                .then(Dma::new)
+                .transpose()?,
+            firmware: Arc::new(Firmware::new(adapter), GFP_KERNEL)?,
             files: SetOnce::new(),
         })
     }
@@ -72,11 +81,11 @@ impl Device {
     }
 
     pub(crate) fn create_mr(&self, kind: MrKind, max_segments: u32) -> Result<Account> {
-        if kind == MrKind::Integrity && !self.handover {
-            return Err(code::eopnotsupp());
-        }
-        let refused = max_segments > MAX_SEGMENTS || params::REFUSE_INTEGRITY.get();
-        if kind == MrKind::Integrity && refused {
+        let limit = match kind {
+            MrKind::Plain => self.firmware.adapter.limits().mr_pages,
+            MrKind::Integrity => self.integrity_segments.ok_or_else(code::eopnotsupp)?,
+        };
+        if max_segments > limit || kind == MrKind::Integrity && params::REFUSE_INTEGRITY.get() {
             return Err(EINVAL);
         }
         Account::open(&self.firmware, kind)

@@ -5,7 +5,10 @@
 //! A command blocks its caller and one of the device's slots for `cmd_delay_us`. Commands are
 //! booked on a timetable, so that a waiter who wakes up late delays nobody else.
 
-use crate::params;
+use crate::{
+    adapter::Adapter,
+    params, //
+};
 use kernel::{
     prelude::*,
     sync::{
@@ -44,6 +47,8 @@ pub(crate) struct Firmware {
     pub(crate) plain_mrs: Atomic<u64>,
     pub(crate) integrity_mrs: Atomic<u64>,
     pub(crate) sig_errors: Atomic<u64>,
+    pub(crate) adapter: Adapter,
+    refusals: Atomic<u32>,
     epoch: Instant<Monotonic>,
     /// The MRs of both kinds, which `mr_limit` is about.
     held: Atomic<u64>,
@@ -53,7 +58,7 @@ pub(crate) struct Firmware {
 }
 
 impl Firmware {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(adapter: Adapter) -> Self {
         Self {
             create_cmds: Atomic::new(0),
             destroy_cmds: Atomic::new(0),
@@ -62,6 +67,8 @@ impl Firmware {
             plain_mrs: Atomic::new(0),
             integrity_mrs: Atomic::new(0),
             sig_errors: Atomic::new(0),
+            adapter,
+            refusals: Atomic::new(0),
             epoch: Instant::now(),
             held: Atomic::new(0),
             timetable: [const { Atomic::new(0) }; params::MAX_SLOTS],
@@ -79,7 +86,7 @@ impl Firmware {
         let limit = u64::from(params::MR_LIMIT.get());
         if self.held.fetch_add(1, Relaxed) >= limit && limit != 0 {
             self.held.fetch_sub(1, Relaxed);
-            return Err(ENOMEM);
+            return Err(self.adapter.shortage(self.refusals.fetch_add(1, Relaxed)));
         }
         self.mrs(kind).add(1, Relaxed);
         Ok(())

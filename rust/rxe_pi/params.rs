@@ -2,6 +2,10 @@
 
 //! The module's parameters.
 
+use crate::{
+    adapter::Adapter,
+    dma, //
+};
 use kernel_ext::{
     module_param,
     param::{
@@ -9,9 +13,29 @@ use kernel_ext::{
         Uint, //
     }, //
 };
+use pi_settings::params::Choice;
 
 /// The most commands that a modelled device can run at once.
 pub(crate) const MAX_SLOTS: usize = 64;
+
+pub(crate) static ADAPTER: Choice<Adapter> = Choice::new(Adapter::Rxe);
+module_param!(
+    ADAPTER,
+    "adapter",
+    "string",
+    0o644,
+    "A link added from now on has the limits of rxe, mlx5, bnxt_re, qedr, irdma or cxgb4 \
+     (default: rxe)"
+);
+
+pub(crate) static DMA: Choice<dma::Mode> = Choice::new(dma::Mode::Virtual);
+module_param!(
+    DMA,
+    "dma",
+    "string",
+    0o644,
+    "A link added from now on has virtual DMA, or real through the DMA API (default: virtual)"
+);
 
 pub(crate) static HANDOVER: Bool = Bool::new(true);
 module_param!(
@@ -19,7 +43,7 @@ module_param!(
     "handover",
     "bool",
     0o644,
-    "A link added from now on offers integrity handover (default: Y)"
+    "A link added from now on offers integrity handover, if its adapter has it (default: Y)"
 );
 
 pub(crate) static CMD_DELAY_US: Uint = Uint::new(0, 0..=10_000_000);
@@ -55,7 +79,7 @@ module_param!(
     "mr_limit",
     "uint",
     0o644,
-    "MR allocation fails with ENOMEM while a device holds this many (default: 0, no limit)"
+    "MR allocation fails while a device holds this many (default: 0, no limit)"
 );
 
 pub(crate) static CHECK_LOCAL: Bool = Bool::new(true);

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Integrity handover for Soft-RoCE.
+//! Integrity handover for Soft-RoCE, and the DMA and the limits of an adapter.
 //!
 //! rdma_rxe calls in through the hooks of `include/rdma/rxe_pi.h`, which [`ffi`] implements.
 
+mod adapter;
 mod config;
 mod device;
+mod dma;
 mod ffi;
 mod firmware;
 mod integrity;

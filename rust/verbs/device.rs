@@ -53,6 +53,20 @@ impl Device {
     }
 }
 
+/// How much a device can do at once.
+pub struct Limits {
+    /// The pages in a plain MR.
+    pub mr_pages: u32,
+    /// The segments in a SEND or an RDMA WRITE.
+    pub send_segments: u8,
+    /// The segments in a receive buffer.
+    pub receive_segments: u8,
+    /// The segments in an RDMA READ.
+    pub read_segments: u8,
+    /// Unless 0, an RDMA READ of more segments than this is faster through an MR.
+    pub short_read_segments: u8,
+}
+
 /// The attributes of a device that its provider has yet to register.
 #[repr(transparent)]
 pub struct DeviceAttr(bindings::ib_device_attr);
@@ -66,6 +80,16 @@ impl DeviceAttr {
     pub unsafe fn from_raw<'a>(ptr: *mut bindings::ib_device_attr) -> &'a mut Self {
         // SAFETY: `Self` is transparent, and the caller grants exclusive access for `'a`.
         unsafe { &mut *ptr.cast() }
+    }
+
+    /// Reports an adapter's limits in place of the provider's own.
+    pub fn set_limits(&mut self, limits: &Limits) {
+        self.0.max_fast_reg_page_list_len = limits.mr_pages;
+        self.0.max_send_sge = limits.send_segments.into();
+        self.0.max_recv_sge = limits.receive_segments.into();
+        self.0.max_srq_sge = self.0.max_srq_sge.min(limits.receive_segments.into());
+        self.0.max_sge_rd = limits.read_segments.into();
+        self.0.max_sgl_rd = limits.short_read_segments.into();
     }
 
     /// Offers every PI type and guard, for MRs of up to `max_segments` segments a list.

@@ -47,6 +47,15 @@ impl MrKind {
         }
     }
 
+    /// Whether a device that refuses such an MR with this error has run out, and has not failed.
+    ///
+    /// qedr says so with `EINVAL` and bnxt_re with `EIO`. Neither has integrity MRs, and for a
+    /// plain MR within the device's limits those errors have no other likely cause.
+    pub fn is_shortage(self, error: Error) -> bool {
+        [ENOMEM, ENOSPC, EAGAIN].contains(&error)
+            || self == Self::Plain && [EINVAL, EIO].contains(&error)
+    }
+
     /// The kind as a word, for messages.
     pub fn name(self) -> &'static str {
         match self {

@@ -2,8 +2,8 @@
 
 //! CPU access to scatterlists, for a provider that is all software.
 //!
-//! Such a device has no DMA engine, so the core maps a segment to its kernel address
-//! (`ib_uses_virt_dma()`).
+//! Such a device has no DMA engine, so the CPU must find the memory behind a DMA address. That is
+//! the kernel's own address (`ib_uses_virt_dma()`), or lies at a fixed distance from it.
 //!
 //! # Examples
 //!
@@ -26,12 +26,14 @@ use kernel::prelude::*;
 ///
 /// # Invariants
 ///
-/// `first` is the first of `count` entries, mapped for a software device. They stay as they are for
-/// `'a`. This says nothing about the memory that they describe.
+/// `first` is the first of `count` entries, mapped for a device whose DMA addresses count from the
+/// kernel address `base`. They stay as they are for `'a`. This says nothing about the memory that
+/// they describe.
 pub struct Scatterlist<'a> {
     first: *mut bindings::scatterlist,
     count: usize,
     skip: u32,
+    base: usize,
     _list: PhantomData<&'a bindings::scatterlist>,
 }
 
@@ -41,11 +43,17 @@ impl Scatterlist<'_> {
     /// # Safety
     ///
     /// The arguments meet the type's invariants.
-    pub unsafe fn from_raw(first: *mut bindings::scatterlist, count: usize, skip: u32) -> Self {
+    pub unsafe fn from_raw(
+        first: *mut bindings::scatterlist,
+        count: usize,
+        skip: u32,
+        base: usize,
+    ) -> Self {
         Self {
             first,
             count,
             skip,
+            base,
             _list: PhantomData,
         }
     }
@@ -121,7 +129,10 @@ impl Segments {
             end = end.checked_add(len).ok_or(EINVAL)?;
             // INVARIANT: The segment is the part of the entry after `skip`.
             self.list.push_within_capacity(Segment {
-                address: (address as usize).wrapping_add(skip as usize),
+                address: source
+                    .base
+                    .wrapping_add(address as usize)
+                    .wrapping_add(skip as usize),
                 end,
             })?;
             (entry, skip) = (next, 0);

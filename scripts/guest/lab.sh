@@ -167,7 +167,7 @@ withdraw() { rm "$NVMET/ports/$((${2:-0} + 1))/subsystems/$NQN_PREFIX:$1"; }
 # serve NSID...: link 0, and on it the subsystem `lab` with these namespaces.
 serve() {
 	local nsid
-	[[ -e /sys/class/infiniband/rxe0 ]] || add_link
+	[[ -e /sys/class/infiniband/rxe0 || -e /sys/class/infiniband/siw0 ]] || add_link
 	add_subsystem lab
 	for nsid; do
 		add_namespace lab "$nsid"
@@ -277,12 +277,14 @@ damage_block() {
 	blocks write "$(backing_disk "$1")" "$2" 1 /tmp/block >/dev/null
 }
 
-# damage_packets LINK: changes the packets full of the letter A that leave it, as a faulty adapter
-# would. The change is a multiple of CRC-32's polynomial, so RoCE's own checksum still holds.
+# damage_packets LINK [all]: changes the packets full of the letter A that leave it, or all of 4 KiB, as
+# a faulty adapter would. The change is a multiple of CRC-32's polynomial, so RoCE's own checksum still holds.
 damage_packets() {
+	local match=(u32 0x41414141 0xffffffff at 200)
+	[[ -z ${2:-} ]] || match=(u16 0x1000 0x1000 at 2)
 	tc qdisc add dev "lab$1" clsact
-	tc filter add dev "lab$1" egress protocol ip u32 match u32 0x41414141 0xffffffff at 200 \
-		action pedit munge offset 200 u32 set $((0x41414141 ^ 0x410671db)) munge offset 204 u8 set $((0x41 ^ 0x01))
+	tc filter add dev "lab$1" egress protocol ip u32 match "${match[@]}" action pedit \
+		munge offset 200 u32 invert retain 0x410671db munge offset 204 u32 invert retain 0x01000000
 }
 
 mend_packets() { tc qdisc del dev "lab$1" clsact; }

@@ -44,7 +44,15 @@ expect "the host's integrity MRs" "$(rxe_counter integrity_mrs 1)" 128
 lose_target
 ip address flush dev lab1
 wait_for holds /sys/kernel/debug/rxe_pi/rxe1/qp_destroy_cmds "$(sleep 2; rxe_counter qp_create_cmds 1)"
-rdma link delete rxe1
+set_param rxe_pi cmd_delay_us 5000
+rdma link delete rxe1 &
+# The controllers' files can be read while the MRs are being destroyed.
+is_removing() { (($(rxe_counter integrity_mrs 1) < 128)); }
+wait_for is_removing
+expect_pi "$ctrl" state=active
+(($(rxe_counter integrity_mrs 1) > 0))
+set_param rxe_pi cmd_delay_us 0
+wait $!
 expect_pi "$ctrl" plain_mrs=0 integrity_mrs=0
 remove_links
 HANDOVER=N offer_two_links

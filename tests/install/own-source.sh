@@ -33,5 +33,5 @@ changed=$TOP/build/changed-linux
 rm -rf "$changed"
 cp -a "$tree" "$changed"
 sed -i s/pi_capable/can_offload/ "$changed/drivers/nvme/host/rdma.c"
-refuses 'applies +patches/nvme-rdma/.*0001.*FAILS +patches/nvme-rdma/.*0011.*applies +patches/rxe' make port KSRC="$changed"
+refuses 'applies +patches/nvme-rdma/.*0001.*FAILS +patches/nvme-rdma/.*0012.*applies +patches/rxe' make port KSRC="$changed"
 rm -r "$changed"

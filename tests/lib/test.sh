@@ -5,6 +5,8 @@
 
 # shellcheck source=scripts/guest/lab.sh
 . /src/scripts/guest/lab.sh
+# shellcheck source=tests/lib/adapters.sh
+. /src/tests/lib/adapters.sh
 # shellcheck source=tests/lib/expect.sh
 . /src/tests/lib/expect.sh
 # shellcheck source=tests/lib/faults.sh

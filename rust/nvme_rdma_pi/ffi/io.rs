@@ -63,6 +63,21 @@ fn state(io: &mut nvme_rdma_pi_io) -> *mut State {
     ptr::from_mut(state).cast()
 }
 
+/// Tells the driver how to map the request.
+#[inline]
+fn describe(io: &mut nvme_rdma_pi_io, transfer: &mut Transfer) {
+    // The driver maps these pages, and the transfer leaves them alone until it ends.
+    let (bounce, nents) = transfer
+        .pages()
+        .map_or((ptr::null_mut(), 0), |it| it.as_raw());
+    (io.bounce, io.nents, io.offload) = (bounce, nents as c_int, false);
+    if let Some(layout) = transfer.plan.as_ref().map(|plan| &plan.layout) {
+        (io.wire_len, io.offload) = (layout.wire_len() as u32, bounce.is_null());
+        io.block_shift = layout.wire.block_size.trailing_zeros() as u8;
+        io.pi_type = layout.wire.pi.map_or(0, |pi| pi.pi_type as u8);
+    }
+}
+
 /// # Safety
 ///
 /// See the module.
@@ -86,16 +101,7 @@ unsafe extern "C" fn nvme_rdma_pi_io_start(
     from_result(|| {
         let started = Transfer::start(&own_ctrl, &own_queue, &own_rq);
         let mut transfer = started.inspect_err(|_| transfer::leave(&own_rq))?;
-        // The driver maps these pages, and the transfer leaves them alone until it ends.
-        let (bounce, nents) = transfer
-            .pages()
-            .map_or((ptr::null_mut(), 0), |it| it.as_raw());
-        (io.bounce, io.nents, io.offload) = (bounce, nents as c_int, false);
-        if let Some(layout) = transfer.plan.as_ref().map(|plan| &plan.layout) {
-            (io.wire_len, io.offload) = (layout.wire_len() as u32, bounce.is_null());
-            io.block_shift = layout.wire.block_size.trailing_zeros() as u8;
-            io.pi_type = layout.wire.pi.map_or(0, |pi| pi.pi_type as u8);
-        }
+        describe(io, &mut transfer);
         (io.mr_status.fail_status, io.started) = (0, true);
         // SAFETY: The place is large enough and aligned, as `state` asserts.
         unsafe {
@@ -117,6 +123,30 @@ unsafe extern "C" fn nvme_rdma_pi_io_start(
 unsafe extern "C" fn nvme_rdma_pi_io_leave(rq: *mut request) {
     // SAFETY: This thread holds the request throughout the call.
     transfer::leave(&unsafe { Request::new(rq) });
+}
+
+/// # Safety
+///
+/// See the module. `io` is started.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_io_copy(io: *mut nvme_rdma_pi_io) -> c_int {
+    // SAFETY: This thread has sole use of `io`.
+    let io = unsafe { &mut *io };
+    // SAFETY: The place holds a state, which is put back below.
+    let mut own = unsafe { state(io).read() };
+    // SAFETY: All three are valid by the invariants of the state, and this thread holds the request.
+    let (ctrl, queue, rq) = unsafe {
+        (
+            controller(own.ctrl),
+            open_queue(own.queue),
+            Request::new(own.rq),
+        )
+    };
+    let copied = own.transfer.copy(&ctrl, &queue, &rq);
+    describe(io, &mut own.transfer);
+    // SAFETY: It came from that place.
+    unsafe { state(io).write(own) };
+    from_result(|| copied.map(|()| 0))
 }
 
 /// # Safety
@@ -216,6 +246,7 @@ kernel_ext::check_hooks!(
     header,
     nvme_rdma_pi_io_start(_, _, _, _),
     nvme_rdma_pi_io_leave(_),
+    nvme_rdma_pi_io_copy(_),
     nvme_rdma_pi_io_mr(_, _),
     nvme_rdma_pi_io_end(_, _, _),
 );

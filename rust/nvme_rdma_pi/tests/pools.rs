@@ -72,6 +72,10 @@ impl Source for Fake {
         has_room.then_some(mr).ok_or(ENOSPC)
     }
 
+    fn is_shortage(&self, error: Error) -> bool {
+        error == ENOSPC
+    }
+
     fn report(&self, _event: Event, _total: usize) {}
 }
 

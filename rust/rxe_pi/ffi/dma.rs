@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A device that exists only to have memory mapped for it.
+
+use super::header;
+use kernel::{
+    bindings::device,
+    error::{
+        from_err_ptr,
+        to_result, //
+    },
+    prelude::*,
+    sync::Arc, //
+};
+
+/// # Invariants
+///
+/// The pointer is from `rust_rxe_dma_device_add()`, and nothing else removes that device.
+pub(crate) struct Device(*mut device);
+
+// SAFETY: Any thread may remove a platform device.
+unsafe impl Send for Device {}
+// SAFETY: The DMA API may be called for one device from many threads at once.
+unsafe impl Sync for Device {}
+
+impl Device {
+    pub(crate) fn new() -> Result<Self> {
+        // SAFETY: It has no requirements.
+        from_err_ptr(unsafe { header::rust_rxe_dma_device_add() }).map(Self)
+    }
+
+    /// The device, for C to use while `self` lives.
+    pub(crate) fn as_raw(&self) -> *mut device {
+        self.0
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: By the invariants. Every `Mapping` held a reference to `self`, so none is left.
+        unsafe { header::rust_rxe_dma_device_remove(self.0) };
+    }
+}
+
+/// One byte that is mapped for a device to read.
+///
+/// # Invariants
+///
+/// `address` is from `rust_rxe_dma_map()` for `device`, and nothing else unmaps it.
+pub(crate) struct Mapping {
+    device: Arc<Device>,
+    address: u64,
+}
+
+impl Mapping {
+    pub(crate) fn new(device: &Arc<Device>) -> Result<Self> {
+        let mut address = 0;
+        // SAFETY: The device is live, and `address` can be written.
+        to_result(unsafe { header::rust_rxe_dma_map(device.0, &mut address) })?;
+        let device = device.clone();
+        Ok(Self { device, address })
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: By the invariants, and the reference keeps the device.
+        unsafe { header::rust_rxe_dma_unmap(self.device.0, self.address) };
+    }
+}
