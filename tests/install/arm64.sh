@@ -1,13 +1,30 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# The modules compile for arm64. Its kernel is not built, so they are not linked to one.
+# The modules and the tools work on arm64, with pages of 4 KiB and of 64 KiB.
 
 # shellcheck source=tests/lib/install.sh
 . tests/lib/install.sh
 
-[[ -n ${NVME_RDMA_PI_ROOT:-} ]] || exec scripts/in-root bash "$0"
-kernel=$(scripts/make/kernel arm64)
-make -j"$(nproc)" KDIR="$kernel/build" MO=build/arm64 ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- \
-	KBUILD_MODPOST_WARN=1 KRUSTFLAGS=-Dwarnings KCFLAGS=-Werror
-expect "the modules for arm64" "$(readelf -h build/arm64/*.ko | grep -c AArch64)" 6
+job=$(mktemp -d)
+trap 'rm -r "$job"' EXIT
+# A device that is not coherent has the short tails of its buffers bounced, and no others.
+cat >"$job/job" <<-'END'
+	. /src/tests/lib/test.sh
+	expect "the machine" "$(uname -m) $(python3 -Sc "import mmap; print(mmap.PAGESIZE)")" "aarch64 $1"
+	modprobe rxe_pi dma=real
+	for adapter in mlx5 cxgb4; do
+		dmesg --clear
+		add_adapter $adapter
+		main_job 1 2 4
+		TARGET_PI=1 serve 4
+		selftest "$(disk "$(connect --queue-size 32)" 4)"
+		remove_target
+		remove_links
+	done
+END
+
+for case in arm64:4096 arm64-64k:65536; do
+	KERNEL=${case%:*} scripts/test kunit pi-io defaults bounce-pages dma peer-memory siw
+	scripts/vm --kernel "${case%:*}" --threads single --append ib_core.force_mr=1 "$job/job" "${case#*:}"
+done
