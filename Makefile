@@ -10,7 +10,7 @@ make soak [T=...] [SEED=N]  run the stress tests at full size, on the debug kern
 make soak ENGINE=software   the same with that pi_engine at both ends
 make soak BATCHES=N         run the heavy handover patterns alone, up to 15000 batches
 make fuzz [FUZZ_SECONDS=N]  fuzz the parsers and the PI engine, with cargo-fuzz
-make test-install [T=...]   test the packages, DKMS, the kernel series and arm64
+make test-install [T=...]   test the packages, DKMS and the kernel series, and boot arm64
 
 LINUX=SERIES picks a kernel from scripts/config/series for any of these, and
 KSRC=DIR builds one from your own source tree instead.

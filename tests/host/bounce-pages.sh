@@ -6,6 +6,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+PAGE=$(python3 -Sc 'import mmap; print(mmap.PAGESIZE)')
 modprobe rxe_pi handover=N
 modprobe nvme-rdma
 aim_faults nvme_rdma_pi
@@ -20,7 +21,7 @@ remove_target
 
 TARGET_PI=1 serve 2
 pages=$(count_faults $FAIL_PAGES attach 2)
-((pages >= 32)) || die "a connect with PI allocated only $pages pages"
+((pages * PAGE >= 128 << 10)) || die "a connect with PI allocated only $pages pages"
 load() { fio --name=steady --filename="$(</tmp/disk)" --direct=1 --rw=rw --bs=64k --size=8M >/dev/null; }
 for module in nvme_rdma_pi nvmet_rdma_pi; do
 	aim_faults $module

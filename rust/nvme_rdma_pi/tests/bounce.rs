@@ -63,7 +63,7 @@ fn cache() -> Result<Cache> {
 mod suite {
     use super::*;
 
-    /// The second block straddles two pages, and its reference tag needs more than 32 bits.
+    /// The second block straddles two 4 KiB pages, and its reference tag needs more than 32 bits.
     #[test]
     fn a_wide_guard_is_the_specifications_and_is_checked() -> Result {
         let command = Command {
@@ -84,13 +84,15 @@ mod suite {
             );
 
             let last = bounce.pages.chunks_mut().last().ok_or(EINVAL)?;
-            assert_eq!(last[16..24], guard.to_be_bytes());
-            assert_eq!(last[24..], [0xab, 0xcd, 0, 1, 0, 0, 0, 0]);
+            let tuple = last.last_chunk::<16>().ok_or(EINVAL)?;
+            assert_eq!(tuple[..8], guard.to_be_bytes());
+            assert_eq!(tuple[8..], [0xab, 0xcd, 0, 1, 0, 0, 0, 0]);
             assert_eq!(
                 bounce.converter(layout).inspect().map(|it| it.damage),
                 Ok(None)
             );
-            bounce.pages.chunks_mut().last().ok_or(EINVAL)?[0] ^= 1;
+            let last = bounce.pages.chunks_mut().last().ok_or(EINVAL)?;
+            last.last_chunk_mut::<17>().ok_or(EINVAL)?[0] ^= 1;
             let damage = bounce.converter(layout).inspect().or(Err(EINVAL))?.damage;
             assert_eq!(
                 damage.map(|it| (it.block, it.mismatch.field)),
