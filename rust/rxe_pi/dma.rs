@@ -49,7 +49,7 @@ impl Dma {
         for _ in 0..FRAGMENTED_SLOTS {
             fragments.push_within_capacity(Mapping::new(&device)?)?;
         }
-        fragments.retain(|it| it.address() & (STRIPE | 3 * SLOT) == 0);
+        fragments.retain(|it| it.address() & (STRIPE | (3 * SLOT)) == 0);
         Ok(Self {
             device,
             _fragments: fragments,

@@ -21,6 +21,7 @@ for engine in auto software; do
 	dmesg --clear
 	main_job
 	shortage_job '12|11'
+	[[ -z ${SOAK:-} ]] || selftest_job
 done
 
 # On a port without PI, a short write carries its data in the command. A contiguous buffer can be

@@ -28,11 +28,7 @@ for case in 'mlx5 12|11 offload 1024' 'bnxt_re 5 software 1024' 'qedr 22 softwar
 	expect "whether the target has MRs" $(($(mrs_of nvmet_rdma) > 0)) "$([[ $adapter == mlx5 ]] && echo 1 || echo 0)"
 	remove_target
 
-	if [[ -n ${SOAK:-} ]]; then
-		TARGET_PI=1 serve 2
-		selftest "$(disk "$(connect)" 2)"
-		remove_target
-	fi
+	[[ -z ${SOAK:-} ]] || selftest_job
 	remove_links
 done
 refuses 'Invalid argument' set_param rxe_pi adapter mlx4

@@ -17,9 +17,7 @@ cat >"$job/job" <<-'END'
 		dmesg --clear
 		add_adapter $adapter
 		main_job 1 2 4
-		TARGET_PI=1 serve 4
-		selftest "$(disk "$(connect --queue-size 32)" 4)"
-		remove_target
+		selftest_job 4
 		remove_links
 	done
 END

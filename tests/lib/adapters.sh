@@ -39,6 +39,9 @@ main_job() {
 	remove_target
 }
 
+# has_surplus CONTROLLER DISK
+has_surplus() { burst "$2" && pi_above "$1" plain_mrs 12; }
+
 # shortage_job ERROR: the link runs out of MRs, and says so with that errno. I/O goes on, the
 # driver knows why, and a new controller gets the MRs that another is not using.
 shortage_job() {
@@ -54,9 +57,8 @@ shortage_job() {
 	expect_log "nvme_rdma_pi: $ctrl: .*gives no more \(Error\(($1)\)"
 	set_param rxe_pi mr_limit 0
 
-	has_surplus() { burst "$disk" && pi_above "$ctrl" plain_mrs 12; }
 	set_param rxe_pi refuse_integrity Y
-	wait_for has_surplus
+	wait_for has_surplus "$ctrl" "$disk"
 	set_param rxe_pi refuse_integrity N
 	set_param rxe_pi mr_limit $(($(rxe_counter plain_mrs) + $(rxe_counter integrity_mrs)))
 	SUBSYSTEM=other connect --nr-io-queues 1 >/dev/null
@@ -77,6 +79,14 @@ selftest() {
 	local status=0
 	nvme-rdma-pi selftest --destroy-data "$1" --json >/tmp/report || status=$?
 	((status == ${2:-0})) || die "selftest gave $status, expected ${2:-0}: $(jq -c '.checks[]' /tmp/report)"
+}
+
+# selftest_job [NSID]: it passes on that namespace (2), and reaches the software engine.
+selftest_job() {
+	TARGET_PI=1 serve "${1:-2}"
+	selftest "$(disk "$(connect --queue-size 32)" "${1:-2}")"
+	[[ $(checks pass) == *software*bad-guard*bad-ref-tag*bad-read*reset* ]] || die "only these passed: $(checks pass)"
+	remove_target
 }
 
 # checks RESULT: those that had it in the last selftest, as NAME or NAME:CONTROLLER.

@@ -134,7 +134,7 @@ unsafe extern "C" fn nvme_rdma_pi_io_copy(io: *mut nvme_rdma_pi_io) -> c_int {
     let io = unsafe { &mut *io };
     // SAFETY: The place holds a state, which is put back below.
     let mut own = unsafe { state(io).read() };
-    // SAFETY: All three are valid by the invariants of the state, and this thread holds the request.
+    // SAFETY: All three are valid by the state's invariants, and this thread holds the request.
     let (ctrl, queue, rq) = unsafe {
         (
             controller(own.ctrl),
