@@ -13,7 +13,7 @@ use nix::{
     sched::{sched_getcpu, sched_setaffinity, CpuSet},
     unistd::Pid,
 };
-use pi_settings::MR_IDLE_MS;
+use pi_settings::{MR_IDLE_MS, MR_RESERVE};
 use std::{
     fs,
     sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
@@ -30,8 +30,8 @@ const SECTORS: [usize; 16] = [
 /// The requests in flight in a deep load, and the sectors in the longest.
 const DEPTH: u64 = 32;
 const DEEP_SECTORS: u64 = 129;
-/// The bytes of a request that outruns the reserve of any path.
-const BURST: usize = 4 << 20;
+/// The bytes of a request that no path sends as one command.
+const BURST: usize = 2 << 20;
 /// How long a deep load lasts, and how long it goes on around a reset.
 const DEEP_TIME: Duration = Duration::from_secs(3);
 const RESET_MARGIN: Duration = Duration::from_secs(1);
@@ -120,24 +120,28 @@ fn under_load(scratch: &Scratch, event: impl FnOnce() -> Result<()>) -> Result<u
 /// Runs loads that outgrow the pools, so that software serves a share of them.
 pub fn depth(scratch: &Scratch) -> Result<String> {
     let offloaded = || scratch.paths.iter().filter(|path| path.has_offload);
-    // The pools now give back each MR above their reserve as soon as it is idle.
-    let _settings: Vec<_> = offloaded()
-        .map(|path| Setting::new(&path.controller.pi_dir().join(MR_IDLE_MS.name), "1"))
+    // The pools now keep one MR, and give back the others as soon as they are idle.
+    let files = offloaded().flat_map(|path| {
+        [MR_IDLE_MS.name, MR_RESERVE.name].map(|name| path.controller.pi_dir().join(name))
+    });
+    let _settings: Vec<_> = files
+        .map(|file| Setting::new(&file, "1"))
         .collect::<Result<_>>()?;
     let is_drained = |path: &NvmePath| {
-        let queues = path.controller.io_queues;
         path.pi()
-            .is_ok_and(|pi| pi.integrity_mrs <= u64::from(pi.mr_reserve) * queues)
+            .is_ok_and(|pi| pi.integrity_mrs <= path.controller.io_queues)
     };
     // Eager pools never shrink, and the report then says that software was not reached.
-    let drain = || eventually(Duration::from_secs(2), || offloaded().all(is_drained));
+    let drain = || eventually(Duration::from_millis(500), || offloaded().all(is_drained));
 
-    // One long request becomes many commands at once, on every path.
-    let data = fresh_data(BURST * scratch.paths.len().min(4));
-    drain();
-    scratch.blocks.write(AREA.start, &data, 0)?;
-    drain();
-    scratch.blocks.compare(AREA.start, &data, 0)?;
+    // One long request becomes several commands at once, on every path.
+    for skew in skews(scratch) {
+        let data = fresh_data(BURST * scratch.paths.len().min(8));
+        drain();
+        scratch.blocks.write(AREA.start, &data, skew)?;
+        drain();
+        scratch.blocks.compare(AREA.start, &data, skew)?;
+    }
 
     let count = under_load(scratch, || {
         thread::sleep(DEEP_TIME);
