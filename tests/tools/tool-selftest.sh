@@ -68,5 +68,14 @@ report=$(try "$(disk "$ctrl" 3)") && die "it passed with a target that checks no
 [[ $report =~ bad-guard\ +$ctrl\ +FAIL\ +the\ target\ accepted.*bad-ref-tag\ +all\ +skip\ +Type\ 3.*\ 1\ failed ]] || die "$report"
 [[ $report != *192.0.2* && $report != *"$NQN_PREFIX"* ]]
 
+# Soft-RoCE has none of the files that name an adapter, so these stand in.
+mkdir -p /tmp/adapter/device
+printf '%s\n' fw_ver=22.39.1002 hca_type=MT4125 board_id=MT_0359 device/vendor=0x15b3 device/device=0x101d |
+	while IFS='=' read -r file value; do echo "$value" >"/tmp/adapter/$file"; done
+ln -s ../drivers/mlx5_core /tmp/adapter/device/driver
+mount --bind /tmp/adapter /sys/class/infiniband/rxe0
 selftest "$(disk "$ctrl" 1)" 1
+umount /sys/class/infiniband/rxe0
+expect "the adapter" "$(jq -r '.paths[] | [.rdma_device, .driver, .adapter, .firmware] | join(",")' /tmp/report)" \
+	'rxe0,mlx5_core,MT4125 MT_0359 0x15b3:0x101d,22.39.1002'
 expect "the checks failed without PI" "$(checks fail)" "protection:$ctrl"
