@@ -39,8 +39,9 @@ main_job() {
 	remove_target
 }
 
-# has_surplus CONTROLLER DISK
-has_surplus() { burst "$2" && pi_above "$1" plain_mrs 12; }
+# has_surplus CONTROLLER DISK: it reads only what has been written. QEMU fails a block that never
+# was, if it shares a page with one that was.
+has_surplus() { burst "$2" --size=1M && pi_above "$1" plain_mrs 12; }
 
 # shortage_job ERROR: the link runs out of MRs, and says so with that errno. I/O goes on, the
 # driver knows why, and a new controller gets the MRs that another is not using.
