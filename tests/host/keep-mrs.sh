@@ -24,7 +24,14 @@ lose_target() {
 wait_for is_warm
 wait_for is_at_rest
 
+# A command that is in flight when the target goes costs its MR. So the scan that follows the reset
+# must have ended, which it does by reading the ANA log.
+work_ends=$TRACING/events/workqueue/workqueue_execute_end/enable
+: >$TRACING/trace
+echo 1 >$work_ends
 reset_controller "$ctrl"
+wait_for grep -q nvme_ana_work $TRACING/trace
+echo 0 >$work_ends
 lose_target
 publish lab
 wait_state "$ctrl" live

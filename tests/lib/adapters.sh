@@ -10,7 +10,7 @@ ODD_SIZES=--bssplit=4608/30:8704/30:16896/20:33280/20
 expect_no_retries() { expect "the retries" "$(sort -u /sys/class/nvme/"$1"/nvme*n*/diag/command_retries_count)" 0; }
 
 # main_job [NSID...]: with nothing configured, a plain and a PI namespace keep their data, through
-# a reset too, and damage is caught. It leaves the controller in CTRL.
+# a reset too, and damage is caught.
 main_job() {
 	local nsid disk
 	(($#)) || set -- 1 2
@@ -62,7 +62,7 @@ shortage_job() {
 	wait_for has_surplus "$ctrl" "$disk"
 	set_param rxe_pi refuse_integrity N
 	set_param rxe_pi mr_limit $(($(rxe_counter plain_mrs) + $(rxe_counter integrity_mrs)))
-	SUBSYSTEM=other connect --nr-io-queues 1 >/dev/null
+	SUBSYSTEM=other connect --nr-io-queues 1 --queue-size 16 >/dev/null
 	verify "$disk" --size=1M
 	set_param rxe_pi mr_limit 0
 	remove_target

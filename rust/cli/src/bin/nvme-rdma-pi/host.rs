@@ -153,18 +153,22 @@ impl Controller {
             read::<String>(dir.join("transport"))?,
             Pi::read(&dir.join("pi")),
         );
+        let has_folder = dir.join("pi").exists();
         let namespaces = system::list(&dir).into_iter();
         let mut namespaces: Vec<_> = namespaces
             .filter(|entry| entry.starts_with("nvme"))
             .filter_map(|entry| Namespace::read(&dir.join(&entry), &entry, &transport, pi.as_ref()))
             .collect();
         namespaces.sort_by_key(|namespace| namespace.nsid);
+        // Late in a deletion, our files are still there but can no longer be read.
+        let is_gone = |state: &String| has_folder && pi.is_none() && state.starts_with("deleting");
+        let state = read(dir.join("state")).filter(|state| !is_gone(state))?;
         Some(Self {
             name: name.to_owned(),
             transport,
             pi,
             subsystem: read(dir.join("subsysnqn"))?,
-            state: read(dir.join("state"))?,
+            state,
             address: read(dir.join("address"))?,
             rdma_device: None,
             io_queues: read::<u64>(dir.join("queue_count"))?.saturating_sub(1),
