@@ -25,6 +25,7 @@ use crate::{
     }, //
 };
 use kernel::{
+    page::PAGE_SIZE,
     prelude::*,
     sync::atomic::Relaxed, //
 };
@@ -138,15 +139,16 @@ impl Transfer {
         rq: &Request,
         plan: &Plan,
     ) -> Result {
-        // Where DMA is bounced, a last entry of a few bytes would be misaligned for an MR.
-        let pages = plan.layout.wire_len().div_ceil(PAGE);
-        if pages > queue.shape.pages as usize {
+        let len = plan.layout.wire_len();
+        let most = (queue.shape.pages as usize).saturating_mul(PAGE);
+        if len > most {
             return Err(ctrl.refuse(rq, Refusal::TooLong));
         }
         self.mr(queue).ok_or(EAGAIN)?;
-        let bounce = queue
-            .bounces
-            .take(&ctrl.bounce_reserve, pages.saturating_mul(PAGE));
+        // swiotlb aligns only whole pages of the CPU's, and an MR needs every later entry aligned.
+        let unit = if len > PAGE_SIZE { PAGE_SIZE } else { PAGE };
+        let len = len.next_multiple_of(unit).min(most);
+        let bounce = queue.bounces.take(&ctrl.bounce_reserve, len);
         let bounce = self
             .bounce
             .insert(bounce.inspect_err(|_| queue.count_wait())?);
