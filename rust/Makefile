@@ -25,7 +25,7 @@ $(eval $(call bindings,verbs))
 
 $(foreach crate,mr_pool pi_engine pi_settings,$(eval $(call library,$(crate))))
 $(eval $(call uses,mr_pool,kernel_ext))
-$(eval $(call uses,pi_engine,kernel_ext t10pi))
+$(eval $(call uses,pi_engine,kernel_ext t10pi verbs))
 $(eval $(call uses,pi_settings,kernel_ext))
 
 # What the host and the target have in common.

@@ -27,14 +27,16 @@ enum nvmet_rdma_pi_engine {
  * struct nvmet_rdma_pi_io - the module's part of a command, which starts as zeros
  * @bounce:	if not NULL, the pages to transfer in place of the command's own
  * @nents:	the entries of @bounce
+ * @has_work:	whether nvmet_rdma_pi_io_executed() is wanted
  * @started:	whether @state is in use
  * @state:	private to the module
  */
 struct nvmet_rdma_pi_io {
 	struct scatterlist	*bounce;
 	int			nents;
+	bool			has_work;
 	bool			started;
-	u64			state[20];
+	u64			state[26];
 };
 
 #if IS_ENABLED(CONFIG_NVME_TARGET_RDMA_PI)
@@ -56,8 +58,11 @@ static inline u32 nvmet_rdma_pi_take_over(struct ib_device *device, u32 port,
 					  struct ib_qp_init_attr *attr)
 {
 	u32 contexts = attr->cap.max_rdma_ctxs;
-	u64 wrs = rdma_rw_max_send_wr(device, port, contexts, attr->create_flags);
+	u64 wrs = rdma_rw_max_send_wr(device, port, contexts, 0);
 
+	/* However many contexts a command may need without an integrity MR, with one it needs one. */
+	wrs = max_t(u64, wrs, rdma_rw_max_send_wr(device, port, min(contexts, attr->cap.max_send_wr),
+						  attr->create_flags));
 	attr->cap.max_send_wr = min_t(u64, attr->cap.max_send_wr + wrs, device->attrs.max_qp_wr);
 	attr->cap.max_rdma_ctxs = 0;
 	return contexts;
@@ -68,7 +73,26 @@ static inline u32 nvmet_rdma_pi_take_over(struct ib_device *device, u32 port,
  * @depth commands at once. @contexts is what nvmet_rdma_pi_take_over() returned.
  */
 struct nvmet_rdma_pi_queue *nvmet_rdma_pi_queue_create(struct nvmet_rdma_pi_dev *dev,
-						       struct ib_qp *qp, u32 depth, u32 contexts);
+						       struct ib_qp *qp, u32 depth, u32 contexts,
+						       bool may_have_pi);
+
+/*
+ * Called by the Connect command of a queue whose port and subsystem both have
+ * PI on. An admin queue without @has_pi is on a device that has no engine.
+ */
+int nvmet_rdma_pi_queue_join(struct nvmet_rdma_pi_queue *queue, const char *subsysnqn,
+			     const char *hostnqn, bool is_admin, bool has_pi);
+
+/* Called when the subsystem is taken away from the host of @queue. */
+void nvmet_rdma_pi_queue_withdraw(struct nvmet_rdma_pi_queue *queue);
+
+/*
+ * Called while the core completes an admin command of a controller with success,
+ * to correct its reply. The device receives @inline_size bytes of data with a
+ * command. Any context.
+ */
+void nvmet_rdma_pi_admin_done(struct nvmet_rdma_pi_queue *queue, struct nvmet_req *req,
+			      u32 inline_size);
 
 /* The QP must be drained but not destroyed, and every command ended. */
 void nvmet_rdma_pi_queue_destroy(struct nvmet_rdma_pi_queue *queue);
@@ -78,24 +102,31 @@ void nvmet_rdma_pi_queue_destroy(struct nvmet_rdma_pi_queue *queue);
  */
 
 /*
- * Gets what the transfer of @req will need, before it is mapped. Returns 0, after
- * which nvmet_rdma_pi_io_end() must follow; an NVMe status to fail it with; or
- * -EAGAIN if it must wait until another command has ended.
+ * Gets what the transfer of @req will need, before it is mapped, and sets the
+ * @metadata_len of its memory. Returns 0, after which nvmet_rdma_pi_io_end() must
+ * follow; an NVMe status to fail it with; or -EAGAIN if it must wait until
+ * another command has ended.
  */
 int nvmet_rdma_pi_io_start(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
-			   struct nvmet_req *req);
-
-/* Fills the bounce pages of a read that the disk has completed. */
-void nvmet_rdma_pi_io_fill(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
-			   struct nvmet_req *req);
+			   struct nvmet_req *req, size_t *metadata_len);
 
 /*
- * Called once the transfer is unmapped, and ignored after the first time. If it
- * @transferred through bounce pages, returns the NVMe status of its checks, and
- * a write then has its data and tuples. Any context, unless @transferred.
+ * Called if @io has work once the backing has completed @req with success. It
+ * fills the bounce pages of a read, and returns an NVMe status for a write.
  */
-u16 nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
-			 struct nvmet_req *req, bool transferred);
+u16 nvmet_rdma_pi_io_executed(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
+			      struct nvmet_req *req);
+
+/*
+ * Called once a transfer has moved its data and is unmapped. @status is that of
+ * its integrity MR, or zeros. Returns the NVMe status of the checks. A write then
+ * has its data, and any metadata that the backing is to get.
+ */
+u16 nvmet_rdma_pi_io_moved(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
+			   struct nvmet_req *req, const struct ib_mr_status *status);
+
+/* Called once nothing is mapped, and ignored unless @io is started. Any context. */
+void nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io);
 
 #else
 
@@ -129,7 +160,8 @@ static inline u32 nvmet_rdma_pi_take_over(struct ib_device *device, u32 port,
 }
 
 static inline struct nvmet_rdma_pi_queue *
-nvmet_rdma_pi_queue_create(struct nvmet_rdma_pi_dev *dev, struct ib_qp *qp, u32 depth, u32 contexts)
+nvmet_rdma_pi_queue_create(struct nvmet_rdma_pi_dev *dev, struct ib_qp *qp, u32 depth, u32 contexts,
+			   bool may_have_pi)
 {
 	return NULL;
 }
@@ -138,22 +170,44 @@ static inline void nvmet_rdma_pi_queue_destroy(struct nvmet_rdma_pi_queue *queue
 {
 }
 
+static inline int nvmet_rdma_pi_queue_join(struct nvmet_rdma_pi_queue *queue, const char *subsysnqn,
+					   const char *hostnqn, bool is_admin, bool has_pi)
+{
+	return 0;
+}
+
+static inline void nvmet_rdma_pi_queue_withdraw(struct nvmet_rdma_pi_queue *queue)
+{
+}
+
+static inline void nvmet_rdma_pi_admin_done(struct nvmet_rdma_pi_queue *queue,
+					    struct nvmet_req *req, u32 inline_size)
+{
+}
+
 static inline int nvmet_rdma_pi_io_start(struct nvmet_rdma_pi_queue *queue,
-					 struct nvmet_rdma_pi_io *io, struct nvmet_req *req)
+					 struct nvmet_rdma_pi_io *io, struct nvmet_req *req,
+					 size_t *metadata_len)
 {
 	return 0;
 }
 
-static inline void nvmet_rdma_pi_io_fill(struct nvmet_rdma_pi_queue *queue,
-					 struct nvmet_rdma_pi_io *io, struct nvmet_req *req)
-{
-}
-
-static inline u16 nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_queue *queue,
-				       struct nvmet_rdma_pi_io *io, struct nvmet_req *req,
-				       bool transferred)
+static inline u16 nvmet_rdma_pi_io_executed(struct nvmet_rdma_pi_queue *queue,
+					    struct nvmet_rdma_pi_io *io, struct nvmet_req *req)
 {
 	return 0;
+}
+
+static inline u16 nvmet_rdma_pi_io_moved(struct nvmet_rdma_pi_queue *queue,
+					 struct nvmet_rdma_pi_io *io, struct nvmet_req *req,
+					 const struct ib_mr_status *status)
+{
+	return 0;
+}
+
+static inline void nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_queue *queue,
+					struct nvmet_rdma_pi_io *io)
+{
 }
 
 #endif /* CONFIG_NVME_TARGET_RDMA_PI */

@@ -13,14 +13,28 @@
 //! static GROUP: Group = Group::new(c"fan", &FILES);
 //! ```
 
-use core::mem::zeroed;
+use core::{
+    mem::zeroed,
+    ptr::{
+        null,
+        null_mut,
+        NonNull, //
+    }, //
+};
 use kernel::{
     bindings::{
         attribute_group,
         device,
-        device_attribute, //
+        device_add_groups,
+        device_attribute,
+        faux_device,
+        faux_device_create,
+        faux_device_destroy, //
     },
-    error::from_result,
+    error::{
+        from_result,
+        to_result, //
+    },
     fmt::{
         self,
         Write, //
@@ -147,6 +161,40 @@ impl Group {
         raw.name = as_char_ptr_in_const_context(name);
         raw.__bindgen_anon_2.attrs_const = core::ptr::from_ref(files).cast();
         Self(raw)
+    }
+}
+
+/// A device in `/sys/devices/faux` that is there only to have a folder. Dropping it sleeps until
+/// no file is being read.
+///
+/// # Invariants
+///
+/// The pointer is that of a faux device which this owns.
+pub struct Folder(NonNull<faux_device>);
+
+// SAFETY: Any thread may destroy the device, and a reference gives no access to it.
+unsafe impl Send for Folder {}
+// SAFETY: The same.
+unsafe impl Sync for Folder {}
+
+impl Folder {
+    /// Makes the device `name`, with `group` in it.
+    pub fn new(name: &CStr, group: &'static Group) -> Result<Self> {
+        // SAFETY: The name is copied, and the device needs neither a parent nor operations.
+        let raw = unsafe { faux_device_create(name.as_char_ptr(), null_mut(), null()) };
+        // INVARIANT: It has just been created.
+        let this = Self(NonNull::new(raw).ok_or(ENODEV)?);
+        let mut groups = [&raw const group.0, null()];
+        // SAFETY: The device is live, the list is terminated, and the group outlives the device.
+        to_result(unsafe { device_add_groups(&raw mut (*raw).dev, groups.as_mut_ptr()) })?;
+        Ok(this)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant. This removes the device's folder, with all that is in it.
+        unsafe { faux_device_destroy(self.0.as_ptr()) };
     }
 }
 

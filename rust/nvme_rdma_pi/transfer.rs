@@ -276,7 +276,7 @@ impl Transfer {
         let findings = match (&mut self.bounce, sig_error) {
             (Some(bounce), _) if is_delivery => bios::scatter(rq, plan, bounce),
             (Some(bounce), _) if by_target => bounce.converter(plan.layout).inspect(),
-            (None, Some(error)) => Ok(just(damage_of(error, plan))),
+            (None, Some(error)) => Ok(just(Damage::of_offload(error, plan.layout.wire))),
             (None, None) if is_delivery && plan.place == Place::BlockLayer => {
                 bios::verify(rq, plan).map(just)
             }
@@ -320,22 +320,4 @@ impl Transfer {
             _ => Next::Complete,
         }
     }
-}
-
-/// What an integrity MR found, in the engine's terms.
-fn damage_of(error: SigError, plan: &Plan) -> Option<Damage> {
-    let field = match error.err_type {
-        verbs::signature::IB_SIG_BAD_GUARD => Field::Guard,
-        verbs::signature::IB_SIG_BAD_REFTAG => Field::RefTag,
-        _ => Field::AppTag,
-    };
-    let (expected, actual) = (error.expected.into(), error.actual.into());
-    Some(Damage {
-        block: (error.sig_err_offset as usize).checked_div(plan.layout.wire.stride())?,
-        mismatch: t10pi::Mismatch {
-            field,
-            expected,
-            actual,
-        },
-    })
 }

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What an operator sees of the target: the files of `nvmet_rdma_pi/` in debugfs, and log lines.
+//! What the target has counted, with its log lines and its files in debugfs.
 
+use crate::hosts::Link;
 use kernel::{
     debugfs::Scope,
+    fmt::{
+        self,
+        Write, //
+    },
     prelude::*,
     sync::{
         atomic::{
@@ -13,26 +18,73 @@ use kernel::{
         Arc, //
     }, //
 };
-use kernel_ext::log::RateLimit;
-use pi_engine::Damage;
+use kernel_ext::{
+    compat::{
+        new_spinlock_irq,
+        SpinLockIrq, //
+    },
+    log::RateLimit,
+    task::now_ms, //
+};
+use t10pi::{
+    Field,
+    Mismatch, //
+};
 use verbs::mr::MrKind;
 
+/// A command that failed a check.
+#[derive(Clone)]
+pub(crate) struct Finding {
+    pub(crate) link: Arc<Link>,
+    pub(crate) nsid: u32,
+    pub(crate) block: u64,
+    pub(crate) mismatch: Mismatch<u64>,
+    pub(crate) is_write: bool,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_fmt(fmt!(
+            "nsid={} block={} check={} expected={:#x} actual={:#x} command={} subsystem={} host={}",
+            self.nsid,
+            self.block,
+            self.mismatch.field.name(),
+            self.mismatch.expected,
+            self.mismatch.actual,
+            if self.is_write { "write" } else { "read" },
+            self.link.subsystem.nqn,
+            self.link.host
+        ))
+    }
+}
+
 /// The counts of all queues, since the module was loaded.
+#[pin_data]
 pub(crate) struct Counters {
     pub(crate) software_requests: Atomic<u64>,
     pub(crate) waits: Atomic<u64>,
     alloc_failures: Atomic<u64>,
+    pub(crate) guard_errors: Atomic<u64>,
+    pub(crate) reftag_errors: Atomic<u64>,
+    pub(crate) apptag_errors: Atomic<u64>,
     limit: RateLimit,
+    /// The last finding, with its time.
+    #[pin]
+    last: SpinLockIrq<Option<(Finding, i64)>>,
 }
 
 impl Counters {
-    pub(crate) fn new() -> Self {
-        Self {
+    pub(crate) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
             software_requests: Atomic::new(0),
             waits: Atomic::new(0),
             alloc_failures: Atomic::new(0),
+            guard_errors: Atomic::new(0),
+            reftag_errors: Atomic::new(0),
+            apptag_errors: Atomic::new(0),
             limit: RateLimit::new(),
-        }
+            last <- new_spinlock_irq!(None),
+        })
     }
 
     pub(crate) fn publish(this: Arc<Self>) -> Result<Pin<KBox<Scope<Arc<Self>>>>> {
@@ -55,17 +107,25 @@ impl Counters {
         }
     }
 
-    /// Logs what software found in a command that starts at block `first` of namespace `nsid`.
-    pub(crate) fn damaged(&self, nsid: u32, first: u64, Damage { block, mismatch }: Damage) {
+    pub(crate) fn damaged(&self, finding: Finding) {
+        let counter = match finding.mismatch.field {
+            Field::Guard => &self.guard_errors,
+            Field::RefTag => &self.reftag_errors,
+            Field::AppTag => &self.apptag_errors,
+        };
+        counter.add(1, Relaxed);
         if self.limit.allows() {
-            pr_err!(
-                "damaged data: nsid={} block={} check={} expected={:#x} actual={:#x}\n",
-                nsid,
-                first.saturating_add(block as u64),
-                mismatch.field.name(),
-                mismatch.expected,
-                mismatch.actual
-            );
+            pr_err!("damaged data: {}\n", finding);
         }
+        let now = now_ms();
+        *self.last.lock() = Some((finding, now));
+    }
+
+    pub(crate) fn show_last(&self, out: &mut dyn Write) -> fmt::Result {
+        let Some((finding, time)) = self.last.lock().clone() else {
+            return Ok(());
+        };
+        let age_s = now_ms().saturating_sub(time) / 1000;
+        out.write_fmt(fmt!("{} age_s={}", finding, age_s))
     }
 }

@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Makes the memory regions (MRs) of the NVMe/RDMA target on demand, and handles protection
-//! information (PI) in software whenever no integrity MR is at hand.
+//! Makes the memory regions (MRs) of the NVMe/RDMA target on demand, and offers protection
+//! information (PI) for any backing. Software handles it whenever no integrity MR can.
 //!
 //! nvmet-rdma calls the hooks of `include/linux/nvmet-rdma-pi.h`, which [`ffi::hooks`] implements.
-//! The module has no locks but those of `mr_pool` and `pi_engine`.
+//! No lock of the module is taken while another of them is held.
 
+mod blocks;
 mod counters;
 mod ffi;
+mod files;
+mod hosts;
+mod offer;
+mod params;
 mod queue;
 mod transfer;
 
@@ -17,7 +22,10 @@ use kernel::{
     prelude::*,
     sync::Arc, //
 };
-use kernel_ext::global::Published;
+use kernel_ext::{
+    global::Published,
+    sysfs::Folder, //
+};
 use queue::Target;
 
 module! {
@@ -27,7 +35,9 @@ module! {
     license: "GPL",
 }
 
+/// The files go first, because they read the target.
 struct NvmetRdmaPi {
+    _sysfs: Folder,
     _debugfs: Pin<KBox<Scope<Arc<Counters>>>>,
     _target: Published<Target>,
 }
@@ -38,6 +48,7 @@ impl kernel::Module for NvmetRdmaPi {
         Ok(Self {
             _debugfs: Counters::publish(target.counters.clone())?,
             _target: queue::TARGET.publish(target)?,
+            _sysfs: Folder::new(c"nvmet_rdma_pi", &files::GROUP)?,
         })
     }
 }

@@ -4,10 +4,25 @@
 //!
 //! The RDMA core leaves an MR registered after a transfer, so an MR never moves to another queue.
 
-use crate::counters::Counters;
+use crate::{
+    counters::Counters,
+    hosts::{
+        Link,
+        Member,
+        Subsystems, //
+    },
+    params::{
+        Terms,
+        SHARED, //
+    }, //
+};
 use kernel::{
+    page::PAGE_SIZE,
     prelude::*,
-    sync::Arc, //
+    sync::{
+        Arc,
+        SetOnce, //
+    }, //
 };
 use kernel_ext::{
     global::Global,
@@ -38,23 +53,24 @@ use verbs::{
     }, //
 };
 
-pi_settings::shared_params!(PARAMS);
-
-/// The longest command that the driver invites with PI on: 128 KiB of blocks, and their tuples.
-const MAX_WIRE: usize = 256 * 520;
+/// The longest command that the driver invites: 1 MiB of 512-byte blocks, each with the most
+/// metadata that the block layer knows.
+const MAX_WIRE: usize = 2048 * (512 + 255);
 
 pub(crate) static TARGET: Global<Target> = Global::empty();
 
 pub(crate) struct Target {
     pools: Arc<WorkQueue>,
     pub(crate) counters: Arc<Counters>,
+    pub(crate) subsystems: Pin<KBox<Subsystems>>,
 }
 
 impl Target {
     pub(crate) fn new() -> Result<Self> {
         Ok(Self {
             pools: WorkQueue::new(c"nvmet_rdma_pi_pools")?,
-            counters: Arc::new(Counters::new(), GFP_KERNEL)?,
+            counters: Arc::pin_init(Counters::new(), GFP_KERNEL)?,
+            subsystems: KBox::pin_init(Subsystems::new(), GFP_KERNEL)?,
         })
     }
 }
@@ -96,12 +112,10 @@ pub(crate) struct Adapter {
 
 impl Adapter {
     pub(crate) fn new(target: &Target, device: &Device) -> Result<Self> {
-        let bounce_reserve = Arc::pin_init(Reserve::new(), GFP_KERNEL)?;
-        bounce_reserve.fill(MAX_WIRE)?;
         Ok(Self {
             workers: Workers::new(&target.pools)?,
             queue: target.pools.clone(),
-            bounce_reserve,
+            bounce_reserve: Arc::pin_init(Reserve::new(), GFP_KERNEL)?,
             pd: Pd::new(device, 0, c"nvmet_rdma", c"nvmet_rdma_pi")?,
             counters: target.counters.clone(),
         })
@@ -119,20 +133,34 @@ pub(crate) struct Queue {
     pub(crate) bounce_reserve: Arc<Reserve>,
     workers: Arc<Workers<MrSource>>,
     pub(crate) counters: Arc<Counters>,
+    /// It is set by the Connect command, if both PI switches are on.
+    pub(crate) member: SetOnce<Member>,
 }
 
 impl Queue {
     /// The pools of a queue that serves `depth` commands, for which the stock driver would make
     /// `contexts` MRs of each kind. That is enough for each command to be of the greatest size.
-    pub(crate) fn new(adapter: &Adapter, qp: Qp, depth: usize, contexts: usize) -> Result<Self> {
+    pub(crate) fn new(
+        adapter: &Adapter,
+        qp: Qp,
+        depth: usize,
+        contexts: usize,
+        may_have_pi: bool,
+    ) -> Result<Self> {
         adapter.workers.give_way();
-        let (plain_use, is_eager) = (qp.plain_use()?, PARAMS.mr_pools.get() == Pools::Eager);
+        let mut for_one_command = contexts.div_ceil(depth.max(1));
+        if may_have_pi {
+            adapter.bounce_reserve.fill(MAX_WIRE)?;
+            let pages_per_mr = qp.pages_per_mr().max(1) as usize;
+            for_one_command = MAX_WIRE.div_ceil(PAGE_SIZE).div_ceil(pages_per_mr);
+        }
+        let (plain_use, is_eager) = (qp.plain_use()?, SHARED.mr_pools.get() == Pools::Eager);
         let reserve = if is_eager {
             contexts
         } else {
-            PARAMS.mr_reserve.get() as usize
+            SHARED.mr_reserve.get() as usize
         };
-        let plain_reserve = reserve.max(contexts.div_ceil(depth.max(1))).min(contexts);
+        let plain_reserve = reserve.max(for_one_command).min(contexts);
         let pool = |kind, depth, reserve| {
             let source = MrSource {
                 pd: qp.pd().clone(),
@@ -140,7 +168,7 @@ impl Queue {
                 pages: qp.pages_per_mr(),
                 counters: adapter.counters.clone(),
             };
-            let idle_ms = PARAMS.mr_idle_ms.get();
+            let idle_ms = SHARED.mr_idle_ms.get();
             Pool::new(
                 &adapter.workers,
                 source,
@@ -181,7 +209,24 @@ impl Queue {
             bounce_reserve: adapter.bounce_reserve.clone(),
             workers: adapter.workers.clone(),
             counters: adapter.counters.clone(),
+            member: SetOnce::new(),
         })
+    }
+
+    pub(crate) fn link(&self) -> Option<&Arc<Link>> {
+        self.member.as_ref().map(|member| &member.link)
+    }
+
+    /// What its host was offered.
+    pub(crate) fn terms(&self) -> Option<Terms> {
+        self.link().map(|link| link.subsystem.terms)
+    }
+
+    /// Notes that its host will not come back for the same terms. Any context.
+    pub(crate) fn part(&self) {
+        if let Some(member) = self.member.as_ref() {
+            member.leave(false);
+        }
     }
 
     fn pool(&self, kind: MrKind) -> &Pool<MrSource> {

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The data of one command, on its way between the host and the target's memory.
+//! The data of one command, on its way between the host and the backing.
 //!
 //! A command with tuples takes an integrity MR if one is free, and otherwise goes by software at
 //! once. So a command waits only for a plain MR or for bounce pages, and both have a reserve.
 
 use crate::{
+    blocks::Blocks,
+    counters::Finding,
     ffi::nvmet::{
         CommandInfo,
         Request, //
     },
+    offer::Offer,
     queue::Queue, //
 };
 use kernel::{
@@ -17,26 +20,17 @@ use kernel::{
     prelude::*,
     sync::atomic::Relaxed, //
 };
-use kernel_ext::{
-    cursor::Cursor,
-    pages::Pages, //
-};
+use kernel_ext::pages::Pages;
 use pi_engine::{
     status,
     Bounce,
-    Command,
     Damage,
-    Layout,
-    Memory,
-    TooShort,
-    Tuples, //
+    TooShort, //
 };
-use t10pi::{
-    Format,
-    PiType,
-    Width, //
+use verbs::{
+    mr::MrKind,
+    signature::SigError, //
 };
-use verbs::mr::MrKind;
 
 /// Why a command does not start.
 pub(crate) enum Hindrance {
@@ -46,148 +40,162 @@ pub(crate) enum Hindrance {
     Fail(u16),
 }
 
-/// The blocks of a command that has tuples, and whether an integrity MR could handle them.
-fn layout(info: &CommandInfo) -> Option<(Layout, bool)> {
-    let block_size = 1usize.checked_shl(info.blksize_shift.into())?;
-    let format = Format::with_tuple(block_size, PiType::new(info.pi_type)?, Width::Guard16);
-    let command = Command {
-        last_block: info.length,
-        control: info.control,
-        ref_tag: info.reftag.into(),
-        app_tag: info.lbat,
-        app_tag_mask: info.lbatm,
-    };
-    let mut layout = command.layout(format);
-    if command.has_pract() {
-        layout.wire = Format::plain(block_size);
-    }
-    info.has_tuples
-        .then_some((layout, format.can_be_offloaded()))
-}
-
-/// A command that goes by software.
-struct Software {
-    bounce: Bounce,
-    layout: Layout,
-    is_write: bool,
-    /// For the log. The command itself is given back to the device before a read has ended.
-    nsid: u32,
-    first_block: u64,
-    status: u16,
-}
-
-impl Software {
-    fn convert(&mut self, queue: &Queue, req: &Request) {
-        let (data, tuples) = req.memory();
-        let outcome = self.run(Memory {
-            data,
-            tuples: Tuples::Apart(tuples, None),
-        });
-        queue.counters.software_requests.add(1, Relaxed);
-        self.status = match outcome {
-            Ok(None) => 0,
-            Ok(Some(damage)) => {
-                queue.counters.damaged(self.nsid, self.first_block, damage);
-                status::of(damage.mismatch.field)
-            }
-            Err(TooShort) => status::INTERNAL,
-        };
-    }
-
-    fn run(&mut self, memory: Memory<Cursor<'_>>) -> Result<Option<Damage>, TooShort> {
-        let mut converter = self.bounce.converter(self.layout);
-        let result = match self.is_write {
-            true => converter.scatter(self.layout.blocks, memory),
-            false => converter.gather(self.layout.blocks, memory),
-        };
-        let damage = converter.findings().damage;
-        drop(converter);
-        if result.is_err() {
-            // The pages of a read are sent regardless, and must not carry what they held before.
-            self.bounce
-                .pages
-                .chunks_mut()
-                .for_each(|chunk| chunk.fill(0));
-        }
-        result.map(|()| damage)
-    }
-}
-
 pub(crate) struct Transfer {
     /// The MRs that were lent for it.
     lent: (MrKind, usize),
-    software: Option<Software>,
+    /// Present if it has tuples.
+    blocks: Option<Blocks>,
+    /// Present if it goes by software.
+    bounce: Option<Bounce>,
+    /// Whether it is a write that went to the backing without its metadata.
+    has_left_metadata: bool,
+    /// What software found in a read.
+    status: u16,
 }
 
 impl Transfer {
     pub(crate) fn start(queue: &Queue, info: &CommandInfo) -> Result<Self, Hindrance> {
+        let terms = queue.terms().filter(|_| info.moves_blocks);
+        let offer = terms.and_then(|terms| Offer::new(&info.backing, terms));
+        let mut this = Self {
+            lent: (MrKind::Integrity, 1),
+            blocks: offer.and_then(|offer| Blocks::new(info, offer)),
+            bounce: None,
+            has_left_metadata: false,
+            status: 0,
+        };
         let len = info.remote_len as usize;
-        let (pages, tuples) = (len.div_ceil(PAGE_SIZE), layout(info));
-        if let Some((layout, can_offload)) = tuples {
+        if let Some(blocks) = &this.blocks {
+            let (layout, offer) = (blocks.layout(), &blocks.offer);
             // This also refuses data inside the command, which a port with PI does not offer.
             if len != layout.wire_len() {
                 return Err(Hindrance::Fail(status::BAD_LENGTH | status::DO_NOT_RETRY));
             }
-            if can_offload && pages <= queue.pages_per_mr() && queue.lend(MrKind::Integrity, 1) {
-                let (lent, software) = ((MrKind::Integrity, 1), None);
-                return Ok(Self { lent, software });
+            if offer.is_stock()
+                && offer.format.can_be_offloaded()
+                && layout.data_len().div_ceil(PAGE_SIZE) <= queue.pages_per_mr()
+                && queue.lend(MrKind::Integrity, 1)
+            {
+                return Ok(this);
             }
         }
 
-        let (count, is_optional) = queue.plain_demand(pages, info.is_write);
+        let (count, is_optional) = queue.plain_demand(len.div_ceil(PAGE_SIZE), info.is_write);
+        let wait = || {
+            queue.counters.waits.add(1, Relaxed);
+            Hindrance::Wait
+        };
         let count = match queue.lend(MrKind::Plain, count) {
             true => count,
             false if is_optional => 0,
             // It is longer than the target allows, and the pool may never be large enough for it.
             false if count > queue.plain_reserve => return Err(Hindrance::Fail(status::INTERNAL)),
-            false => {
-                queue.counters.waits.add(1, Relaxed);
-                return Err(Hindrance::Wait);
-            }
+            false => return Err(wait()),
         };
-        let software = tuples.map(|(layout, _)| {
-            Ok(Software {
-                bounce: queue.bounces.take(&queue.bounce_reserve, len)?,
-                layout,
-                is_write: info.is_write,
-                nsid: info.nsid,
-                first_block: info.slba,
-                status: 0,
-            })
-        });
-        let software = software.transpose().map_err(|_: Error| {
-            queue.take_back(MrKind::Plain, count);
-            queue.counters.waits.add(1, Relaxed);
-            Hindrance::Wait
-        })?;
-        let lent = (MrKind::Plain, count);
-        Ok(Self { lent, software })
+        this.lent = (MrKind::Plain, count);
+        if this.blocks.is_some() {
+            let bounce = queue.bounces.take(&queue.bounce_reserve, len);
+            this.bounce = Some(bounce.map_err(|_| {
+                queue.take_back(MrKind::Plain, count);
+                wait()
+            })?);
+        }
+        Ok(this)
+    }
+
+    /// The bytes of metadata that the command's memory is to have.
+    pub(crate) fn metadata_len(&self) -> usize {
+        self.blocks.as_ref().map_or(0, Blocks::metadata_len)
     }
 
     /// The pages that take the place of the command's own.
     pub(crate) fn pages(&mut self) -> Option<&mut Pages> {
-        self.software
-            .as_mut()
-            .map(|software| &mut software.bounce.pages)
+        self.bounce.as_mut().map(|bounce| &mut bounce.pages)
     }
 
-    /// Checks the blocks that the disk has read, and puts them in the wire's form.
-    pub(crate) fn fill(&mut self, queue: &Queue, req: &Request) {
-        if let Some(software) = self.software.as_mut().filter(|it| !it.is_write) {
-            software.convert(queue, req);
-        }
+    /// Whether [`Transfer::executed`] has anything to do.
+    pub(crate) fn has_work(&self) -> bool {
+        let is_read = self.blocks.as_ref().is_some_and(|it| !it.is_write);
+        self.has_left_metadata || is_read && self.bounce.is_some()
     }
 
-    /// Ends it, and returns the status of what software found. `req` is given if the data moved.
-    pub(crate) fn end(self, queue: &Queue, req: Option<&Request>) -> u16 {
-        queue.take_back(self.lent.0, self.lent.1);
-        let Some(mut software) = self.software else {
+    /// Counts what a check found, and returns its status.
+    fn judge(&self, queue: &Queue, outcome: Result<Option<Damage>, TooShort>) -> u16 {
+        let (damage, blocks, link) = match (outcome, &self.blocks, queue.link()) {
+            (Ok(None), ..) => return 0,
+            (Ok(Some(damage)), Some(blocks), Some(link)) => (damage, blocks, link),
+            _ => return status::INTERNAL,
+        };
+        queue.counters.damaged(Finding {
+            link: link.clone(),
+            nsid: blocks.nsid,
+            block: blocks.first.saturating_add(damage.block as u64),
+            mismatch: damage.mismatch,
+            is_write: blocks.is_write,
+        });
+        status::of(damage.mismatch.field)
+    }
+
+    fn convert(&mut self, queue: &Queue, req: &Request) -> u16 {
+        let (Some(blocks), Some(bounce)) = (&self.blocks, &mut self.bounce) else {
             return 0;
         };
-        if let Some(req) = req.filter(|_| software.is_write) {
-            software.convert(queue, req);
+        queue.counters.software_requests.add(1, Relaxed);
+        let outcome = blocks.convert(bounce, req);
+        if outcome.is_err() {
+            // The pages of a read are sent regardless, and must not carry what they held before.
+            bounce.pages.chunks_mut().for_each(|chunk| chunk.fill(0));
         }
-        queue.bounces.give(&queue.bounce_reserve, software.bounce);
-        req.map_or(0, |_| software.status)
+        self.judge(queue, outcome)
+    }
+
+    /// Follows up a command that the backing has completed, and returns the status of a write.
+    ///
+    /// A damaged read is sent before it fails, so that the host can tell which block it was.
+    pub(crate) fn executed(&mut self, queue: &Queue, req: &Request) -> u16 {
+        if let Some(blocks) = self.blocks.as_ref().filter(|_| self.has_left_metadata) {
+            return self.judge(queue, blocks.check_again(req));
+        }
+        self.status = self.convert(queue, req);
+        0
+    }
+
+    /// Follows up a transfer that has moved its data, and returns the status of its checks.
+    /// `sig_error` is what its integrity MR found.
+    pub(crate) fn moved(
+        &mut self,
+        queue: &Queue,
+        req: &Request,
+        sig_error: Option<SigError>,
+    ) -> u16 {
+        let status = match (&self.blocks, sig_error) {
+            (Some(blocks), Some(error)) => {
+                let damage = Damage::of_offload(error, blocks.offer.format);
+                self.judge(queue, damage.map(Some).ok_or(TooShort))
+            }
+            (Some(blocks), None) if blocks.is_write => self.convert(queue, req),
+            _ => self.status,
+        };
+        self.release(queue);
+        if status == 0
+            && self
+                .blocks
+                .as_ref()
+                .is_some_and(|it| it.can_leave_metadata(req))
+        {
+            req.leave_metadata();
+            self.has_left_metadata = true;
+        }
+        status
+    }
+
+    /// Gives back its MRs and its pages, if it has not. Any context.
+    pub(crate) fn release(&mut self, queue: &Queue) {
+        if let count @ 1.. = core::mem::take(&mut self.lent.1) {
+            queue.take_back(self.lent.0, count);
+        }
+        if let Some(bounce) = self.bounce.take() {
+            queue.bounces.give(&queue.bounce_reserve, bounce);
+        }
     }
 }

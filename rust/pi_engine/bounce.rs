@@ -3,6 +3,7 @@
 //! Bounce pages for a caller that cannot sleep, and the kernel's side of the conversion.
 
 use crate::{
+    check::Damage,
     command::Layout,
     convert::Converter,
     memory::{
@@ -31,6 +32,15 @@ use kernel_ext::{
         WorkQueue,
         Worker, //
     }, //
+};
+use t10pi::{
+    Field,
+    Format,
+    Mismatch, //
+};
+use verbs::signature::{
+    self,
+    SigError, //
 };
 
 /// Buffers that no request has needed for a whole period of this length are freed.
@@ -62,6 +72,26 @@ impl Bytes for Cursor<'_> {
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> Result<(), TooShort> {
         Cursor::write(self, bytes).or(Err(TooShort))
+    }
+}
+
+impl Damage {
+    /// What an integrity MR found in blocks of that format.
+    pub fn of_offload(error: SigError, format: Format) -> Option<Self> {
+        let field = match error.err_type {
+            signature::IB_SIG_BAD_GUARD => Field::Guard,
+            signature::IB_SIG_BAD_REFTAG => Field::RefTag,
+            _ => Field::AppTag,
+        };
+        let (expected, actual) = (error.expected.into(), error.actual.into());
+        Some(Self {
+            block: (error.sig_err_offset as usize).checked_div(format.stride())?,
+            mismatch: Mismatch {
+                field,
+                expected,
+                actual,
+            },
+        })
     }
 }
 

@@ -16,8 +16,8 @@ pub(crate) const UNFILLED: WideTuple = WideTuple {
     ref_tag: 0x6669_6c6c,
 };
 
-/// The longest write that the stock Linux target takes with PI on.
-const MAX_STOCK_WRITE: usize = 128 << 10;
+/// The longest write that the stock Linux host sends.
+const MAX_STOCK_WRITE: usize = 1 << 20;
 
 /// So many blocks in a row that are each the same distance from their tags were misplaced. Stock
 /// writes leave that only if as many of them overlapped, each one block before the last.

@@ -118,6 +118,16 @@ impl Command {
             accepts_stock_tags: false,
         }
     }
+
+    /// The same, but PRACT keeps metadata that is only a tuple off the wire.
+    #[inline]
+    pub fn layout_at_target(&self, format: Format) -> Layout {
+        let mut layout = self.layout(format);
+        if self.has_pract() && !format.is_wide() {
+            layout.wire = Format::plain(format.block_size);
+        }
+        layout
+    }
 }
 
 /// A command's blocks on the wire.

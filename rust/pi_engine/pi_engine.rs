@@ -28,12 +28,14 @@ mod check;
 mod command;
 mod convert;
 mod memory;
+mod recode;
 mod wire;
 
 #[cfg(target_os = "none")]
 pub use bounce::{
     Bounce,
     Cache,
+    KernelCrc,
     Reserve, //
 };
 pub use check::{
@@ -51,4 +53,8 @@ pub use memory::{
     Memory,
     TooShort,
     Tuples, //
+};
+pub use recode::{
+    find_unusual,
+    Recoding, //
 };

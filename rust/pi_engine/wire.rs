@@ -57,7 +57,7 @@ impl<'a, I: Iterator<Item = &'a mut [u8]>> Wire<'a, I> {
 
     /// Exchanges the next bytes with `own`, in the direction that `copy` picks.
     #[inline(always)]
-    fn exchange(
+    pub(crate) fn exchange(
         &mut self,
         own: &mut [u8],
         copy: impl Fn(&mut [u8], &mut [u8]),

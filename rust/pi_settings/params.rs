@@ -108,7 +108,7 @@ macro_rules! shared_params {
             $crate::MR_RESERVE.name,
             "uint",
             0o644,
-            "MRs that each queue holds at all times, per pool in use (default: 2)"
+            "MRs that each queue holds at all times, per pool in use (default: 1)"
         );
         ::kernel_ext::module_param!(
             $name.mr_idle_ms,

@@ -30,6 +30,18 @@ pub const PI_ENGINE: Setting<EngineChoice> = Setting {
     default: EngineChoice::Auto,
 };
 
+/// How the target offers a drive that has protection information.
+pub const WIRE_FORMAT: Setting<WireFormat> = Setting {
+    name: "wire_format",
+    default: WireFormat::Common,
+};
+
+/// Whether the target offers protection information for backing that has none.
+pub const PROTECT_PLAIN: Setting<bool> = Setting {
+    name: "protect_plain",
+    default: false,
+};
+
 /// When memory regions (MRs) are made.
 pub const MR_POOLS: Setting<Pools> = Setting {
     name: "mr_pools",
@@ -39,7 +51,7 @@ pub const MR_POOLS: Setting<Pools> = Setting {
 /// The MRs that a pool in use holds at all times.
 pub const MR_RESERVE: Setting<u32> = Setting {
     name: "mr_reserve",
-    default: 2,
+    default: 1,
 };
 
 /// The values of [`MR_RESERVE`]. Only a reserve lets writeback go on when memory is short.
@@ -89,6 +101,21 @@ impl Word for Pools {
     const WORDS: &'static [(Self, &'static str)] =
         &[(Self::OnDemand, "on_demand"), (Self::Eager, "eager")];
     const CHOICES: &'static str = "on_demand or eager";
+}
+
+/// The values of [`WIRE_FORMAT`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WireFormat {
+    /// Each block has one 8-byte tuple, which every host can use and mlx5 can offload.
+    Common,
+    /// Each block has the drive's own metadata.
+    Native,
+}
+
+impl Word for WireFormat {
+    const WORDS: &'static [(Self, &'static str)] =
+        &[(Self::Common, "common"), (Self::Native, "native")];
+    const CHOICES: &'static str = "common or native";
 }
 
 /// The values of [`PI_ENGINE`].

@@ -21,6 +21,10 @@ pub type Reply = [u8; 384];
 const NCAP: usize = 8;
 const FLBAS: usize = 26;
 const FLBAS_EXTENDED: u8 = 1 << 4;
+const MC: usize = 27;
+const MC_EXTENDED: u8 = 1;
+const DPC: usize = 28;
+const DPC_ALL: u8 = 0x1f;
 const DPS: usize = 29;
 const DPS_TYPE: u8 = 0x07;
 const DPS_FIRST: u8 = 1 << 3;
@@ -176,6 +180,29 @@ impl Report {
         }
         reply[FLBAS] |= FLBAS_EXTENDED;
         reply[DPS] = format.pi.map_or(0, |pi| pi.pi_type as u8 | DPS_FIRST);
+    }
+
+    /// Makes the first reply of a namespace that has one format give the metadata of `format`, or
+    /// none. The block size stays as it is.
+    pub fn announce(format: Option<Format>, reply: &mut Reply) {
+        let (size, pi) = format.map_or((0, None), |it| (it.metadata_size as u16, it.pi));
+        let is_first = format.is_some_and(|it| it.is_wide()) && pi.is_some_and(|pi| pi.offset == 0);
+        [reply[LBAF], reply[LBAF + 1]] = size.to_le_bytes();
+        [reply[FLBAS], reply[MC], reply[DPC]] = match size {
+            0 => [0; 3],
+            _ => [FLBAS_EXTENDED, MC_EXTENDED, DPC_ALL],
+        };
+        reply[DPS] = pi.map_or(0, |pi| pi.pi_type as u8) | if is_first { DPS_FIRST } else { 0 };
+    }
+
+    /// Makes its second reply give that guard.
+    pub fn announce_guard(width: Width, reply: &mut Reply) {
+        let guard = if width == Width::Guard64 {
+            GUARD_64
+        } else {
+            GUARD_16
+        };
+        [reply[ELBAF], reply[ELBAF + 1]] = (u16::from(guard) << 7).to_le_bytes();
     }
 
     /// A number that holds it in its low 48 bits.

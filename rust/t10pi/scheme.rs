@@ -40,6 +40,15 @@ impl Width {
         }
     }
 
+    /// The bits that a guard has.
+    #[inline]
+    pub fn guard_mask(self) -> u64 {
+        match self {
+            Self::Guard16 => 0xffff,
+            Self::Guard64 => u64::MAX,
+        }
+    }
+
     /// The bits that a reference tag has.
     #[inline]
     pub fn ref_tag_mask(self) -> u64 {
@@ -136,11 +145,17 @@ impl Scheme {
         }
     }
 
+    /// Whether that tuple turns its block's checks off.
+    #[inline]
+    pub fn is_escape(&self, tuple: WideTuple) -> bool {
+        let all_ones = tuple.ref_tag == self.width.ref_tag_mask();
+        self.escape.applies(tuple.app_tag, all_ones)
+    }
+
     /// Compares the guard first, then the reference tag, then the other, as an adapter does.
     #[inline]
     pub fn check(&self, expected: WideTuple, actual: WideTuple) -> Option<Mismatch<u64>> {
-        let all_ones = actual.ref_tag == self.width.ref_tag_mask();
-        let (field, expected, actual) = if self.escape.applies(actual.app_tag, all_ones) {
+        let (field, expected, actual) = if self.is_escape(actual) {
             return None;
         } else if self.checks.guard && expected.guard != actual.guard {
             (Field::Guard, expected.guard, actual.guard)

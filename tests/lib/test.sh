@@ -7,6 +7,8 @@
 . /src/scripts/guest/lab.sh
 # shellcheck source=tests/lib/adapters.sh
 . /src/tests/lib/adapters.sh
+# shellcheck source=tests/lib/drives.sh
+. /src/tests/lib/drives.sh
 # shellcheck source=tests/lib/expect.sh
 . /src/tests/lib/expect.sh
 # shellcheck source=tests/lib/faults.sh

@@ -18,6 +18,12 @@ pub fn read<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
         .ok()
 }
 
+/// The value of `key` in a line of `key=value` words, if it is there and is a `T`.
+pub fn field<T: FromStr>(line: &str, key: &str) -> Option<T> {
+    let mut words = line.split_whitespace();
+    words.find_map(|word| word.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
+}
+
 /// A key by which `nvme2` sorts before `nvme10`, and Linux 7.3.9 before 7.3.10.
 pub fn natural_order(name: &str) -> (Vec<u64>, String) {
     let words = name.split(|c: char| !c.is_ascii_digit());

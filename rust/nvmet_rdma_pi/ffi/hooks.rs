@@ -13,15 +13,19 @@ use super::{
         nvmet_req, //
     },
     nvmet::{
+        admin_info,
         command_info,
         Request, //
     }, //
 };
 use crate::{
+    hosts::Role,
+    offer,
+    params::SHARED,
     queue::{
         Adapter,
         Queue,
-        PARAMS,
+        Target,
         TARGET, //
     },
     transfer::{
@@ -38,16 +42,27 @@ use kernel::{
     prelude::*,
     types::ForeignOwnable, //
 };
+use kernel_ext::sysfs::Subject;
 use pi_settings::Engine;
 use verbs::{
     bindings::{
         ib_device,
+        ib_mr_status,
         ib_pd,
-        ib_qp, //
+        ib_qp,
+        IB_MR_CHECK_SIG_STATUS, //
     },
     device::Device,
     rw::Qp, //
 };
+
+impl Subject for Target {
+    fn find(_driver_data: usize, access: &mut dyn FnMut(&Self) -> Result) -> Result {
+        // SAFETY: Only the module's folder in sysfs calls this. That is removed, which waits for
+        // its readers, before the target is dropped.
+        access(unsafe { TARGET.get() }?)
+    }
+}
 
 /// # Safety
 ///
@@ -66,7 +81,7 @@ unsafe extern "C" fn nvmet_rdma_pi_attach(build: *const c_char) -> c_int {
 unsafe extern "C" fn nvmet_rdma_pi_engine_for(device: *mut ib_device) -> nvmet_rdma_pi_engine {
     // SAFETY: By the caller's promise.
     let device = unsafe { Device::from_raw(device) };
-    match PARAMS
+    match SHARED
         .pi_engine
         .get()
         .engine(device.has_integrity_handover())
@@ -113,12 +128,13 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_create(
     qp: *mut ib_qp,
     depth: u32,
     contexts: u32,
+    may_have_pi: bool,
 ) -> *mut nvmet_rdma_pi_queue {
     // SAFETY: By the caller's promise.
     let adapter = unsafe { KBox::<Adapter>::borrow(dev.cast()) };
     // SAFETY: By the caller's promise.
     let qp = unsafe { Qp::from_raw(NonNull::new_unchecked(qp), adapter.pd.clone()) };
-    Queue::new(adapter, qp, depth as usize, contexts as usize)
+    Queue::new(adapter, qp, depth as usize, contexts as usize, may_have_pi)
         .and_then(|queue| Ok(KBox::new(queue, GFP_KERNEL)?))
         .map_or_else(Error::to_ptr, |queue| queue.into_foreign().cast())
 }
@@ -132,12 +148,106 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_destroy(queue: *mut nvmet_rdma_pi_queue
     drop(unsafe { KBox::<Queue>::from_foreign(queue.cast()) });
 }
 
+/// # Safety
+///
+/// `queue` is live, and both names are C strings.
+#[no_mangle]
+unsafe extern "C" fn nvmet_rdma_pi_queue_join(
+    queue: *mut nvmet_rdma_pi_queue,
+    subsystem: *const c_char,
+    host: *const c_char,
+    is_admin: bool,
+    has_pi: bool,
+) -> c_int {
+    // SAFETY: By the caller's promise. This is a hook, and no reference leaves it.
+    let (queue, target, subsystem, host) = unsafe {
+        (
+            KBox::<Queue>::borrow(queue.cast()),
+            TARGET.get(),
+            CStr::from_char_ptr(subsystem),
+            CStr::from_char_ptr(host),
+        )
+    };
+    let role = match (is_admin, has_pi) {
+        (true, true) => Role::Admin,
+        (true, false) => Role::Unprotected,
+        (false, _) => Role::Io,
+    };
+    from_result(|| {
+        queue
+            .member
+            .populate(target?.subsystems.join(subsystem, host, role)?);
+        Ok(0)
+    })
+}
+
+/// # Safety
+///
+/// `queue` is live.
+#[no_mangle]
+unsafe extern "C" fn nvmet_rdma_pi_queue_withdraw(queue: *mut nvmet_rdma_pi_queue) {
+    // SAFETY: It came from `into_foreign`, and is not destroyed during the call.
+    unsafe { KBox::<Queue>::borrow(queue.cast()) }.part();
+}
+
+/// # Safety
+///
+/// The arguments are as the header says.
+#[no_mangle]
+unsafe extern "C" fn nvmet_rdma_pi_admin_done(
+    queue: *mut nvmet_rdma_pi_queue,
+    req: *mut nvmet_req,
+    inline_size: u32,
+) {
+    // SAFETY: The queue outlives its commands. This thread is completing `req`, so the backing has
+    // finished with it, and its memory is freed only after the response.
+    let (queue, info, req) = unsafe {
+        (
+            KBox::<Queue>::borrow(queue.cast()),
+            admin_info(req),
+            Request::new(req),
+        )
+    };
+    if info.is_shut_down {
+        queue.part();
+    }
+    if let Some(what) = info.identify {
+        let terms = queue.terms().filter(|_| info.has_pi);
+        offer::correct(&req, what, terms, inline_size);
+    }
+}
+
 /// The place in a command for its [`Transfer`], which is there if `started` is set.
 fn slot(io: &mut nvmet_rdma_pi_io) -> *mut Transfer {
-    const { assert!(size_of::<Transfer>() <= size_of::<[u64; 20]>()) };
+    const { assert!(size_of::<Transfer>() <= size_of::<[u64; 26]>()) };
     const { assert!(align_of::<Transfer>() <= 8) };
-    let state: &mut [u64; 20] = &mut io.state;
+    let state: &mut [u64; 26] = &mut io.state;
     ptr::from_mut(state).cast()
+}
+
+/// Runs one step of a command's transfer, and shows the driver what that leaves.
+///
+/// # Safety
+///
+/// `queue` is live, this thread has sole use of `io`, and only these hooks have written to that.
+unsafe fn step(
+    queue: *mut nvmet_rdma_pi_queue,
+    io: *mut nvmet_rdma_pi_io,
+    run: impl FnOnce(&mut Transfer, &Queue) -> u16,
+) -> u16 {
+    // SAFETY: By the caller's promise, and neither reference leaves the call.
+    let (queue, io) = unsafe { (KBox::<Queue>::borrow(queue.cast()), &mut *io) };
+    if !io.started {
+        return 0;
+    }
+    // SAFETY: The slot holds a transfer while `started` is set.
+    let transfer = unsafe { &mut *slot(io) };
+    let status = run(transfer, queue);
+    // The driver posts a transfer of these pages only between the hooks that touch them.
+    let pages = transfer.pages().map(|it| it.as_raw());
+    let ((bounce, nents), has_work) = (pages.unwrap_or((ptr::null_mut(), 0)), transfer.has_work());
+    (io.bounce, io.nents, io.has_work) = (bounce, nents as c_int, has_work);
+    status
 }
 
 /// # Safety
@@ -148,74 +258,79 @@ unsafe extern "C" fn nvmet_rdma_pi_io_start(
     queue: *mut nvmet_rdma_pi_queue,
     io: *mut nvmet_rdma_pi_io,
     req: *mut nvmet_req,
+    metadata_len: *mut usize,
 ) -> c_int {
-    // SAFETY: By the caller's promise.
-    let (queue, io, info) = unsafe {
-        (
-            KBox::<Queue>::borrow(queue.cast()),
-            &mut *io,
-            command_info(req),
-        )
-    };
-    let mut transfer = match Transfer::start(queue, &info) {
+    // SAFETY: The queue outlives its commands, and this thread holds `req`, which has not run yet.
+    let (own_queue, info) = unsafe { (KBox::<Queue>::borrow(queue.cast()), command_info(req)) };
+    let transfer = match Transfer::start(own_queue, &info) {
         Ok(transfer) => transfer,
         Err(Hindrance::Wait) => return EAGAIN.to_errno(),
         Err(Hindrance::Fail(status)) => return status.into(),
     };
-    // The driver posts a transfer of these pages only between the hooks that touch them.
-    let (bounce, nents) = transfer
-        .pages()
-        .map_or((ptr::null_mut(), 0), |it| it.as_raw());
-    (io.bounce, io.nents, io.started) = (bounce, nents as c_int, true);
-    // SAFETY: The slot is large enough and aligned, as `slot` asserts.
-    unsafe { slot(io).write(transfer) };
-    0
-}
-
-/// # Safety
-///
-/// The arguments are as the header says, and the command has its memory.
-#[no_mangle]
-unsafe extern "C" fn nvmet_rdma_pi_io_fill(
-    queue: *mut nvmet_rdma_pi_queue,
-    io: *mut nvmet_rdma_pi_io,
-    req: *mut nvmet_req,
-) {
-    // SAFETY: By the caller's promise.
-    let (queue, io, req) = unsafe {
-        (
-            KBox::<Queue>::borrow(queue.cast()),
-            &mut *io,
-            Request::new(req),
-        )
-    };
-    if io.started {
-        // SAFETY: The slot holds a transfer while `started` is set.
-        unsafe { &mut *slot(io) }.fill(queue, &req);
+    // SAFETY: This thread has sole use of `io` and of the length, as parts of the command. The slot
+    // is large enough and aligned, as `slot` asserts.
+    unsafe {
+        metadata_len.write(transfer.metadata_len());
+        slot(&mut *io).write(transfer);
+        (*io).started = true;
+        step(queue, io, |_, _| 0).into()
     }
 }
 
 /// # Safety
 ///
-/// The arguments are as the header says, and a command that has `transferred` has its memory.
+/// The arguments are as the header says.
+#[no_mangle]
+unsafe extern "C" fn nvmet_rdma_pi_io_executed(
+    queue: *mut nvmet_rdma_pi_queue,
+    io: *mut nvmet_rdma_pi_io,
+    req: *mut nvmet_req,
+) -> u16 {
+    // SAFETY: The backing has completed the command, which this thread holds with its memory.
+    unsafe {
+        step(queue, io, |it, queue| {
+            it.executed(queue, &Request::new(req))
+        })
+    }
+}
+
+/// # Safety
+///
+/// The arguments are as the header says.
+#[no_mangle]
+unsafe extern "C" fn nvmet_rdma_pi_io_moved(
+    queue: *mut nvmet_rdma_pi_queue,
+    io: *mut nvmet_rdma_pi_io,
+    req: *mut nvmet_req,
+    status: *const ib_mr_status,
+) -> u16 {
+    // SAFETY: The driver has filled it in, and keeps it during the call.
+    let status = unsafe { &*status };
+    let error = (status.fail_status & IB_MR_CHECK_SIG_STATUS != 0).then_some(status.sig_err);
+    // SAFETY: This thread holds the command and its memory. A write has yet to reach the backing,
+    // and a read has come back from it.
+    unsafe {
+        step(queue, io, |it, queue| {
+            it.moved(queue, &Request::new(req), error)
+        })
+    }
+}
+
+/// # Safety
+///
+/// The arguments are as the header says.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_io_end(
     queue: *mut nvmet_rdma_pi_queue,
     io: *mut nvmet_rdma_pi_io,
-    req: *mut nvmet_req,
-    transferred: bool,
-) -> u16 {
-    // SAFETY: By the caller's promise.
+) {
+    // SAFETY: The queue outlives its commands, and this thread holds the one that `io` is in.
     let (queue, io) = unsafe { (KBox::<Queue>::borrow(queue.cast()), &mut *io) };
-    if !core::mem::take(&mut io.started) {
-        return 0;
+    if core::mem::take(&mut io.started) {
+        (io.bounce, io.has_work) = (ptr::null_mut(), false);
+        // SAFETY: The slot held a transfer while `started` was set, and is not read again.
+        unsafe { slot(io).read() }.release(queue);
     }
-    io.bounce = ptr::null_mut();
-    // SAFETY: The slot held a transfer while `started` was set, and is not read again.
-    let transfer = unsafe { slot(io).read() };
-    // SAFETY: By the caller's promise.
-    let req = transferred.then(|| unsafe { Request::new(req) });
-    transfer.end(queue, req.as_ref())
 }
 
 kernel_ext::check_hooks!(
@@ -224,9 +339,13 @@ kernel_ext::check_hooks!(
     nvmet_rdma_pi_engine_for(_),
     nvmet_rdma_pi_pd_alloc(_, _),
     nvmet_rdma_pi_pd_free(_, _),
-    nvmet_rdma_pi_queue_create(_, _, _, _),
+    nvmet_rdma_pi_queue_create(_, _, _, _, _),
     nvmet_rdma_pi_queue_destroy(_),
-    nvmet_rdma_pi_io_start(_, _, _),
-    nvmet_rdma_pi_io_fill(_, _, _),
-    nvmet_rdma_pi_io_end(_, _, _, _),
+    nvmet_rdma_pi_queue_join(_, _, _, _, _),
+    nvmet_rdma_pi_queue_withdraw(_),
+    nvmet_rdma_pi_admin_done(_, _, _),
+    nvmet_rdma_pi_io_start(_, _, _, _),
+    nvmet_rdma_pi_io_executed(_, _, _),
+    nvmet_rdma_pi_io_moved(_, _, _, _),
+    nvmet_rdma_pi_io_end(_, _),
 );

@@ -4,14 +4,17 @@
 
 #![forbid(unsafe_code)]
 
+mod backing;
 mod doctor;
 mod enforce;
+mod export;
 mod host;
 mod plan;
 mod selftest;
 mod side;
 mod status;
 mod target;
+mod target_pi;
 mod tune;
 
 use anyhow::Result;

@@ -14,22 +14,18 @@ pub struct Side {
     pub name: &'static str,
     /// Our module, which has the parameters.
     pub module: &'static str,
-    /// The parameters that the stock driver has too.
-    pub stock_parameters: &'static [&'static str],
 }
 
 pub const HOST: Side = Side {
     driver: "nvme_rdma",
     name: "nvme-rdma",
     module: "nvme_rdma_pi",
-    stock_parameters: &["register_always"],
 };
 
 pub const TARGET: Side = Side {
     driver: "nvmet_rdma",
     name: "nvmet-rdma",
     module: "nvmet_rdma_pi",
-    stock_parameters: &["use_srq", "srq_size"],
 };
 
 /// Whose driver is loaded.

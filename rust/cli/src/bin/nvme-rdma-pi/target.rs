@@ -2,21 +2,21 @@
 
 //! This machine's NVMe/RDMA target, from configfs. The fields are those of `status --json`.
 
-use crate::side::{Driver, TARGET};
-use nix::sys::stat::{major, minor};
-use pi_settings::PI_ENGINE;
-use serde::Serialize;
-use std::{
-    collections::BTreeSet,
-    fs,
-    os::unix::fs::{FileTypeExt, MetadataExt},
-    path::Path,
+use crate::{
+    backing::{self, Backing},
+    export::Coverage,
+    side::{Driver, TARGET},
+    target_pi::{self, Pi},
 };
+use nix::ifaddrs::getifaddrs;
+use pi_settings::{PI_ENGINE, PROTECT_PLAIN, WIRE_FORMAT};
+use serde::Serialize;
+use std::{collections::BTreeSet, fs, net::IpAddr, path::Path};
 use tools::{
     glob::Glob,
     output::or_dash,
     rdma,
-    system::{self, read},
+    system::{self, field, read},
 };
 
 const CONFIG: &str = "/sys/kernel/config/nvmet";
@@ -26,6 +26,8 @@ pub struct Target {
     pub driver: Driver,
     pub pi_engine: Option<String>,
     pub mrs: Option<u64>,
+    /// Only our driver has these files.
+    pub pi: Option<Pi>,
     pub ports: Vec<Port>,
     /// Only the subsystems that an RDMA port offers are listed.
     pub subsystems: Vec<Subsystem>,
@@ -35,6 +37,8 @@ pub struct Target {
 pub struct Port {
     pub id: String,
     pub address: String,
+    #[serde(skip)]
+    ip: Option<IpAddr>,
     pub pi_enable: bool,
     pub subsystems: Vec<String>,
 }
@@ -43,6 +47,12 @@ pub struct Port {
 pub struct Subsystem {
     pub nqn: String,
     pub pi_enable: bool,
+    pub passthru: bool,
+    /// These two are what its hosts get, which for a time may not be what the parameters say.
+    pub wire_format: Option<String>,
+    pub protect_plain: Option<bool>,
+    /// Those that have no PI because their adapter has no engine.
+    pub unprotected_controllers: u64,
     /// Only the namespaces that are enabled are listed.
     pub namespaces: Vec<Namespace>,
 }
@@ -53,6 +63,10 @@ pub struct Namespace {
     pub device: String,
     pub integrity_profile: Option<String>,
     pub buffered_io: bool,
+    /// The best that any port gives.
+    pub coverage: Coverage,
+    #[serde(skip)]
+    pub backing: Backing,
 }
 
 /// Reads a switch. A kernel without block integrity has no PI switches, which is the same as off.
@@ -70,13 +84,24 @@ impl Target {
             .flat_map(|port| port.subsystems.clone())
             .collect();
         let driver = TARGET.loaded();
-        (driver != Driver::NotLoaded || !ports.is_empty()).then(|| Self {
+        let mut this = (driver != Driver::NotLoaded || !ports.is_empty()).then(|| Self {
             driver,
             pi_engine: TARGET.in_force(PI_ENGINE.name),
             mrs: None,
+            pi: Pi::read().filter(|_| driver == Driver::Ours),
             ports,
-            subsystems: nqns.into_iter().map(Subsystem::read).collect(),
-        })
+            subsystems: Vec::new(),
+        })?;
+        for mut subsystem in nqns.into_iter().map(Subsystem::read) {
+            for mut namespace in std::mem::take(&mut subsystem.namespaces) {
+                let ports = this.ports_of(&subsystem);
+                let each = ports.map(|port| this.coverage(port, &subsystem, &namespace));
+                namespace.coverage = each.max().unwrap_or_default();
+                subsystem.namespaces.push(namespace);
+            }
+            this.subsystems.push(subsystem);
+        }
+        Some(this)
     }
 
     /// Counts the MRs, which takes a while when there are very many.
@@ -126,6 +151,8 @@ impl Port {
         let service: String = read(dir.join("addr_trsvcid"))?;
         Some(Self {
             id,
+            // A link-local address ends in %INTERFACE.
+            ip: ip.split('%').next()?.parse().ok(),
             address: match ip.contains(':') {
                 true => format!("[{ip}]:{service}"),
                 false => format!("{ip}:{service}"),
@@ -133,6 +160,18 @@ impl Port {
             pi_enable: is_on(dir.join("param_pi_enable")),
             subsystems: subsystems_of(&dir),
         })
+    }
+
+    /// Whether it is to listen on an address that no interface has.
+    pub fn lacks_address(&self) -> bool {
+        let (Some(ip), Ok(all)) = (self.ip, getifaddrs()) else {
+            return false;
+        };
+        let is_local = all.filter_map(|it| it.address).any(|it| {
+            it.as_sockaddr_in().is_some_and(|it| it.ip() == ip)
+                || it.as_sockaddr_in6().is_some_and(|it| it.ip() == ip)
+        });
+        !ip.is_unspecified() && !is_local
     }
 }
 
@@ -149,49 +188,65 @@ fn subsystems_of(port: &Path) -> Vec<String> {
 impl Subsystem {
     fn read(nqn: String) -> Self {
         let dir = Path::new(CONFIG).join("subsystems").join(&nqn);
+        let passthru = is_on(dir.join("passthru/enable"));
         let namespace = |id: String| Namespace::read(&dir.join("namespaces").join(&id), &id);
         let ids = system::list(dir.join("namespaces"));
+        let exception = target_pi::exception(&nqn).unwrap_or_default();
+        let term = |name| field::<String>(&exception, name).or_else(|| TARGET.in_force(name));
         Self {
             nqn,
             pi_enable: is_on(dir.join("attr_pi_enable")),
-            namespaces: ids.into_iter().filter_map(namespace).collect(),
+            passthru,
+            wire_format: term(WIRE_FORMAT.name),
+            protect_plain: term(PROTECT_PLAIN.name).map(|value| value == "Y"),
+            unprotected_controllers: field(&exception, "unprotected").unwrap_or(0),
+            namespaces: match passthru {
+                true => Namespace::of_controller(&dir.join("passthru")).unwrap_or_default(),
+                false => ids.into_iter().filter_map(namespace).collect(),
+            },
         }
-    }
-
-    /// The namespaces whose backing device has PI that hosts do not get through this port.
-    pub fn unprotected_on(&self, port: &Port) -> impl Iterator<Item = &Namespace> {
-        let has_pi = self.pi_enable && port.pi_enable;
-        let namespaces = self.namespaces.iter().filter(|one| one.can_have_pi());
-        namespaces.filter(move |one| !has_pi || one.buffered_io)
     }
 }
 
 impl Namespace {
+    fn new(nsid: u32, device: String, backing: Backing, buffered_io: bool) -> Self {
+        Self {
+            nsid,
+            device,
+            integrity_profile: backing.profile.clone(),
+            buffered_io,
+            coverage: Coverage::None,
+            backing,
+        }
+    }
+
     fn read(dir: &Path, id: &str) -> Option<Self> {
         is_on(dir.join("enable")).then_some(())?;
         let device: String = read(dir.join("device_path"))?;
-        Some(Self {
-            nsid: id.parse().ok()?,
-            integrity_profile: integrity_profile(&device),
-            buffered_io: is_on(dir.join("buffered_io")),
+        let backing = backing::folder(&device).map(|dir| Backing::read(&dir));
+        let buffered_io = is_on(dir.join("buffered_io"));
+        Some(Self::new(
+            id.parse().ok()?,
             device,
-        })
+            backing.unwrap_or_default(),
+            buffered_io,
+        ))
     }
 
-    /// Whether the backing device has the kind of PI that nvmet can export: a 16-bit CRC.
-    fn can_have_pi(&self) -> bool {
-        let profile = self.integrity_profile.as_deref();
-        profile.is_some_and(|name| name.starts_with("T10-DIF-") && name.ends_with("-CRC"))
+    /// Those of the controller that a `passthru` folder names.
+    fn of_controller(dir: &Path) -> Option<Vec<Self>> {
+        let device: String = read(dir.join("device_path"))?;
+        let controller = backing::folder(&device)?;
+        let namespace = |name: String| {
+            let dir = controller.join(name);
+            let nsid = read(dir.join("nsid"))?;
+            Some(Self::new(nsid, device.clone(), Backing::read(&dir), false))
+        };
+        let mut all: Vec<_> = system::list(&controller)
+            .into_iter()
+            .filter_map(namespace)
+            .collect();
+        all.sort_by_key(|namespace| namespace.nsid);
+        Some(all)
     }
-}
-
-fn integrity_profile(device: &str) -> Option<String> {
-    let file = fs::metadata(device).ok()?;
-    let number = file.file_type().is_block_device().then(|| file.rdev())?;
-    let dir = format!("/sys/dev/block/{}:{}", major(number), minor(number));
-    // A partition has the profile of its disk, which is the folder above.
-    let format = |path| read::<String>(format!("{dir}/{path}/integrity/format"));
-    format(".")
-        .or_else(|| format(".."))
-        .filter(|format| format != "none")
 }

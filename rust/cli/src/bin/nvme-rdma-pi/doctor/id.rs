@@ -55,6 +55,8 @@ pub enum Id {
     TargetSummary,
     TargetSwitchesDisagree,
     TargetUnprotected,
+    TargetAddressMissing,
+    TargetPiErrors,
 
     DriverUnchecked,
     KeyUnchecked,

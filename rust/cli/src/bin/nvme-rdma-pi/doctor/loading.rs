@@ -7,16 +7,19 @@ use super::{
     options::CORRECT,
     values, Id, Module, Report,
 };
-use crate::side::{Side, HOST};
+use crate::side::{Side, HOST, TARGET};
 use tools::system;
 
-fn is_our_parameter(word: &Word) -> bool {
-    values::find(&HOST, &word.name).is_some()
+/// The first side whose module has that parameter.
+fn owner(word: &Word) -> Option<&'static Side> {
+    [&HOST, &TARGET]
+        .into_iter()
+        .find(|side| values::find(side, &word.name).is_some())
 }
 
 /// Checks an `options` line for a module that is none of ours.
 fn check_other_module(report: &mut Report, line: &Line, release: &str) {
-    for word in modprobe::words(&line.rest).filter(is_our_parameter) {
+    for word in modprobe::words(&line.rest).filter(|word| owner(word).is_some()) {
         let module = Module::find(&line.module, release).ok().flatten();
         let cause = match module {
             None => "there is no such module; the name must be exact, with no '.ko' or wildcard",
@@ -75,12 +78,12 @@ fn check_command(report: &mut Report, line: &Line) {
 fn check_kernel_arguments(report: &mut Report) {
     let arguments = system::read::<String>("/proc/cmdline").unwrap_or_default();
     for word in modprobe::words(&arguments) {
-        if is_our_parameter(&word) {
+        if let Some(side) = owner(&word) {
             report.problem(
                 Id::WrongModule,
                 &format!("'{}' on the kernel's command line is ignored", word.text),
                 "it names no module",
-                &format!("write it as {}.{}", HOST.module, word.text),
+                &format!("write it as {}.{}", side.module, word.text),
             );
         }
         let banned = word.value.filter(|_| word.name == "module_blacklist");

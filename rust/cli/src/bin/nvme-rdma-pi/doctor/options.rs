@@ -61,14 +61,15 @@ fn explain_unknown(side: &Side, word: &Word) -> (String, String) {
 /// Applies one word of an `options` line to `values`, and reports what is wrong with it.
 fn set(values: &mut Values, side: &Side, module: &str, word: &Word, report: &mut Report) {
     let option = format!("the option '{}' of {module}", word.text);
-    let is_stock = module == side.driver && side.stock_parameters.contains(&&*word.name);
-    if is_stock || COMMON.contains(&&*word.name) {
+    if COMMON.contains(&&*word.name) {
         return;
     }
+    let stock = values::find_stock(side, &word.name).filter(|_| module == side.driver);
+    let is_stock = stock.is_some();
     // Of our parameters, the driver itself takes only the host's switch.
-    let parameter = values::find(side, &word.name);
-    let Some(parameter) = parameter.filter(|p| module == side.module || p.name == PI_ENABLE.name)
-    else {
+    let ours = values::find(side, &word.name);
+    let ours = ours.filter(|p| module == side.module || p.name == PI_ENABLE.name);
+    let Some(parameter) = stock.or(ours) else {
         let (cause, fix) = explain_unknown(side, word);
         return report.problem(
             Id::OptionIgnored,
@@ -79,6 +80,7 @@ fn set(values: &mut Values, side: &Side, module: &str, word: &Word, report: &mut
     };
     let name = parameter.name;
     let value = match parameter.canonical(word.value) {
+        Ok(_) if is_stock => return,
         Ok(value) => value,
         Err(why) => {
             let what = format!("{option} keeps the module from loading");

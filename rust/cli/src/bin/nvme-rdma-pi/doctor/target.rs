@@ -2,8 +2,9 @@
 
 //! Problems of this machine's NVMe/RDMA target.
 
-use super::{Id, Report};
+use super::{report::Level, Id, Report, RECENT_S};
 use crate::{
+    export::Gap,
     host::Host,
     side::Driver,
     target::{Port, Subsystem, Target},
@@ -33,9 +34,51 @@ fn switch_on(target: &Target, port: &Port) -> String {
     }
 }
 
+/// The cause of a gap, and its fix.
+fn explain(gap: Gap, target: &Target, port: &Port, subsystem: &Subsystem) -> (String, String) {
+    let (cause, fix) = match gap {
+        Gap::Passthru => (
+            "it is a passthru subsystem, for which nvmet hides all metadata",
+            "export the controller's disks as namespaces of an ordinary subsystem",
+        ),
+        Gap::BufferedIo => (
+            "buffered_io is 1, and the page cache holds no tuples",
+            "disable the namespace, set buffered_io to 0, and enable it again",
+        ),
+        Gap::ExtendedBlocks => (
+            "it has no integrity profile, as with a drive that is formatted with extended blocks, \
+             so Linux cannot pass it tuples",
+            "move the data off it and format it with separate metadata (nvme format --ms=0); or \
+             set protect_plain=Y, which protects as far as this machine",
+        ),
+        Gap::Zoned => (
+            "it is zoned, and its metadata is not just one 8-byte tuple",
+            "move the data off it, and format it with 8 bytes of metadata",
+        ),
+        Gap::StockDriver => (
+            "the nvmet-rdma that is loaded exports only metadata that is one 8-byte tuple",
+            "install and load our nvmet-rdma, which converts any format",
+        ),
+        Gap::NoEngine => (
+            "pi_engine is offload, and a host is connected through an adapter without integrity \
+             handover",
+            "set pi_engine=auto, and have that host connect again",
+        ),
+        Gap::Switch => {
+            let agree = port.pi_enable == subsystem.pi_enable;
+            let start = if agree { "" } else { "the switches disagree: " };
+            return (
+                start.to_owned() + &switches(port, subsystem),
+                switch_on(target, port),
+            );
+        }
+    };
+    (cause.to_owned(), fix.to_owned())
+}
+
 fn check_export(report: &mut Report, target: &Target, port: &Port, subsystem: &Subsystem) {
     let place = format!("{} on port {}", subsystem.nqn, port.id);
-    let unprotected: Vec<_> = subsystem.unprotected_on(port).collect();
+    let unprotected: Vec<_> = target.gaps(port, subsystem).collect();
     if unprotected.is_empty() && port.pi_enable != subsystem.pi_enable {
         report.note(
             Id::TargetSwitchesDisagree,
@@ -44,22 +87,28 @@ fn check_export(report: &mut Report, target: &Target, port: &Port, subsystem: &S
             &format!("if it should have PI, {}", switch_on(target, port)),
         );
     }
-    for namespace in unprotected {
-        let (cause, fix) = match (namespace.buffered_io, port.pi_enable == subsystem.pi_enable) {
-            (true, _) => (
-                "buffered_io is 1, and the page cache holds no tuples".to_owned(),
-                "disable the namespace, set buffered_io to 0, and enable it again".to_owned(),
-            ),
-            (_, true) => (switches(port, subsystem), switch_on(target, port)),
-            (_, false) => (
-                format!("the switches disagree: {}", switches(port, subsystem)),
-                switch_on(target, port),
-            ),
-        };
+    for (namespace, gap) in unprotected {
+        let (cause, fix) = explain(gap, target, port, subsystem);
         let (device, nsid) = (&namespace.device, namespace.nsid);
         let what = format!("{device} has PI but is exported without it, as NSID {nsid} of {place}");
         report.problem(Id::TargetUnprotected, &what, &cause, &fix);
     }
+}
+
+fn check_damage(report: &mut Report, target: &Target) -> Option<()> {
+    let pi = target.pi.as_ref()?;
+    let last = pi.last_error.as_ref()?;
+    report.add(
+        Level::problem_if(last.age_s <= RECENT_S),
+        Id::TargetPiErrors,
+        "PI has caught damaged data on this target",
+        &pi.describe()?,
+        match &*last.command {
+            "write" => "the write was refused; check that host, its adapter and the way from it",
+            _ => "the drive gave that block; write it again from a good copy, and check the drive",
+        },
+    );
+    Some(())
 }
 
 fn summarise(report: &mut Report, target: &Target) {
@@ -84,9 +133,25 @@ fn summarise(report: &mut Report, target: &Target) {
 }
 
 pub fn check(report: &mut Report, target: Target, host: &Host) {
+    for port in target.ports.iter().filter(|port| port.lacks_address()) {
+        report.problem(
+            Id::TargetAddressMissing,
+            &format!("port {} at {} serves nothing", port.id, port.address),
+            "no interface of this machine has that address",
+            match port.subsystems.is_empty() {
+                true => {
+                    "add the address or correct addr_traddr, and put the subsystems on the port"
+                }
+                false => {
+                    "add the address, and then take the subsystems off the port and put them back"
+                }
+            },
+        );
+    }
     for (port, subsystem) in target.exports() {
         check_export(report, &target, port, subsystem);
     }
+    check_damage(report, &target);
     // On a healthy host the report stays one line, even if that host serves a target too.
     if host.controllers.is_empty() && !target.ports.is_empty() {
         summarise(report, &target.with_mrs());

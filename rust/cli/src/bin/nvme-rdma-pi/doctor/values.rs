@@ -6,8 +6,8 @@ use crate::side::{Side, HOST};
 use anyhow::{anyhow, bail, ensure, Context, Result};
 use pi_rules::Rules;
 use pi_settings::{
-    EngineChoice, Pools, Word, MR_IDLE_MS, MR_POOLS, MR_RESERVE, MR_RESERVE_RANGE, PI_ENABLE,
-    PI_ENGINE, PI_RULES,
+    EngineChoice, Pools, WireFormat, Word, MR_IDLE_MS, MR_POOLS, MR_RESERVE, MR_RESERVE_RANGE,
+    PI_ENABLE, PI_ENGINE, PI_RULES, PROTECT_PLAIN, WIRE_FORMAT,
 };
 
 pub struct Parameter {
@@ -17,7 +17,7 @@ pub struct Parameter {
     read: fn(&str) -> Result<String>,
 }
 
-/// The parameters of a side's module. The host has all that there are.
+/// The parameters of a side's module.
 pub fn parameters(side: &Side) -> Vec<Parameter> {
     let new = |name, default: &dyn ToString, read| Parameter {
         name,
@@ -39,8 +39,36 @@ pub fn parameters(side: &Side) -> Vec<Parameter> {
     if *side == HOST {
         all.push(new(PI_ENABLE.name, &shown(PI_ENABLE.default), boolean));
         all.push(new(PI_RULES.name, &PI_RULES.default, rules));
+    } else {
+        all.push(new(
+            WIRE_FORMAT.name,
+            &WIRE_FORMAT.default.name(),
+            word::<WireFormat>,
+        ));
+        all.push(new(
+            PROTECT_PLAIN.name,
+            &shown(PROTECT_PLAIN.default),
+            boolean,
+        ));
     }
     all
+}
+
+/// A parameter that the side's driver has, ours or stock.
+pub fn find_stock(side: &Side, name: &str) -> Option<Parameter> {
+    let new = |name, default: &str, read| Parameter {
+        name,
+        default: default.to_owned(),
+        read,
+    };
+    let all = match *side == HOST {
+        true => vec![new("register_always", "Y", boolean)],
+        false => vec![
+            new("use_srq", "N", boolean),
+            new("srq_size", "1024", srq_size),
+        ],
+    };
+    all.into_iter().find(|parameter| parameter.name == name)
 }
 
 pub fn find(side: &Side, name: &str) -> Option<Parameter> {
@@ -50,10 +78,14 @@ pub fn find(side: &Side, name: &str) -> Option<Parameter> {
 }
 
 impl Parameter {
+    fn is_boolean(&self) -> bool {
+        [shown(true), shown(false)].contains(&&*self.default)
+    }
+
     /// Returns the value as sysfs would show it, or the reason why the module would refuse it.
     pub fn canonical(&self, value: Option<&str>) -> Result<String> {
         // A boolean's bare name turns it on.
-        let bare = (self.name == PI_ENABLE.name).then_some(shown(true));
+        let bare = self.is_boolean().then_some(shown(true));
         let value = value
             .or(bare)
             .context("it needs a value, with no space around the '='")?;
@@ -70,7 +102,7 @@ impl Parameter {
             "0", "n", "no", "f", "false", "off", "disable", "disabled", "1", "y", "yes", "t",
             "true", "on", "enable", "enabled",
         ];
-        if self.name == PI_ENABLE.name {
+        if self.is_boolean() {
             let is_plain = PLAIN.contains(&&*value.to_ascii_lowercase());
             return (!is_plain).then_some("only the first letter or two of a boolean count");
         }
@@ -114,6 +146,13 @@ fn number(text: &str) -> Result<u32> {
         None => text.parse(),
     }
     .map_err(|_| anyhow!("it must be a number, with no unit, of at most {}", u32::MAX))
+}
+
+/// The driver first reads it as a decimal number, and then as any other.
+fn srq_size(text: &str) -> Result<String> {
+    let is_enough = text.parse::<u32>().is_ok_and(|size| size >= 256);
+    ensure!(is_enough, "it must be a decimal number, 256 or more");
+    Ok(number(text)?.to_string())
 }
 
 fn reserve(text: &str) -> Result<String> {

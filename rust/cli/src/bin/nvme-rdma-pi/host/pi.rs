@@ -5,7 +5,7 @@
 use pi_settings::{MR_IDLE_MS, MR_RESERVE};
 use serde::Serialize;
 use std::{ops::RangeInclusive, path::Path};
-use tools::system::read;
+use tools::system::{field, read};
 
 /// Each field is a file of the same name.
 #[derive(Serialize)]
@@ -76,11 +76,7 @@ pub struct LastError {
 impl LastError {
     /// Reads a line of `key=value` words. An empty line means that there has been no error.
     fn parse(line: &str) -> Option<Self> {
-        let text = |key: &str| {
-            let mut words = line.split_whitespace();
-            words.find_map(|word| Some(word.strip_prefix(key)?.strip_prefix('=')?.to_owned()))
-        };
-        let number = |key| text(key)?.parse().ok();
+        let (text, number) = (|key| field(line, key), |key| field(line, key));
         (!line.is_empty()).then(|| Self {
             disk: text("disk"),
             nsid: number("nsid"),

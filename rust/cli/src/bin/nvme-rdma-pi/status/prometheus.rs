@@ -234,7 +234,52 @@ fn add_target(out: &mut Metrics, target: &Target) {
         "Namespaces whose backing device has PI that this port does not export.",
         target.exports().map(|(port, subsystem)| {
             let labels = vec![("port", &*port.id), ("subsystem", &subsystem.nqn)];
-            (labels, subsystem.unprotected_on(port).count())
+            (labels, target.gaps(port, subsystem).count())
+        }),
+    );
+    let gaps = target.exports().flat_map(|(port, subsystem)| {
+        let gaps = target.gaps(port, subsystem);
+        gaps.map(move |(namespace, gap)| (port, subsystem, namespace.nsid.to_string(), gap))
+    });
+    out.family(
+        "target_unprotected_namespace_info",
+        "One of those namespaces, with the cause.",
+        gaps.collect::<Vec<_>>()
+            .iter()
+            .map(|(port, subsystem, nsid, gap)| {
+                let place = [("port", &*port.id), ("subsystem", &subsystem.nqn)];
+                ([place, [("nsid", nsid), ("cause", gap.name())]].concat(), 1)
+            }),
+    );
+    let checks = target.pi.iter().flat_map(|pi| {
+        [
+            ("guard", pi.guard_errors),
+            ("reftag", pi.reftag_errors),
+            ("apptag", pi.apptag_errors),
+        ]
+    });
+    out.family(
+        "target_errors_total",
+        "Commands that failed a PI check at the target.",
+        checks.map(|(check, count)| (vec![("check", check)], count)),
+    );
+    let last = target.pi.as_ref().and_then(|pi| pi.last_error.as_ref());
+    let last = last.map(|last| (last, last.nsid.to_string(), last.block.to_string()));
+    out.family(
+        "target_last_error_age_seconds",
+        "The time since a command last failed a PI check at the target, and which it was.",
+        last.as_ref().map(|(last, nsid, block)| {
+            let place = [
+                ("subsystem", &*last.subsystem),
+                ("nsid", nsid),
+                ("block", block),
+            ];
+            let who = [
+                ("host", &*last.host),
+                ("command", &last.command),
+                ("check", &last.check),
+            ];
+            ([place, who].concat(), last.age_s)
         }),
     );
 }

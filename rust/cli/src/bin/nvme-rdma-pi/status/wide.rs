@@ -3,6 +3,7 @@
 //! The tables of `status --wide`. Scripts read the host's two, so their columns never change.
 
 use crate::{
+    export::Coverage,
     host::{Controller, Host, Namespace, Pi},
     target::Target,
 };
@@ -95,6 +96,23 @@ pub fn render_target(target: &Target) -> Result<String> {
             "\n{}",
             table("PORTS ATTR_PI_ENABLE NSID BACKING PROFILE NQN", rows)?
         );
+    }
+
+    let mut notes = String::new();
+    for subsystem in &target.subsystems {
+        let namespaces = subsystem.namespaces.iter();
+        for namespace in namespaces.filter(|it| it.coverage == Coverage::Target) {
+            notes += &format!(
+                "NSID {} of {} is protected as far as the target; the medium is not covered.\n",
+                namespace.nsid, subsystem.nqn
+            );
+        }
+    }
+    if let Some(damage) = target.pi.as_ref().and_then(|pi| pi.describe()) {
+        notes += &format!("On this target, {damage}.\n");
+    }
+    if !notes.is_empty() {
+        text += &format!("\n{notes}");
     }
     Ok(text)
 }

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What is behind a namespace of the target, from sysfs.
+
+use nix::sys::stat::{major, minor};
+use std::{
+    fs,
+    os::unix::fs::{FileTypeExt, MetadataExt},
+    path::{Path, PathBuf},
+};
+use tools::system::{self, read};
+
+/// A file has the default: no profile and no metadata.
+#[derive(Default)]
+pub struct Backing {
+    pub profile: Option<String>,
+    /// Only NVMe drives, and what is stacked on them, tell this.
+    metadata_bytes: Option<u32>,
+    /// Whether the drive itself says so, and not one below it.
+    has_own_metadata: bool,
+    skips_verify: bool,
+    pub is_zoned: bool,
+}
+
+/// The folder in sysfs of a device's node.
+pub fn folder(node: &str) -> Option<PathBuf> {
+    let file = fs::metadata(node).ok()?;
+    let kinds = [
+        (file.file_type().is_block_device(), "block"),
+        (file.file_type().is_char_device(), "char"),
+    ];
+    let (_, kind) = kinds.into_iter().find(|(is_it, _)| *is_it)?;
+    let (major, minor) = (major(file.rdev()), minor(file.rdev()));
+    Some(format!("/sys/dev/{kind}/{major}:{minor}").into())
+}
+
+/// A partition has the properties of its disk, which is the folder above.
+fn disk(dir: &Path) -> PathBuf {
+    dir.join(if dir.join("partition").exists() {
+        ".."
+    } else {
+        "."
+    })
+}
+
+fn metadata_bytes(dir: &Path) -> Option<u32> {
+    let (own, below) = (disk(dir).join("metadata_bytes"), disk(dir).join("slaves"));
+    read(own).or_else(|| metadata_bytes(&below.join(system::list(&below).first()?)))
+}
+
+impl Backing {
+    /// Reads the block device that has this folder.
+    pub fn read(dir: &Path) -> Self {
+        let file = |name| disk(dir).join(name);
+        Self {
+            profile: read(file("integrity/format")).filter(|format| format != "none"),
+            metadata_bytes: metadata_bytes(dir),
+            has_own_metadata: read::<u32>(file("metadata_bytes")).is_some_and(|bytes| bytes != 0),
+            skips_verify: read(file("integrity/read_verify")) == Some(0),
+            is_zoned: read::<String>(file("queue/zoned")).is_some_and(|model| model != "none"),
+        }
+    }
+
+    /// Whether the block layer can pass tuples to it.
+    pub fn has_tuples(&self) -> bool {
+        self.profile
+            .as_ref()
+            .is_some_and(|name| name.contains("-DIF-"))
+    }
+
+    /// Whether it has PI that its driver has the drive add and remove. Linux gives a drive with any
+    /// other metadata either a profile or no size.
+    pub fn has_hidden_pi(&self) -> bool {
+        self.profile.is_none() && self.has_own_metadata
+    }
+
+    /// Whether its metadata is one tuple with a 16-bit CRC, which is all that nvmet itself exports.
+    pub fn is_common(&self) -> bool {
+        self.has_tuples()
+            && self
+                .profile
+                .as_ref()
+                .is_some_and(|name| name.ends_with("-CRC"))
+            && self.metadata_bytes.is_none_or(|bytes| bytes == 8)
+    }
+
+    /// Whether our target passes a host's tuples on to it.
+    pub fn stores_tuples(&self) -> bool {
+        let has_crc = self
+            .profile
+            .as_ref()
+            .is_some_and(|name| name.contains("-CRC"));
+        self.is_common() || has_crc && !self.skips_verify
+    }
+}

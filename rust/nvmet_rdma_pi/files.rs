@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The files of `/sys/devices/faux/nvmet_rdma_pi/pi/`. `sysfs-devices-nvmet-rdma-pi` has each.
+
+use crate::queue::Target;
+use kernel::{
+    fmt::{
+        self,
+        Write, //
+    },
+    sync::atomic::{
+        Atomic,
+        Relaxed, //
+    }, //
+};
+use kernel_ext::sysfs::{
+    File,
+    Files,
+    Group, //
+};
+
+fn count(out: &mut dyn Write, counter: &Atomic<u64>) -> fmt::Result {
+    write!(out, "{}", counter.load(Relaxed))
+}
+
+#[rustfmt::skip]
+static FILES: Files<Target, 5> = Files::new([
+    &File::read_only(c"guard_errors", |it, out| count(out, &it.counters.guard_errors)),
+    &File::read_only(c"reftag_errors", |it, out| count(out, &it.counters.reftag_errors)),
+    &File::read_only(c"apptag_errors", |it, out| count(out, &it.counters.apptag_errors)),
+    &File::read_only(c"last_error", |it, out| it.counters.show_last(out)),
+    &File::read_only(c"exceptions", |it, out| it.subsystems.show(out)),
+]);
+
+pub(crate) static GROUP: Group = Group::new(c"pi", &FILES);
