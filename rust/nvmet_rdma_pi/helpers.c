@@ -61,7 +61,7 @@ void rust_nvmet_admin_info(struct nvmet_req *req, struct rust_nvmet_admin_info *
 	struct nvmet_ctrl *ctrl = req->sq->ctrl;
 
 	info->has_pi = ctrl->pi_support && !nvmet_is_passthru_req(req);
-	info->is_shut_down = nvmet_cc_shn(READ_ONCE(ctrl->cc));
+	info->is_shut_down = READ_ONCE(ctrl->csts) & NVME_CSTS_SHST_CMPLT;
 	if (c->opcode != nvme_admin_identify)
 		return;
 

@@ -17,7 +17,7 @@ burst "$disk"
 expect_mrs $limit
 
 other=$(SUBSYSTEM=other connect)
-expect_pi "$other" plain_mrs=4
+expect_pi "$other" plain_mrs=2
 expect_mrs $limit
 disconnect "$other"
 
@@ -26,10 +26,10 @@ PASS=4M start_load "$disk" --iodepth=128
 wait_for has_mrs $limit
 other=$(SUBSYSTEM=other connect)
 stop_load
-expect_pi "$other" plain_mrs=4
+expect_pi "$other" plain_mrs=2
 
 # No controller loses its own reserve.
 set_param nvme_rdma_pi mr_reserve 30
 SUBSYSTEM=other refuses 'could not add' connect --duplicate-connect
-expect_pi "$greedy" plain_mrs=4
-expect_pi "$other" plain_mrs=4
+expect_pi "$greedy" plain_mrs=2
+expect_pi "$other" plain_mrs=2

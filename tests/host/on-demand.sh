@@ -10,8 +10,8 @@ trace_events grow
 TARGET_PI=1 serve 1
 ctrl=$(connect)
 plain=$(disk "$ctrl" 1)
-expect_pi "$ctrl" state=ready reason=default engine=offload mode=auto plain_mrs=4 integrity_mrs=0 software_requests=0
-expect_mrs $((2 + 4))
+expect_pi "$ctrl" state=ready reason=default engine=offload mode=auto plain_mrs=2 integrity_mrs=0 software_requests=0
+expect_mrs $((2 + 2))
 
 # The first read of a PI namespace waits for no MR, however slow the device is.
 set_param rxe_pi cmd_slots 64

@@ -23,7 +23,7 @@ check() {
 for module in nvme_rdma_pi nvmet_rdma_pi; do
 	check $module pi_engine auto any hardware ''
 	check $module mr_pools on_demand eager lazy ''
-	check $module mr_reserve 2 4 0 -1 two 4294967296
+	check $module mr_reserve 1 4 0 -1 two 4294967296
 	check $module mr_idle_ms 0 60000 -1 1s
 	expect_log " $module: pi_engine must be auto, offload, any or software"
 	expect_log " $module: mr_reserve must be a number from 1 to"

@@ -15,7 +15,7 @@ check() {
 	modprobe nvme-rdma ${2:+"$2"}
 	expect_switch "$3"
 	ctrl=$(connect)
-	expect_pi "$ctrl" "state=$([[ $3 == Y ]] && echo ready || echo off)" plain_mrs=4
+	expect_pi "$ctrl" "state=$([[ $3 == Y ]] && echo ready || echo off)" plain_mrs=2
 	disconnect "$ctrl"
 
 	set_param nvme_rdma_pi mr_pools eager

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# No command is longer on the wire than the target allows, tuples included. Only the disk that
-# has tuples pays for them.
+# No command is longer on the wire than the target allows, with its tuples if those count. Only the
+# disk that has tuples pays for them.
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
@@ -20,8 +20,11 @@ longest() {
 }
 
 head -c 1M /dev/urandom >/tmp/data
+unload nvmet_rdma
+modprobe -a nvme nvmet rdma_cm
+load_stock nvmet-rdma
 TARGET_PI=1 serve 2
-ctrl=$(connect)
+ctrl=$(connect --nr-io-queues 1 --queue-size 16)
 limit=$((4096 << $(nvme id-ctrl "/dev/$ctrl" -o json | jq .mdts)))
 disk=$(disk "$ctrl" 2)
 add_namespace lab 1
@@ -35,4 +38,11 @@ for _ in connected reset; do
 	expect "the limit of Write Zeroes" "$(queue "$disk" write_zeroes_max_bytes)" $limit
 	reset_controller "$ctrl"
 done
+remove_target
+unload nvmet_rdma
+
+# Our target takes 1 MiB, and says that tuples do not count. Only the host's MRs then limit a command.
+TARGET_PI=1 serve 2
+disk=$(disk "$(connect)" 2)
+expect "the blocks of the longest command" "$(longest write_and_compare "$disk")" $((256 * 4096 / 520 / 8 * 8))
 remove_target

@@ -14,12 +14,12 @@ tune() { echo "$2" >"/sys/class/nvme/$ctrl/pi/$1"; }
 for bad in 0 -1 many ''; do
 	refuses 'Invalid argument' tune mr_reserve "$bad"
 done
-expect_pi "$ctrl" mr_reserve=2 mr_idle_ms=0
+expect_pi "$ctrl" mr_reserve=1 mr_idle_ms=0
 
 tune mr_reserve 20
 wait_pi "$ctrl" plain_mrs 40
 wait_pi "$ctrl" integrity_mrs 40
-expect_pi "$other" mr_reserve=2 plain_mrs=4
+expect_pi "$other" mr_reserve=1 plain_mrs=2
 disconnect "$other"
 reset_controller "$ctrl"
 expect_pi "$ctrl" mr_reserve=20 plain_mrs=40

@@ -25,7 +25,7 @@ for ((limit = 1; limit < 32 + pools * 16; limit += $(size 23 1))); do
 	refusals=$((refusals + 1))
 done
 set_param nvme_rdma_pi mr_pools on_demand
-for limit in 1 2 3 4 5; do
+for limit in 1 2 3; do
 	set_param rxe_pi mr_limit $limit
 	! connect_directly $options 2>/dev/null || die "a connect succeeded with $limit MRs"
 	expect_mrs 0

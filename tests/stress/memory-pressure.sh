@@ -59,10 +59,10 @@ for case in $(size '1:2:fails 2:1:fails' '1:2:fails 2:1:fails 1:2:stalls 2:1:sta
 	$allocator 1
 	if [[ $allocator == fails ]]; then
 		# A lower reserve gives back any MR that the partition scans have added.
-		for reserve in 3 2; do
+		for reserve in 2 1; do
 			echo $reserve >"/sys/class/nvme/$first/pi/mr_reserve"
 		done
-		wait_pi "$first" plain_mrs 4
+		wait_pi "$first" plain_mrs 2
 	fi
 	swapon "$swap"
 	mount "$fs" /tmp/fs
@@ -72,7 +72,7 @@ for case in $(size '1:2:fails 2:1:fails' '1:2:fails 2:1:fails 1:2:stalls 2:1:sta
 		swap_round_trip "$(size 1 8)"
 		(($(swapped) > before + 100)) || die "nothing was swapped out"
 		expect_above "$ctrl" waits 0
-		[[ $allocator == stalls ]] || expect_pi "$ctrl" plain_mrs=4 integrity_mrs=0
+		[[ $allocator == stalls ]] || expect_pi "$ctrl" plain_mrs=2 integrity_mrs=0
 		expect_above "$ctrl" software_requests 0
 		[[ $ctrl == "$first" ]] || break
 		# The path goes while there are dirty pages.

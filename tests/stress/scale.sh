@@ -24,7 +24,7 @@ for ((n = 0; n < count; n++)); do
 	publish "s$n"
 	SUBSYSTEM=s$n connect_directly nr_io_queues=1,queue_size=16
 done
-expect_mrs $((count * (2 + 2)))
+expect_mrs $((count * (2 + 1)))
 expect "the controllers listed" "$(nvme-rdma-pi status --json | jq '[.controllers[] | select(.rdma_device == "rxe0")] | length')" "$count"
 verify "$(disk "$CTRL" 1)" --size=1M
 

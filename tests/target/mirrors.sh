@@ -35,7 +35,7 @@ for case in ours:1:auto:/dev/md7 stock:1:software:/dev/mapper/volume ours:10:sof
 	round_trip "$disk"
 	expect_data "${legs[0]}" 2
 	expect_data "${legs[1]}" 3
-	mdadm --quiet /dev/md7 --fail "${legs[0]}"
+	mdadm --quiet /dev/md7 --fail "${legs[0]}" 2>/dev/null
 	expect_data "$disk"
 
 	rm -f /tmp/own.{data,pi}

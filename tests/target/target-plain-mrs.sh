@@ -12,9 +12,9 @@ TARGET_PI=1 serve
 modprobe nvme_rdma_pi mr_pools=eager
 ctrl=$(connect --queue-size 32)
 set_param rxe_pi mr_limit 1
-# The admin queue grows a little if the scan's commands overlap.
+# An I/O queue needs two for the longest command. The admin queue grows a little if the scan's commands overlap.
 held=$(mrs_of nvmet_rdma)
-((held >= 3 * 2 && held <= 3 * 2 + 6))
+((held >= 1 + 2 * 2 && held <= 1 + 2 * 2 + 6))
 
 for nsid in 1 2; do
 	add_namespace lab $nsid

@@ -20,7 +20,7 @@ disk=$(disk "$ctrl" 2)
 wait_for has_grown
 (($(target_counter software_requests) > 0))
 expect "the commands that waited" "$(target_counter waits)" 0
-wait_for holds_mrs $((2 * 2))
+wait_for holds_mrs 2
 disconnect "$ctrl"
 wait_for holds_mrs 0
 

@@ -11,11 +11,11 @@ refuses 'depth' nvme-rdma-pi plan --controllers 1 --queues 1 --depth 0
 refuses 'offload, any or software' nvme-rdma-pi plan --controllers 1 --queues 1 --engine cpu
 large() { nvme-rdma-pi plan --controllers 48 --queues 24 --depth 128 --json "$@"; }
 expect "the plan for a large host" "$(large | jq -c '[.setups[] | [.mrs, .firmware_commands]]')" \
-	'[[296448,738816],[148992,148992],[2400,2400],[2400,2400]]'
+	'[[296448,738816],[148992,148992],[1248,1248],[1248,1248]]'
 expect "the seconds that a millisecond for each command adds" \
-	"$({ large --command-us 0; large --command-us 1000; } | jq -sc 'map([.setups[].connect_seconds]) | transpose | map(.[1] - .[0] | round)')" '[739,149,2,2]'
+	"$({ large --command-us 0; large --command-us 1000; } | jq -sc 'map([.setups[].connect_seconds]) | transpose | map(.[1] - .[0] | round)')" '[739,149,1,1]'
 share() { large --pi "$@" | jq -c '.setups[3] | [.integrity_mrs, .target_mrs, (.total_connect_seconds - .connect_seconds | round)]'; }
-expect "the stock target's share" "$(share)" '[96,296448,158]'
+expect "the stock target's share" "$(share)" '[48,296448,158]'
 expect "our target's share, in software" "$(share --target ours --engine software)" '[0,0,0]'
 
 TARGET_PI=1 serve 1 2

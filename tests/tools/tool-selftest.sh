@@ -44,7 +44,7 @@ expect "the resets" "$(log_lines 'creating 1 I/O queues')" 4
 expect "the kernel" "$(jq -r .kernel /tmp/report)" "$(uname -r)"
 policy=$(echo /sys/class/nvme-subsystem/*/"${disk##*/}")/../iopolicy
 expect_file "$policy" numa
-expect_pi "$first" mr_idle_ms=0 mr_reserve=2
+expect_pi "$first" mr_idle_ms=0 mr_reserve=1
 # The blocks that it damaged are whole again.
 dd if="$(backing_disk 2)" of=/dev/null iflag=direct bs=1M skip=8 count=1 status=none
 

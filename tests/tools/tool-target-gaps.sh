@@ -60,7 +60,7 @@ for engine in offload software; do
 		expect_target_error "^nsid=4 block=10 check=${case#*:} .* command=write subsystem=$NQN_PREFIX:lab host=[^ ]* age_s="
 	done
 	damage_block 4 9
-	refuses 'Guard Check' blocks read "$disk" 8 4 /tmp/now 13
+	refuses 'Guard Check' blocks read "$disk" 8 4 /tmp/now 5
 	expect_target_error '^nsid=4 block=9 check=guard .* command=read'
 	expect "the commands that went by software" $(($(target_counter software_requests) - before)) "$([[ $engine == software ]] && echo 4 || echo 0)"
 	disconnect "$ctrl"

@@ -17,7 +17,7 @@ disk=$(disk "$ctrl" 1)
 expect "the table" "$(nvme-rdma-pi tune --subsystem '*:lab' --reserve 20 | tr -s ' ')" "CONTROLLER MR_RESERVE MR_IDLE_MS SUBSYSTEM
 $ctrl 20 0 $NQN_PREFIX:lab"
 wait_pi "$ctrl" plain_mrs 40
-expect_pi "$other" mr_reserve=2 plain_mrs=4
+expect_pi "$other" mr_reserve=1 plain_mrs=2
 verify "$disk" --size=1M
 
 nvme-rdma-pi tune --reserve 3 --idle-ms 100 >/dev/null

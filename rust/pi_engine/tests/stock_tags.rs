@@ -83,8 +83,8 @@ fn a_misplaced_write_is_caught() {
 
 #[test]
 fn a_tag_is_no_further_behind_than_the_longest_write() {
-    for (block_size, longest) in [(512, 256), (4096, 32)] {
-        let passes = |tag| read(block_size, 1000, &[tag], true).damage.is_none();
-        assert!(passes(1001 - longest) && !passes(1000 - longest) && !passes(1001));
+    for (block_size, longest) in [(512, 2048), (4096, 256)] {
+        let passes = |tag| read(block_size, 9000, &[tag], true).damage.is_none();
+        assert!(passes(9001 - longest) && !passes(9000 - longest) && !passes(9001));
     }
 }

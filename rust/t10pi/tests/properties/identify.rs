@@ -81,6 +81,13 @@ fn every_format_is_read_and_can_be_shown_as_another() {
             );
             assert_eq!(Report::from_bits(found.to_bits() | (0xabcd << 48)), found);
 
+            // A target's own replies, for the same format as its only one.
+            let mut own = [[0; 384]; 2];
+            (own[0][8], own[0][130]) = (1, sizes.1);
+            Report::announce(found.format().ok(), &mut own[0]);
+            Report::announce_guard(width, &mut own[1]);
+            assert_eq!(report(&own).format(), found.format());
+
             for view in [
                 Format::plain(block_size),
                 Format::with_tuple(block_size, PiType::Type3, Width::Guard16),

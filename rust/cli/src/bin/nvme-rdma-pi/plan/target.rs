@@ -53,7 +53,10 @@ impl Target {
         let is_iwarp = self.device == Device::Iwarp;
         if self.driver == Driver::Ours {
             // On iWARP even the Connect command needs an MR, so each queue gets its reserve.
-            let reserves = (group.queues + 1) * u64::from(MR_RESERVE.default);
+            // With PI, the longest command needs two.
+            let reserve = u64::from(MR_RESERVE.default);
+            let least = 1 + u64::from(group.has_pi || self.pi_on_every_port);
+            let reserves = reserve + group.queues * reserve.max(least);
             return (if is_iwarp { reserves } else { 0 }, 0);
         }
         let has_pi = (group.has_pi || self.pi_on_every_port) && !is_iwarp;
