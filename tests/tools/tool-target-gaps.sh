@@ -34,6 +34,9 @@ set_param nvmet_rdma_pi protect_plain Y
 expect "the gaps that protect_plain leaves" "$(gaps)" ''
 doctor >/dev/null
 
+documented=$(sed -n "s|^What:.*$TARGET_FILES/||p" /src/Documentation/ABI/testing/* | sort)
+expect "the list of files" "$(ls $TARGET_FILES)" "$documented"
+
 for option in 'nvme-rdma register_always=2' 'nvmet-rdma srq_size=100' 'nvmet_rdma_pi wire_format=wide'; do
 	echo "options $option" >/etc/modprobe.d/test.conf
 	refuses "'${option#* }' .* keeps the module from loading" doctor
