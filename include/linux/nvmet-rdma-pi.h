@@ -59,10 +59,10 @@ static inline u32 nvmet_rdma_pi_take_over(struct ib_device *device, u32 port,
 {
 	u32 contexts = attr->cap.max_rdma_ctxs;
 	u64 wrs = rdma_rw_max_send_wr(device, port, contexts, 0);
+	u32 commands = min(contexts, attr->cap.max_send_wr);
 
-	/* However many contexts a command may need without an integrity MR, with one it needs one. */
-	wrs = max_t(u64, wrs, rdma_rw_max_send_wr(device, port, min(contexts, attr->cap.max_send_wr),
-						  attr->create_flags));
+	/* A command that has an integrity MR needs only one context, however long it is. */
+	wrs = max_t(u64, wrs, rdma_rw_max_send_wr(device, port, commands, attr->create_flags));
 	attr->cap.max_send_wr = min_t(u64, attr->cap.max_send_wr + wrs, device->attrs.max_qp_wr);
 	attr->cap.max_rdma_ctxs = 0;
 	return contexts;

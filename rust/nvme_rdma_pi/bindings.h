@@ -36,6 +36,8 @@ struct rust_nvme_ns_info {
 	bool is_claimed;
 	bool has_capacity;
 	bool has_foreign_path;
+	/* Whether multipath, the core's or a stacked one, can use another path of ours now. */
+	bool has_other_path;
 	bool is_multipath;
 	bool is_new;
 	bool is_ready;
@@ -66,6 +68,8 @@ struct rust_nvme_rq_info {
 	u16 lbatm;
 
 	bool has_ns;
+	/* Whether its sender chooses among paths, as the core's multipath and dm-multipath do. */
+	bool can_fail_over;
 	u8 lba_shift;
 	u8 path_tuple_size;
 	u8 disk_tuple_size;

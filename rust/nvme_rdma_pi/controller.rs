@@ -25,7 +25,8 @@ use crate::{
         Shape, //
     },
     route::Refusal,
-    status::Status, //
+    status::Status,
+    suspension::Watch, //
 };
 use kernel::{
     prelude::*,
@@ -65,6 +66,7 @@ use verbs::{
 #[pin_data]
 pub(crate) struct Controller {
     pub(crate) after_scan: Pin<KBox<Worker<AfterScan>>>,
+    pub(crate) watch: Pin<KBox<Worker<Watch>>>,
     pub(crate) path: Arc<Path>,
     pub(crate) status: Arc<Status>,
     #[pin]
@@ -97,6 +99,7 @@ impl Controller {
         let path = Path::new(ctrl, subsystem, policy)?;
         let controller = try_pin_init!(Self {
             after_scan: Worker::new(scans, static_lock_class!(), AfterScan(path.clone()))?,
+            watch: Worker::new(scans, static_lock_class!(), Watch(path.clone()))?,
             status: Arc::new(Status::new(path.instance), GFP_KERNEL)?,
             path,
             damage <- DamageLog::new(),

@@ -6,12 +6,14 @@ use crate::{
     ffi::{
         nvme::{
             Disk,
-            Request, //
+            Request,
+            RequestInfo, //
         },
         trace, //
     },
     identify,
-    path::Path, //
+    path::Path,
+    route::READ, //
 };
 use core::ops::Range;
 use kernel::{
@@ -35,12 +37,54 @@ use kernel_ext::{
 };
 use pi_engine::{
     status,
+    Command,
     Damage, //
 };
 use t10pi::Field;
 
 /// The NVMe core retries a failed read at once. Within this time the same finding is one event.
 const REPEAT_MS: i64 = 5000;
+
+/// Where damage was done.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// At the target, before it sent the block.
+    Medium,
+    /// Between the two ends.
+    Path,
+    /// In memory, or by whoever made the tuples.
+    Host,
+}
+
+/// How a command was found to be damaged.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Evidence {
+    /// What the host found, on its own side of the wire.
+    pub(crate) damage: Option<Damage>,
+    /// Whether the target reported the failure.
+    pub(crate) by_target: bool,
+    /// Whether the host checked the blocks as they crossed the wire, and so saw what the target
+    /// did. If not, any `damage` is a difference between those and the request's memory.
+    pub(crate) saw_wire: bool,
+}
+
+impl Evidence {
+    /// A block was damaged before the first end that found it so, and after one that found it good.
+    pub(crate) fn origin(&self, info: &RequestInfo, field: Field) -> Origin {
+        let target_checks = info.control & Command::check_bit(field) != 0;
+        match (info.opcode == READ, self.by_target) {
+            (true, true) => Origin::Medium,
+            (true, false) if !self.saw_wire => Origin::Host,
+            (true, false) if target_checks => Origin::Path,
+            (true, false) => Origin::Medium,
+            // The host leaves application tags to the target.
+            (false, true) if self.saw_wire && self.damage.is_none() && field != Field::AppTag => {
+                Origin::Path
+            }
+            (false, _) => Origin::Host,
+        }
+    }
+}
 
 /// What is known of one failed check.
 #[derive(Clone)]
@@ -54,6 +98,9 @@ struct Finding {
     values: Option<(u64, u64)>,
     /// Whether the target reported the failure. If not, only the host saw it.
     by_target: bool,
+    origin: Origin,
+    /// The N of its path's `nvmeN`.
+    instance: i32,
 }
 
 impl Finding {
@@ -66,7 +113,8 @@ impl Finding {
     }
 
     fn repeats(&self, other: &Self) -> bool {
-        (self.nsid, &self.blocks, self.field) == (other.nsid, &other.blocks, other.field)
+        let key = |it: &Self| (it.nsid, it.blocks.clone(), it.field, it.origin);
+        key(self) == key(other)
     }
 }
 
@@ -84,7 +132,12 @@ impl fmt::Display for Finding {
             Some((expected, actual)) => write!(f, "expected={expected:#x} actual={actual:#x} "),
             None => write!(f, "blocks={} ", end.saturating_sub(start)),
         }?;
-        f.write_fmt(fmt!("found_by={}", self.found_by()))
+        f.write_fmt(fmt!("found_by={} where=", self.found_by()))?;
+        match self.origin {
+            Origin::Medium => f.write_str("medium"),
+            Origin::Path => write!(f, "nvme{}", self.instance),
+            Origin::Host => f.write_str("host"),
+        }
     }
 }
 
@@ -110,18 +163,12 @@ impl DamageLog {
         })
     }
 
-    /// Reports the request if its status is that of a failed check. Any context.
+    /// Reports the request if its status is that of a failed check, and says where the damage was
+    /// done. Any context.
     #[inline]
-    pub(crate) fn report(
-        &self,
-        path: &Path,
-        rq: &Request,
-        damage: Option<Damage>,
-        by_target: bool,
-    ) {
-        let (info, Some(field)) = (rq.info(), status::field(rq.status())) else {
-            return;
-        };
+    pub(crate) fn report(&self, path: &Path, rq: &Request, evidence: Evidence) -> Option<Origin> {
+        let (info, field) = (rq.info(), status::field(rq.status())?);
+        let (origin, damage) = (evidence.origin(info, field), evidence.damage);
         let all = (0, u64::from(info.length).saturating_add(1));
         let (first, count) = damage.map_or(all, |it| (it.block as u64, 1));
         let start = info.slba.saturating_add(first);
@@ -131,9 +178,12 @@ impl DamageLog {
             blocks: start..start.saturating_add(count),
             field,
             values: damage.map(|it| (it.mismatch.expected, it.mismatch.actual)),
-            by_target,
+            by_target: evidence.by_target,
+            origin,
+            instance: path.instance,
         };
         self.record(path, finding);
+        Some(origin)
     }
 
     fn record(&self, path: &Path, finding: Finding) {
@@ -181,10 +231,12 @@ impl DamageLog {
         let Some((finding, time)) = self.last.lock().clone() else {
             return Ok(());
         };
+        let age_ms = now_ms().saturating_sub(time);
         out.write_fmt(fmt!(
-            "{} age_s={}",
+            "{} age_ms={} age_s={}",
             finding,
-            now_ms().saturating_sub(time) / 1000
+            age_ms,
+            age_ms / 1000
         ))
     }
 }

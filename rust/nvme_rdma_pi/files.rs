@@ -101,7 +101,7 @@ fn store_idle_ms(ctrl: &Controller, text: &CStr) -> Result {
 }
 
 #[rustfmt::skip]
-pub(crate) static FILES: Files<Controller, 21> = Files::new([
+pub(crate) static FILES: Files<Controller, 22> = Files::new([
     &File::read_only(c"state", |it, out| show(out, it.state())),
     &File::read_only(c"reason", |it, out| show(out, it.path.policy().decision().1.name())),
     &File::read_only(c"engine", |it, out| show(out, it.path.policy().decision().0.name())),
@@ -120,6 +120,7 @@ pub(crate) static FILES: Files<Controller, 21> = Files::new([
     &File::read_only(c"reftag_errors", |it, out| count(out, &it.damage.reftag_errors)),
     &File::read_only(c"apptag_errors", |it, out| count(out, &it.damage.apptag_errors)),
     &File::read_only(c"last_error", |it, out| it.damage.show_last(out)),
+    &File::read_only(c"suspended", |it, out| show(out, u8::from(it.path.suspension.is_on()))),
     &File::read_only(c"lost_nsids", |it, out| nsids(out, it, |_, it| it.is(Flag::LostPi))),
     &File::read_only(c"blocked_nsids", |it, out| nsids(out, it, Path::is_blocked)),
     &File::read_only(c"formats", |it, out| formats(out, &it.path)),

@@ -83,6 +83,17 @@ static struct nvme_ns *find_ns(struct nvme_ctrl *ctrl, u32 nsid)
 	return NULL;
 }
 
+static bool is_usable(struct nvme_ns *ns)
+{
+#ifdef CONFIG_NVME_MULTIPATH
+	if (ns->ana_state != NVME_ANA_OPTIMIZED && ns->ana_state != NVME_ANA_NONOPTIMIZED)
+		return false;
+#endif
+	return nvme_ctrl_state(ns->ctrl) == NVME_CTRL_LIVE && test_bit(NVME_NS_READY, &ns->flags) &&
+	       !test_bit(NVME_NS_ANA_PENDING, &ns->flags) &&
+	       (ns->head->disk || READ_ONCE(ns->disk->part0->bd_holders));
+}
+
 static void describe(struct nvme_ns *ns, struct rust_nvme_ns_info *info)
 {
 	struct queue_limits *path = &ns->queue->limits, *disk = &shown_disk(ns)->queue->limits;
@@ -103,8 +114,12 @@ static void describe(struct nvme_ns *ns, struct rust_nvme_ns_info *info)
 	info->is_shared = head->shared;
 
 	guard(srcu)(&head->srcu);
-	list_for_each_entry_srcu(other, &head->list, siblings, srcu_read_lock_held(&head->srcu))
-		info->has_foreign_path |= other->ctrl->ops != ns->ctrl->ops;
+	list_for_each_entry_srcu(other, &head->list, siblings, srcu_read_lock_held(&head->srcu)) {
+		if (other->ctrl->ops != ns->ctrl->ops)
+			info->has_foreign_path = true;
+		else if (other != ns && is_usable(other))
+			info->has_other_path = true;
+	}
 }
 
 bool rust_nvme_ns_info(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme_ns_info *info)
@@ -219,6 +234,7 @@ void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info)
 		return;
 
 	info->has_ns = true;
+	info->can_fail_over = rq->cmd_flags & (ns->head->disk ? REQ_NVME_MPATH : REQ_FAILFAST_TRANSPORT);
 	info->lba_shift = ns->head->lba_shift;
 	info->path_tuple_size = profile->metadata_size;
 	info->disk_tuple_size = shown_disk(ns)->queue->limits.integrity.metadata_size;

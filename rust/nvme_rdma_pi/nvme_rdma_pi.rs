@@ -35,6 +35,7 @@ mod queue;
 mod record;
 mod route;
 mod status;
+mod suspension;
 #[cfg(CONFIG_RDMA_PI_KUNIT_TEST)]
 mod tests;
 mod transfer;

@@ -13,6 +13,7 @@ use crate::{
         Record, //
     },
     route::Terms,
+    suspension::Suspension,
     view::{
         Offer,
         View, //
@@ -69,6 +70,7 @@ pub(crate) struct Path {
     /// The most bytes in a command on the present connection, metadata included.
     max_wire: Atomic<usize>,
     hold_until: Atomic<i64>,
+    pub(crate) suspension: Suspension,
     #[pin]
     records: Map,
 }
@@ -86,6 +88,7 @@ impl Path {
             accepts_stock_tags: Atomic::new(false),
             max_wire: Atomic::new(0),
             hold_until: Atomic::new(0),
+            suspension: Suspension::new(),
             records <- Map::new(),
         });
         Arc::pin_init(path, GFP_KERNEL)
@@ -213,10 +216,13 @@ impl Path {
     /// Decides what the core should be shown. `paths` is the subsystem, locked.
     pub(crate) fn view(&self, paths: &[Arc<Self>], nsid: u32, ns: &Namespace) -> Option<View> {
         let others = paths.iter().filter(|it| it.instance != self.instance);
-        let view = self
-            .offer(nsid)?
-            .view(others.filter_map(|it| it.offer(nsid)), ns);
-        self.update(nsid, |it| it.with(Flag::HasStandIn, view.has_stand_in));
+        let mut offers = others.filter_map(|it| it.offer(nsid));
+        let view = self.offer(nsid)?.view(offers.clone(), ns);
+        let has_peer = offers.any(|it| it.serves(true));
+        self.update(nsid, |it| {
+            it.with(Flag::HasStandIn, view.has_stand_in)
+                .with(Flag::HasPeer, has_peer)
+        });
         Some(view)
     }
 

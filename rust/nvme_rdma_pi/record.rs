@@ -19,6 +19,8 @@ pub(crate) enum Flag {
     RejectsPract = 1 << 5,
     /// The log has been told of the present state.
     Announced = 1 << 6,
+    /// Another path of ours protects it.
+    HasPeer = 1 << 7,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

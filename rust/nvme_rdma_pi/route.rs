@@ -93,6 +93,25 @@ pub(crate) struct Route {
     pub(crate) plan: Option<Plan>,
 }
 
+/// Whether an internal error may be a target's word for damage that it has found in this command,
+/// as SPDK's is, and the host could find the same alone.
+pub(crate) fn may_hide_damage(info: &RequestInfo, control: u16) -> bool {
+    let others = Command::PRACT | Command::CHECK_APP_TAG;
+    info.opcode == READ && control & Command::PRINFO != 0 && control & others == 0
+}
+
+impl Route {
+    /// Asks the target for no check of such a read. The host's own then names any bad block.
+    pub(crate) fn check_on_host_alone(&mut self, info: &RequestInfo) {
+        let is_due = !info.is_passthrough && may_hide_damage(info, self.command.control);
+        if let Some(plan) = self.plan.as_mut().filter(|_| is_due) {
+            self.command.control &= !Command::PRINFO;
+            // An integrity MR checks only what the command says.
+            plan.can_offload = false;
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
     Strict,

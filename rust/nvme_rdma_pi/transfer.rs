@@ -9,6 +9,10 @@
 use crate::{
     bios,
     controller::Controller,
+    damage::{
+        Evidence,
+        Origin, //
+    },
     ffi::nvme::Request,
     path::{
         MAX_RESCANS,
@@ -49,7 +53,8 @@ use verbs::{
 
 /// A longer read is checked and copied by a worker, and not in the softirq that completes it.
 const MAX_INLINE_READ: usize = 32 << 10;
-/// A request whose length the target refuses is tried again until it has had so many retries.
+/// This module has a request tried again until it has had so many retries. The core fails one over
+/// only if it has had fewer than five.
 const MAX_RETRIES: u8 = 3;
 
 /// How a request ended. See `enum nvme_rdma_pi_outcome`.
@@ -98,6 +103,9 @@ impl Transfer {
         if !info.has_ns {
             return Ok(this);
         }
+        if !info.is_passthrough && path.stands_aside(info) {
+            return Err(EIO);
+        }
         let record = path.record(info.nsid);
         if let Some(record) = record {
             if path.is_held(record) {
@@ -113,6 +121,10 @@ impl Transfer {
         let format = record.and_then(|it| it.report.format().ok());
         let route = route::choose(info, format, bios::metadata(rq), &path.terms());
         let mut route = route.map_err(|refusal| ctrl.refuse(rq, refusal))?;
+        // A request keeps its last status when it is tried again.
+        if info.retries != 0 && status::code(rq.status()) == status::INTERNAL {
+            route.check_on_host_alone(info);
+        }
         (this.plan, this.control) = (route.plan, info.control);
 
         if let Some(plan) = &route.plan {
@@ -264,9 +276,20 @@ impl Transfer {
         }
         let by_target = status::field(from_target).is_some();
         let Some(plan) = &self.plan else {
-            ctrl.damage.report(path, rq, None, by_target);
+            let evidence = Evidence {
+                by_target,
+                ..Evidence::default()
+            };
+            ctrl.damage.report(path, rq, evidence);
             return Next::Complete;
         };
+        let can_retry = !info.is_passthrough && info.retries < MAX_RETRIES;
+        if status::code(from_target) == status::INTERNAL
+            && can_retry
+            && route::may_hide_damage(info, info.control)
+        {
+            return Next::Requeue(0);
+        }
 
         let is_delivery = info.opcode == READ && from_target == 0;
         let just = |damage| Findings {
@@ -298,9 +321,26 @@ impl Transfer {
             return Next::Requeue(0);
         }
         if let Some(damage) = damage {
-            rq.set_status(status::of(damage.mismatch.field));
+            // A read that was repeated without the target's checks has had its answer.
+            let is_final = info.retries != 0 && info.control & Command::PRINFO == 0;
+            let flags = if is_final { status::DO_NOT_RETRY } else { 0 };
+            rq.set_status(status::of(damage.mismatch.field) | flags);
         }
-        ctrl.damage.report(path, rq, damage, by_target);
+        let saw_wire = info.opcode != READ || !is_in_memory;
+        let evidence = Evidence {
+            damage,
+            by_target,
+            saw_wire,
+        };
+        if ctrl.damage.report(path, rq, evidence) == Some(Origin::Path) {
+            if path.blame(info, !can_retry && !info.is_passthrough) {
+                ctrl.watch.kick();
+            }
+            // The core would not retry a request of dm-multipath's.
+            if can_retry {
+                return Next::Requeue(0);
+            }
+        }
 
         let is_served = rq.status() == 0;
         for (counter, is_due) in [

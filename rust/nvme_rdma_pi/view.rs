@@ -37,7 +37,7 @@ pub(crate) struct View {
 }
 
 impl Offer {
-    fn serves(&self, needs_pi: bool) -> bool {
+    pub(crate) fn serves(&self, needs_pi: bool) -> bool {
         let format = self.report.format();
         format.is_ok_and(|it| !(needs_pi || self.is_strict) || it.has_pi() && self.has_engine)
     }

@@ -125,7 +125,12 @@ impl Counters {
         let Some((finding, time)) = self.last.lock().clone() else {
             return Ok(());
         };
-        let age_s = now_ms().saturating_sub(time) / 1000;
-        out.write_fmt(fmt!("{} age_s={}", finding, age_s))
+        let age_ms = now_ms().saturating_sub(time);
+        out.write_fmt(fmt!(
+            "{} age_ms={} age_s={}",
+            finding,
+            age_ms,
+            age_ms / 1000
+        ))
     }
 }

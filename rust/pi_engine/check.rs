@@ -6,7 +6,8 @@ use crate::command::Layout;
 use t10pi::{
     Field,
     Mismatch,
-    WideTuple, //
+    WideTuple,
+    Width, //
 };
 
 /// The tuple of a block that the peer has yet to fill. It fails whatever the checks are.
@@ -21,7 +22,16 @@ const MAX_STOCK_WRITE: usize = 1 << 20;
 
 /// So many blocks in a row that are each the same distance from their tags were misplaced. Stock
 /// writes leave that only if as many of them overlapped, each one block before the last.
-const MISPLACED_RUN: usize = 8;
+pub const MISPLACED_RUN: usize = 8;
+
+/// How many blocks a wrong reference tag is behind, if the stock drivers could have stored it.
+///
+/// They give every block of a PRACT write the reference tag of its first.
+pub fn stock_distance(mismatch: Mismatch<u64>, block_size: usize, width: Width) -> Option<u64> {
+    let behind = mismatch.expected.wrapping_sub(mismatch.actual) & width.ref_tag_mask();
+    let is_near = behind.saturating_mul(block_size as u64) < MAX_STOCK_WRITE as u64;
+    (mismatch.field == Field::RefTag && is_near).then_some(behind)
+}
 
 /// A block that failed its check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,16 +87,13 @@ impl Checker {
 
     /// Returns the damage that stands, unless the stock drivers could have stored that tag.
     ///
-    /// They give every block of a PRACT write the reference tag of its first. Later writes may
-    /// have replaced any of those blocks, so each is judged by how far its tag is behind it.
+    /// Later writes may have replaced any of a write's blocks, so each is judged by itself.
     fn excuse(&mut self, layout: &Layout, damage: Damage) -> Option<Damage> {
         let Damage { block, mismatch } = damage;
-        let mask = layout.scheme.width.ref_tag_mask();
-        let behind = mismatch.expected.wrapping_sub(mismatch.actual) & mask;
-        let is_near = behind.saturating_mul(layout.wire.block_size as u64) < MAX_STOCK_WRITE as u64;
-        if !layout.accepts_stock_tags || mismatch.field != Field::RefTag || !is_near {
+        let behind = stock_distance(mismatch, layout.wire.block_size, layout.scheme.width);
+        let Some(behind) = behind.filter(|_| layout.accepts_stock_tags) else {
             return Some(damage);
-        }
+        };
         let (first, _, len) = self.run.insert(match self.run {
             Some((first, distance, len))
                 if (distance, first.block.saturating_add(len)) == (behind, block) =>

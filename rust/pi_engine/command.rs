@@ -35,6 +35,11 @@ pub mod status {
         [0x002, BAD_LENGTH, 0x181].contains(&code(status))
     }
 
+    /// Whether `status` says that the command did not get through its path.
+    pub fn is_of_path(status: u16) -> bool {
+        code(status) >> 8 == 3
+    }
+
     /// A status without its flags.
     pub fn code(status: u16) -> u16 {
         status & 0x7ff
@@ -79,6 +84,15 @@ impl Command {
     pub const CHECK_REF_TAG: u16 = 1 << 10;
     /// Those four bits.
     pub const PRINFO: u16 = 0xf << 10;
+
+    /// The bit that asks for a check of that field.
+    pub fn check_bit(field: Field) -> u16 {
+        match field {
+            Field::Guard => Self::CHECK_GUARD,
+            Field::RefTag => Self::CHECK_REF_TAG,
+            Field::AppTag => Self::CHECK_APP_TAG,
+        }
+    }
 
     /// Whether [`Command::PRACT`] is set.
     #[inline]

@@ -39,8 +39,10 @@ pub use bounce::{
     Reserve, //
 };
 pub use check::{
+    stock_distance,
     Damage,
-    Findings, //
+    Findings,
+    MISPLACED_RUN, //
 };
 pub use command::{
     status,

@@ -188,3 +188,40 @@ read_overlapping() {
 map_disk() { dmsetup create "$1" --noudevsync --table "$2" && dmsetup mknodes; }
 
 unmap_disk() { dmsetup remove --retry --noudevsync "$@" && dmsetup mknodes; }
+
+# two_paths: NSID 2 by two controllers, left in BAD and GOOD. Only BAD's packets cross the cable,
+# where `damage_packets 0` spoils its reads and `damage_packets 1` its writes.
+two_paths() {
+	add_cable
+	add_link 1
+	TARGET_PI=1 serve 2
+	head -c 65536 /dev/zero | tr '\0' A >/tmp/letters
+	connect_paths
+}
+
+# shellcheck disable=SC2034 # The callers use them.
+connect_paths() {
+	BAD=$(connect --host-traddr "$(link_address 1)" --nr-io-queues 1 --queue-size 16)
+	disk "$BAD" 2 >/dev/null
+	GOOD=$(connect --host-traddr "$(link_address 0)" --nr-io-queues 1 --queue-size 16 --duplicate-connect)
+	disk "$GOOD" 2 >/dev/null
+}
+
+write_letters() { dd if=/tmp/letters of="$1" bs=8k oflag=direct status=none; }
+
+read_letters() { dd if="$1" bs=8k count=8 iflag=direct status=none | cmp - /tmp/letters; }
+
+# expect_healed DISK: a read on BAD is damaged, and succeeds when it is tried again. The delay gives
+# the time to mend the cable in between.
+expect_healed() {
+	local before
+	before=$(pi "$BAD" guard_errors)
+	tc qdisc add dev lab1 root netem delay 700ms
+	damage_packets 0
+	dd if="$1" of=/tmp/read bs=8k count=1 iflag=direct status=none &
+	wait_for pi_above "$BAD" guard_errors "$before"
+	mend_packets 0
+	wait $!
+	tc qdisc del dev lab1 root
+	cmp -n 8192 /tmp/{read,letters}
+}

@@ -60,7 +60,7 @@ for engine in offload software; do
 		cp /tmp/{good,bad}.pi
 		flip /tmp/bad.pi "${case%:*}"
 		refuses 'Check Error' blocks write "$disk" 8 4 /tmp/bad 7 --cdw15=0xffff0000
-		expect_target_error "^nsid=4 block=10 check=${case#*:} .* command=write subsystem=$NQN_PREFIX:lab host=[^ ]* age_s="
+		expect_target_error "^nsid=4 block=10 check=${case#*:} .* command=write subsystem=$NQN_PREFIX:lab host=[^ ]* age_ms="
 	done
 	damage_block 4 9
 	refuses 'Guard Check' blocks read "$disk" 8 4 /tmp/now 5

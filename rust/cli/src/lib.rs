@@ -2,8 +2,10 @@
 
 //! What `nvme-rdma-pi` and `rxe_cfg` share.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+#[allow(unsafe_code)]
+pub mod ffi;
 pub mod glob;
 pub mod output;
 pub mod rdma;

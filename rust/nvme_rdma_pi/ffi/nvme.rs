@@ -113,7 +113,7 @@ impl Ctrl {
             .ok()
     }
 
-    /// A namespace that the core has finished making.
+    /// A namespace that the core has finished making. Any context.
     pub(crate) fn namespace(&self, nsid: u32) -> Option<Namespace> {
         let mut ns = Namespace::default();
         // SAFETY: The helper finds the namespace under the core's SRCU, and `ns` can be written.

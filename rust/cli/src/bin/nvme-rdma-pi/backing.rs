@@ -23,7 +23,7 @@ pub struct Backing {
 }
 
 /// The folder in sysfs of a device's node.
-pub fn folder(node: &str) -> Option<PathBuf> {
+pub fn folder(node: impl AsRef<Path>) -> Option<PathBuf> {
     let file = fs::metadata(node).ok()?;
     let kinds = [
         (file.file_type().is_block_device(), "block"),

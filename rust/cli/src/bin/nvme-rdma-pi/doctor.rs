@@ -2,11 +2,13 @@
 
 //! `doctor`: finds problems, and says how to fix each.
 
+mod damage;
 mod driver;
 mod files;
 mod id;
 mod initramfs;
 mod loading;
+mod log;
 mod modprobe;
 mod module;
 mod options;
@@ -24,11 +26,13 @@ use crate::{
     target::Target,
 };
 use anyhow::Result;
+use damage::Horizon;
 use id::Id;
 use module::Module;
 use options::Options;
 use report::Report;
 pub use rules::List as Rules;
+use std::time::SystemTime;
 use tools::output;
 
 const REBUILD_INITRAMFS: &str =
@@ -49,6 +53,9 @@ pub struct Args {
         hide_possible_values = true
     )]
     ignore: Vec<Id>,
+    /// Make a note of damage before this time, such as 'now' or '2 hours ago' [default: a day ago]
+    #[arg(long, value_name = "TIME", value_parser = damage::parse_time)]
+    since: Option<SystemTime>,
 }
 
 /// Says how to load a side's modules afresh.
@@ -86,6 +93,7 @@ fn sides_to_check(
 
 /// Prints the report, and returns the number of problems.
 pub fn run(args: &Args) -> Result<usize> {
+    let horizon = Horizon::new(args.since);
     let (host, target) = (Host::read(), Target::read());
     let release = nix::sys::utsname::uname()?;
     let release = release.release().to_string_lossy();
@@ -117,11 +125,22 @@ pub fn run(args: &Args) -> Result<usize> {
         initramfs::check(report, &configured, &release)
     });
 
-    report.attempt(Id::LogUnchecked, "connects that a rule refused", |report| {
-        refusals::check(report, &host)
-    });
+    if sides.contains(&&HOST) {
+        report.attempt(
+            Id::LogUnchecked,
+            "refused connects and past damage",
+            |report| {
+                let log = log::read()?;
+                refusals::check(report, &host, &log);
+                damage::check_log(report, &host, &log, Horizon::new(args.since));
+                Ok(())
+            },
+        );
+    }
+    damage::check_controllers(report, &host, horizon);
     storage::check(report, &host);
     if let Some(target) = target {
+        damage::check_target(report, &target, horizon);
         target::check(report, target, &host);
     }
 

@@ -18,7 +18,7 @@ use tools::{
 };
 
 mod pi;
-pub use pi::Pi;
+pub use pi::{LastError, Pi};
 
 const CLASS: &str = "/sys/class/nvme";
 const DEFAULT_PORT: u16 = 4420;

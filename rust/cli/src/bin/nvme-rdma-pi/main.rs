@@ -5,11 +5,13 @@
 #![forbid(unsafe_code)]
 
 mod backing;
+mod device;
 mod doctor;
 mod enforce;
 mod export;
 mod host;
 mod plan;
+mod scrub;
 mod selftest;
 mod side;
 mod status;
@@ -44,6 +46,8 @@ enum Command {
     Status(status::Args),
     /// Look for problems, and say how to fix each
     Doctor(doctor::Args),
+    /// Read a disk with every check on, and list its bad blocks
+    Scrub(scrub::Args),
     /// Test the adapter and the target on a scratch namespace, whose data is destroyed
     Selftest(selftest::Args),
     /// Change the MR pools of controllers that are connected
@@ -61,6 +65,7 @@ fn run(args: Args) -> Result<usize> {
         (_, Some(Command::Status(args))) => status::run(&args),
         (_, Some(Command::Tune(args))) => tune::run(&args),
         (_, Some(Command::Doctor(args))) => return doctor::run(&args),
+        (_, Some(Command::Scrub(args))) => return scrub::run(&args),
         (_, Some(Command::Selftest(args))) => return selftest::run(&args),
         (_, Some(Command::Plan(args))) => plan::run(&args),
         (_, Some(Command::Enforce(args))) => enforce::run(&args),

@@ -31,6 +31,8 @@ pub struct LastError {
     pub check: String,
     pub expected: String,
     pub actual: String,
+    #[serde(skip)]
+    pub age_ms: u64,
     pub age_s: u64,
 }
 
@@ -45,6 +47,7 @@ impl LastError {
             check: field(line, "check")?,
             expected: field(line, "expected")?,
             actual: field(line, "actual")?,
+            age_ms: field(line, "age_ms")?,
             age_s: field(line, "age_s")?,
         })
     }

@@ -2,7 +2,7 @@
 
 //! Problems of the controllers and namespaces that are connected.
 
-use super::{report::Level, rules::List, Id, Report, RECENT_S};
+use super::{report::Level, rules::List, Id, Report};
 use crate::host::{self, Controller, Host, Namespace, Pi, Protection};
 use pi_settings::{EngineChoice, Word};
 use std::{collections::BTreeMap, path::Path};
@@ -28,29 +28,6 @@ fn check_pools(report: &mut Report, controller: &Controller, pi: &Pi) {
     );
 }
 
-fn check_errors(report: &mut Report, controller: &Controller, pi: &Pi) {
-    if pi.errors() == 0 {
-        return;
-    }
-    let (guard, reftag, apptag) = (pi.guard_errors, pi.reftag_errors, pi.apptag_errors);
-    let last = pi.last_error.as_ref();
-    let place = last.and_then(|error| Some(format!("; last, {}", error.describe()?)));
-    report.add(
-        Level::problem_if(
-            last.and_then(|error| error.age_s)
-                .is_none_or(|age| age <= RECENT_S),
-        ),
-        Id::PiErrors,
-        &format!("PI has caught damaged data on {}", controller.name),
-        &format!(
-            "{guard} guard, {reftag} reference tag and {apptag} app tag checks failed{}",
-            place.unwrap_or_default()
-        ),
-        "find the blocks in the kernel's log; if the target's own reads of them fail too, the \
-         medium is damaged, and otherwise the path",
-    );
-}
-
 fn check_stock_tags(report: &mut Report, controller: &Controller, pi: &Pi) {
     if pi.stock_tags != 0 {
         report.note(
@@ -60,8 +37,8 @@ fn check_stock_tags(report: &mut Report, controller: &Controller, pi: &Pi) {
                 controller.name, pi.stock_tags
             ),
             "the stock drivers, without offload, give each block the tag of its write's first",
-            "write that data again before a 'require' or 'strict' rule, another pi_engine or an \
-             adapter with offload reads it; those take the tags for damage",
+            "run 'nvme-rdma-pi scrub --restamp tags' before a 'require' or 'strict' rule, another \
+             pi_engine or an adapter with offload reads that data; those take the tags for damage",
         );
     }
 }
@@ -293,7 +270,6 @@ pub fn check(report: &mut Report, host: &Host) {
     for controller in &host.controllers {
         if let Some(pi) = &controller.pi {
             check_pools(report, controller, pi);
-            check_errors(report, controller, pi);
             check_stock_tags(report, controller, pi);
             check_flagged(report, controller, pi);
         }

@@ -2,7 +2,7 @@
 
 //! Problems of this machine's NVMe/RDMA target.
 
-use super::{report::Level, Id, Report, RECENT_S};
+use super::{Id, Report};
 use crate::{
     export::Gap,
     host::Host,
@@ -95,22 +95,6 @@ fn check_export(report: &mut Report, target: &Target, port: &Port, subsystem: &S
     }
 }
 
-fn check_damage(report: &mut Report, target: &Target) -> Option<()> {
-    let pi = target.pi.as_ref()?;
-    let last = pi.last_error.as_ref()?;
-    report.add(
-        Level::problem_if(last.age_s <= RECENT_S),
-        Id::TargetPiErrors,
-        "PI has caught damaged data on this target",
-        &pi.describe()?,
-        match &*last.command {
-            "write" => "the write was refused; check that host, its adapter and the way from it",
-            _ => "the drive gave that block; write it again from a good copy, and check the drive",
-        },
-    );
-    Some(())
-}
-
 fn summarise(report: &mut Report, target: &Target) {
     let describe = |port: &Port| {
         format!(
@@ -151,7 +135,6 @@ pub fn check(report: &mut Report, target: Target, host: &Host) {
     for (port, subsystem) in target.exports() {
         check_export(report, &target, port, subsystem);
     }
-    check_damage(report, &target);
     // On a healthy host the report stays one line, even if that host serves a target too.
     if host.controllers.is_empty() && !target.ports.is_empty() {
         summarise(report, &target.with_mrs());

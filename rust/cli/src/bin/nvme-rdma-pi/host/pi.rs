@@ -27,6 +27,7 @@ pub struct Pi {
     pub mr_reserve: u32,
     pub mr_idle_ms: u32,
     pub starved: bool,
+    pub suspended: bool,
     pub lost_nsids: Vec<u32>,
     pub blocked_nsids: Vec<u32>,
     pub last_error: Option<LastError>,
@@ -70,12 +71,21 @@ pub struct LastError {
     pub expected: Option<String>,
     pub actual: Option<String>,
     pub found_by: Option<String>,
+    #[serde(rename = "where")]
+    pub origin: Option<String>,
+    #[serde(skip)]
+    pub age_ms: Option<u64>,
     pub age_s: Option<u64>,
 }
 
 impl LastError {
+    /// Reads the file in a controller's `pi` folder.
+    pub fn read(dir: &Path) -> Option<Self> {
+        Self::parse(&read::<String>(dir.join("last_error"))?)
+    }
+
     /// Reads a line of `key=value` words. An empty line means that there has been no error.
-    fn parse(line: &str) -> Option<Self> {
+    pub fn parse(line: &str) -> Option<Self> {
         let (text, number) = (|key| field(line, key), |key| field(line, key));
         (!line.is_empty()).then(|| Self {
             disk: text("disk"),
@@ -86,6 +96,8 @@ impl LastError {
             expected: text("expected"),
             actual: text("actual"),
             found_by: text("found_by"),
+            origin: text("where").map(|word: String| word.trim_end_matches(';').to_owned()),
+            age_ms: number("age_ms"),
             age_s: number("age_s"),
         })
     }
@@ -100,8 +112,14 @@ impl LastError {
         };
         let values = self.expected.as_ref().zip(self.actual.as_ref());
         let values = values.map(|(expected, actual)| format!(" ({actual}, not {expected})"));
+        let origin = match self.origin.as_deref() {
+            Some("medium") => ", damaged on the medium".to_owned(),
+            Some("host") => ", damaged in this host".to_owned(),
+            Some(path) => format!(", damaged on the path {path}"),
+            None => String::new(),
+        };
         Some(format!(
-            "the {finder} found a bad {check}{} in {place} of {disk}, {} s ago",
+            "the {finder} found a bad {check}{} in {place} of {disk}, {} s ago{origin}",
             values.unwrap_or_default(),
             self.age_s?
         ))
@@ -123,6 +141,7 @@ impl Pi {
             mr_reserve: read(dir.join(MR_RESERVE.name))?,
             mr_idle_ms: read(dir.join(MR_IDLE_MS.name))?,
             starved: read::<u8>(dir.join("starved"))? != 0,
+            suspended: read(dir.join("suspended")) == Some(1),
             lost_nsids: nsids("lost_nsids")?,
             blocked_nsids: nsids("blocked_nsids")?,
             last_error: LastError::parse(&read::<String>(dir.join("last_error"))?),

@@ -3,16 +3,13 @@
 //! The scratch namespace and its paths, once it is certain that nothing else uses it.
 
 use super::{blocks::Blocks, report::Verdict};
-use crate::host::{Controller, Host, Namespace, Pi, Protection};
-use anyhow::{bail, ensure, Context, Result};
-use nix::{
-    errno::Errno,
-    fcntl::OFlag,
-    sys::stat::{major, minor},
+use crate::{
+    device::{find, open_exclusively},
+    host::{Controller, Host, Namespace, Pi, Protection},
 };
+use anyhow::{bail, ensure, Context, Result};
 use std::{
-    fs::{self, File},
-    os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
+    fs,
     path::{Path, PathBuf},
 };
 use tools::system::{program, read, run};
@@ -108,26 +105,6 @@ pub struct Scratch {
     pub blocks: Blocks,
 }
 
-/// The disk's folder in sysfs, whatever link or node leads to it.
-fn find(device: &Path) -> Result<PathBuf> {
-    let metadata = fs::metadata(device)?;
-    ensure!(
-        metadata.file_type().is_block_device(),
-        "it is not a block device"
-    );
-    let number = metadata.rdev();
-    let dir = fs::canonicalize(format!(
-        "/sys/dev/block/{}:{}",
-        major(number),
-        minor(number)
-    ))?;
-    ensure!(
-        !dir.join("partition").exists(),
-        "it is a partition, and not a whole namespace"
-    );
-    Ok(dir)
-}
-
 fn find_paths(disk: &str) -> Result<Vec<NvmePath>> {
     let Host {
         controllers,
@@ -159,22 +136,6 @@ fn find_paths(disk: &str) -> Result<Vec<NvmePath>> {
     Ok(paths)
 }
 
-/// Opens the disk so that it can be neither mounted nor held until the file is closed.
-fn open_exclusively(device: &Path) -> Result<File> {
-    let flags = (OFlag::O_EXCL | OFlag::O_DIRECT).bits();
-    match File::options()
-        .read(true)
-        .write(true)
-        .custom_flags(flags)
-        .open(device)
-    {
-        Err(error) if error.raw_os_error() == Some(Errno::EBUSY as i32) => {
-            bail!("it or one of its partitions is mounted, or is held by a device or a program")
-        }
-        result => Ok(result?),
-    }
-}
-
 impl Scratch {
     /// Takes the disk for the test, or says why not. It writes nothing.
     pub fn claim(device: &Path) -> Result<Self> {
@@ -183,12 +144,7 @@ impl Scratch {
 
     fn inspect(device: &Path) -> Result<Self> {
         ensure!(nix::unistd::geteuid().is_root(), "that needs root");
-        let dir = find(device)?;
-        let name = dir
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
+        let (name, dir) = find(device)?;
         let paths = find_paths(&name)?;
         let Namespace {
             size_bytes,

@@ -115,7 +115,7 @@ fn add_host(out: &mut Metrics, host: &Host) {
 /// The name and the help of a metric that a controller of our driver has, and its value if any.
 type Own = (&'static str, &'static str, fn(&Pi) -> Option<u64>);
 
-const OWN: [Own; 10] = [
+const OWN: [Own; 11] = [
     (
         "waits_total",
         "Times that a request found its pool empty.",
@@ -150,6 +150,11 @@ const OWN: [Own; 10] = [
         "starved",
         "Whether the device is refusing memory regions that a pool wants now.",
         |pi| Some(pi.starved.into()),
+    ),
+    (
+        "suspended",
+        "Whether the path is out of use, because it keeps damaging data.",
+        |pi| Some(pi.suspended.into()),
     ),
     (
         "lost_namespaces",

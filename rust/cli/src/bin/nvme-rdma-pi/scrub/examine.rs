@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Finds each bad block among some that have failed a read, and restamps those that it may.
+//!
+//! A failed command names one block at most. So the blocks are read again with no check, and are
+//! checked here. A block counts only if it is bad a second time, since a write may have raced with
+//! the first read.
+
+use super::{
+    blocks::Blocks,
+    disk::{Disk, Verdict},
+    name_of, Restamp,
+};
+use anyhow::{bail, Result};
+use pi_engine::{stock_distance, MISPLACED_RUN};
+use serde::Serialize;
+use std::ops::Range;
+use t10pi::Field;
+
+const MEDIUM: &str = "medium";
+
+#[derive(Serialize)]
+pub struct Bad {
+    pub block: u64,
+    /// It is `read` for a block that cannot be read even with no check.
+    pub check: String,
+    #[serde(rename = "where")]
+    pub origin: String,
+    pub restamped: bool,
+    /// Whether both reads gave the same bytes.
+    #[serde(skip)]
+    is_steady: bool,
+    /// How far its reference tag is behind it, if the stock drivers could have stored that.
+    #[serde(skip)]
+    stock_distance: Option<u64>,
+}
+
+impl Bad {
+    fn new(block: u64, check: String, origin: &str) -> Self {
+        let origin = origin.to_owned();
+        Self {
+            block,
+            check,
+            origin,
+            restamped: false,
+            is_steady: false,
+            stock_distance: None,
+        }
+    }
+
+    pub fn is_on_medium(&self) -> bool {
+        self.origin == MEDIUM
+    }
+}
+
+pub struct Examiner<'a> {
+    pub disk: &'a Disk,
+    pub restamp: Option<Restamp>,
+}
+
+impl Examiner<'_> {
+    /// The bad blocks of `range`, in order. `verdict` is that of the read which failed.
+    pub fn examine(&self, range: Range<u64>, verdict: Verdict) -> Result<Vec<Bad>> {
+        let first = match verdict {
+            Verdict::Path {
+                block,
+                check,
+                controller,
+            } => Some(Bad::new(block, check, &controller)),
+            Verdict::Medium => None,
+        };
+        self.trust_paths(first.as_slice())?;
+        let mut all = self.find(range)?;
+        all.extend(first);
+        all.sort_by_key(|it| it.block);
+        all.dedup_by_key(|it| it.block);
+        Ok(all)
+    }
+
+    /// A new guard would vouch for whatever a path had done to the data.
+    fn trust_paths(&self, found: &[Bad]) -> Result<()> {
+        match found
+            .iter()
+            .find(|it| self.restamp.is_some() && !it.is_on_medium())
+        {
+            Some(Bad { block, origin, .. }) => bail!(
+                "block {block} was damaged on the path {origin}; mend or disconnect that first"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn find(&self, range: Range<u64>) -> Result<Vec<Bad>> {
+        let shape = self.disk.shape;
+        let [mut blocks, mut again] = [0; 2].map(|_| Blocks::new(shape, range.clone()));
+        if !self.disk.read_raw(&mut blocks)? || !self.disk.read_raw(&mut again)? {
+            let middle = range.start + (range.end - range.start) / 2;
+            if middle == range.start {
+                return Ok(vec![Bad::new(middle, "read".to_owned(), MEDIUM)]);
+            }
+            let mut all = self.find(range.start..middle)?;
+            all.extend(self.find(middle..range.end)?);
+            return Ok(all);
+        }
+
+        let mut all = Vec::new();
+        for block in range {
+            let Some(mismatch) = blocks.check(block) else {
+                continue;
+            };
+            let is_steady = blocks.block(block) == again.block(block);
+            // A disk can have millions of wrong tags, too many to ask the target about each.
+            let verdict = match is_steady && mismatch.field == Field::RefTag {
+                true => Some(Verdict::Medium),
+                false => self.disk.read(&mut Blocks::new(shape, block..block + 1))?,
+            };
+            let origin = match &verdict {
+                None => continue,
+                Some(Verdict::Medium) => MEDIUM,
+                Some(Verdict::Path { controller, .. }) => controller,
+            };
+            all.push(Bad {
+                is_steady,
+                stock_distance: stock_distance(mismatch, shape.format.block_size, shape.pi.width),
+                ..Bad::new(block, name_of(mismatch.field), origin)
+            });
+        }
+        self.trust_paths(&all)?;
+        self.mend(&mut blocks, &mut all)?;
+        Ok(all)
+    }
+
+    /// Each write stores the data that its blocks already have, so it can be cut off anywhere.
+    fn mend(&self, blocks: &mut Blocks, all: &mut [Bad]) -> Result<()> {
+        let Some(restamp) = self.restamp else {
+            return Ok(());
+        };
+        let is_next = |a: &Bad, b: &Bad| a.block + 1 == b.block;
+        for run in all.chunk_by_mut(|a, b| is_next(a, b) && a.stock_distance == b.stock_distance) {
+            let is_stock = run[0].stock_distance.is_some() && run.len() < MISPLACED_RUN;
+            for bad in run {
+                bad.restamped = bad.is_steady && (is_stock || restamp == Restamp::All);
+            }
+        }
+        let runs = all.chunk_by(|a, b| is_next(a, b) && a.restamped == b.restamped);
+        for run in runs.filter(|run| run[0].restamped) {
+            let part = run[0].block..run[0].block + run.len() as u64;
+            part.clone().for_each(|block| blocks.restamp(block));
+            self.disk.write(blocks, &part)?;
+        }
+        Ok(())
+    }
+}
