@@ -16,7 +16,7 @@ states() { dmsetup status both | grep -oE ' [AF] [0-9]+( |$)' | tail -n 2 | cut 
 write_letters $map
 
 damage_block 2 5
-refuses 'error reading' read_block $map 5
+refuses 'error reading' dd if=$map of=/dev/null bs=8k count=1 iflag=direct
 expect "the paths after damage on the medium" "$(states)" 'A A'
 
 damage_packets 1

@@ -6,6 +6,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+modprobe nvme_rdma_pi pi_engine=software
 two_paths
 disconnect "$GOOD"
 disk=$(disk "$BAD" 2)

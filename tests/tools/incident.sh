@@ -55,7 +55,7 @@ for type in XFS ext4; do
 	# shellcheck disable=SC2034 # The page's commands use it.
 	byte=${BASH_REMATCH[1]} file=''
 	follow $type
-	expect "the file on $type" "$file" $mount/ledger
+	expect "the file that $type names in $(</tmp/said)" "$file" $mount/ledger
 	follow 'Repair it'
 	close
 	umount $mount

@@ -89,7 +89,7 @@ for nsid in 1 5; do
 	damage_stored "$(backing_disk $nsid)" 77
 	add_namespace lab $nsid
 	ctrl=$(connect --nr-io-queues 1 --queue-size 16)
-	expect "the bad blocks of NSID $nsid" "$(found "$(disk "$ctrl" $nsid)" --restamp all)" 77:guard:medium
+	expect "the bad blocks of NSID $nsid" "$(found "$(disk "$ctrl" $nsid)" --restamp all 2>/dev/null)" 77:guard:medium
 	expect "those that are left" "$(found "$(backing_disk $nsid)")" ''
 	disconnect "$ctrl"
 done
