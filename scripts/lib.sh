@@ -97,27 +97,36 @@ progress() {
 	done
 }
 
-# patches_for SERIES: prints our patches, in order. One in patches/DRIVER/SERIES
-# takes the place of the one of the same name in patches/DRIVER, and one that the
-# file `unneeded` there lists is left out.
-patches_for() {
-	local patch own
-	for patch in "$TOP"/patches/*/*.patch; do
-		own=${patch%/*}/$1/${patch##*/}
-		! grep -qsxF "${patch##*/}" "${own%/*}/unneeded" || continue
-		if [[ -e $own ]]; then echo "$own"; else echo "$patch"; fi
-	done
+# series_diff PATCH SERIES: prints the name of the file that adapts PATCH to that series, if any does.
+series_diff() {
+	local name=${1##*/}
+	name=${1%/*}/$2/${name%%-*}.diff
+	[[ ! -e $name ]] || echo "$name"
 }
 
-# apply_patch DIR PATCH
-apply_patch() { patch -d "$1" -p1 --force --fuzz=0 --no-backup-if-mismatch <"$2"; }
+# apply_patch DIR PATCH SERIES
+#
+# A series' own diff starts with `Replaces:` and the numbers of the hunks that do not suit it.
+# Those are left out, and the diff does their work. Every other hunk must fit exactly.
+apply_patch() {
+	local own
+	own=$(series_diff "$2" "$3")
+	{
+		awk -v replaced=" ${own:+$(sed -n 's/^Replaces://p' "$own")} " '
+			/^diff --git / { header = ""; in_header = 1 }
+			/^@@ / { in_header = 0; keep = !index(replaced, " " ++hunk " ") }
+			in_header { header = header $0 "\n"; next }
+			keep { printf "%s%s\n", header, $0; header = "" }' "$2"
+		[[ -z $own ]] || sed -n '/^--- a\//,$p' "$own"
+	} | patch -d "$1" -p1 --force --fuzz=0 --no-backup-if-mismatch
+}
 
 # patch_drivers DIR SERIES: applies our patches there. If one does not fit, prints its name and fails.
 patch_drivers() {
 	local patch
-	while read -r patch; do
-		apply_patch "$1" "$patch" >/dev/null || { echo "${patch#"$TOP"/}" && return 1; }
-	done < <(patches_for "$2")
+	for patch in "$TOP"/patches/*/*.patch; do
+		apply_patch "$1" "$patch" "$2" >/dev/null || { echo "${patch#"$TOP"/}" && return 1; }
+	done
 }
 
 # copy_drivers SOURCE DIR: copies the files that the patches change, and the headers beside them.
