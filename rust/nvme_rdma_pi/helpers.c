@@ -63,6 +63,9 @@ int rust_nvme_identify(struct nvme_ctrl *ctrl, u32 nsid, u8 cns, void *buffer)
 		.identify.cns = cns,
 	};
 
+	/* A controller that has been identified has its admin queue, and keeps it. */
+	if (!ctrl->subsys)
+		return -ENODEV;
 	return nvme_submit_sync_cmd(ctrl->admin_q, &c, buffer, NVME_IDENTIFY_DATA_SIZE);
 }
 
@@ -141,6 +144,9 @@ int rust_nvme_ns_adopt(struct nvme_ctrl *ctrl, u32 nsid, u32 max_sectors,
 	struct queue_limits lim;
 	struct nvme_ns *ns;
 	int ret = 0;
+
+	if (!ctrl->subsys)
+		return 0;
 
 	/* A reset waits for our caller, and the holder of this lock may wait for that reset. */
 	while (!mutex_trylock(&ctrl->subsys->lock)) {
