@@ -2,6 +2,11 @@
 
 //! The tracepoints of `nvme_rdma_pi_trace.h`. Any context.
 
+// `declare_trace!` cannot serve here. It looks for `__tracepoint_NAME` and `rust_do_trace_NAME` in
+// `$crate::bindings`, which is the kernel's own crate of bindings. That is generated when the
+// kernel is built, from the headers that `rust/bindings/bindings_helper.h` includes, so a module
+// built out of tree cannot add its events to it. The functions of `trace.c` fire them instead.
+
 use super::header::*;
 use core::ops::Range;
 use kernel::prelude::*;
