@@ -23,8 +23,9 @@ use kernel::{
 ///
 /// # Invariants
 ///
-/// The bio carries data. While a reference lives, this thread is the driver that holds its
-/// request: nobody else changes the bio or those after it, and their memory stays.
+/// The bio carries data. While a reference lives, this thread is the driver that holds its request:
+/// nobody else changes the bio, those after it or their integrity payloads, and the memory of them
+/// all stays.
 #[repr(transparent)]
 pub struct Bio(Opaque<bio>);
 
@@ -69,28 +70,33 @@ impl Bio {
 
     /// The bytes of data.
     pub fn size(&self) -> usize {
-        // SAFETY: By the invariants.
+        // SAFETY: By the type invariants the bio is valid, and nobody else writes to `bi_iter`.
         unsafe { (*self.0.get()).bi_iter.bi_size as usize }
     }
 
     fn is_read(&self) -> bool {
-        // SAFETY: By the invariants.
+        // SAFETY: By the type invariants the bio is valid, and nobody else writes to the `bi_opf`
+        // that the helper reads.
         unsafe { bindings::rust_ext_bio_is_read(self.0.get()) }
     }
 
     /// The start of the data, which can be written only if the bio is a read.
     pub fn data(&self) -> Cursor<'_> {
         let bio = self.0.get();
-        // SAFETY: By the invariants, and the driver is meant to fill the memory of a read.
+        // SAFETY: `bi_iter` indexes `bi_io_vec`. By the type invariants both stay as they are, and
+        // their memory stays, while `self` is borrowed. Only a read's memory, which the driver is
+        // meant to fill, is made writable.
         unsafe { Cursor::over_bvecs((*bio).bi_io_vec, (*bio).bi_iter, self.is_read()) }
     }
 
     /// The integrity payload, if there is one.
     pub fn payload(&self) -> Option<Payload<'_>> {
         let mut raw = bindings::rust_ext_payload::default();
-        // SAFETY: By the invariants, and `raw` can be written.
+        // SAFETY: By the type invariants the bio and any payload are valid and do not change. The
+        // helper writes only to `raw`.
         unsafe { bindings::rust_ext_bio_payload(self.0.get(), &mut raw) }.then(|| Payload {
-            // SAFETY: The payload's memory is kept and used as the bio's data is.
+            // SAFETY: The helper took `iter` and `vec` from one payload, whose memory the type
+            // invariants keep while `self` is borrowed. It is writable only for a read.
             cursor: unsafe { Cursor::over_bvecs(raw.vec, raw.iter, self.is_read()) },
             size: raw.iter.bi_size as usize,
             seed: raw.iter.bi_sector,

@@ -101,7 +101,8 @@ mod irqsave {
             name: *const c_char,
             key: *mut bindings::lock_class_key,
         ) {
-            // SAFETY: The caller's promise is the same for both backends.
+            // SAFETY: `State` is that of `SpinLockBackend`, whose `init` needs what this one's
+            // safety requirements give: a writable `lock`, and a `name` and a `key` that last.
             unsafe { SpinLockBackend::init(lock, name, key) }
         }
 
@@ -122,7 +123,8 @@ mod irqsave {
         }
 
         unsafe fn assert_is_held(lock: *mut Self::State) {
-            // SAFETY: The caller's promise is the same for both backends.
+            // SAFETY: `lock` is an initialised `spinlock_t` by the safety requirements, and
+            // `SpinLockBackend` needs no more.
             unsafe { SpinLockBackend::assert_is_held(lock) }
         }
     }

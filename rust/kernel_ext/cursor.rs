@@ -39,7 +39,9 @@ enum Runs {
 /// # Invariants
 ///
 /// For `'a`, the `left` or `left_io` bytes at `at` and all runs in `rest` are valid for reads, and
-/// also for writes if `is_writable`. `left` is 0 in a device's memory, and `left_io` elsewhere.
+/// also for writes if `is_writable`. No reference points into them. The vector or the terminated
+/// list in `rest` is valid and does not change. `left` is 0 in a device's memory, and `left_io`
+/// elsewhere.
 pub struct Cursor<'a> {
     at: *mut u8,
     left: usize,
@@ -65,6 +67,7 @@ impl Cursor<'_> {
     ///
     /// `iter` belongs to `vec`, and they and the memory that they describe meet the invariants.
     pub(crate) unsafe fn over_bvecs(vec: *const bio_vec, iter: bvec_iter, writable: bool) -> Self {
+        // INVARIANT: The safety requirements cover `rest`, and there are no bytes at `at` yet.
         Self::new(Runs::Bvecs(vec, iter), writable)
     }
 
@@ -72,9 +75,10 @@ impl Cursor<'_> {
     ///
     /// # Safety
     ///
-    /// The list is terminated. While the cursor lives the list does not change, and its memory
-    /// stays valid for reads and writes.
+    /// The list is terminated. While the cursor lives the list does not change, its memory stays
+    /// valid for reads and writes, and no reference points into that.
     pub unsafe fn over_scatterlist(first: *mut scatterlist) -> Self {
+        // INVARIANT: The safety requirements cover `rest`, and there are no bytes at `at` yet.
         Self::new(Runs::Scatterlist(first), true)
     }
 
@@ -89,7 +93,8 @@ impl Cursor<'_> {
     fn next_run(&mut self) -> Result {
         let (mut len, mut is_io) = (0, false);
         let at = match &mut self.rest {
-            // SAFETY: By the invariants, and the iterator has bytes left.
+            // SAFETY: By the type invariants `vec` is valid for all that `iter` has left. That is
+            // not nothing, so the helper reads an entry that exists.
             Runs::Bvecs(vec, iter) if iter.bi_size != 0 => unsafe {
                 bindings::rust_ext_bvec_next(*vec, iter, &mut len, &mut is_io)
             },

@@ -64,7 +64,9 @@ impl<T> Global<T> {
     /// The [`Published`] outlives the returned reference. That holds inside a hook, because the
     /// calling module keeps this one loaded.
     pub unsafe fn get(&self) -> Result<&T> {
-        // SAFETY: By the invariant and the caller's promise.
+        // SAFETY: By the type invariants the pointer is null or is to the value of a `Published`,
+        // which by the safety requirements outlives the reference. The load pairs with the store in
+        // `publish`, so the value is seen initialised.
         unsafe { self.0.load(Acquire).as_ref() }.ok_or(ENODEV)
     }
 }

@@ -46,6 +46,7 @@ impl Map {
     /// An empty map.
     pub fn new() -> impl PinInit<Self> {
         pin_init!(Self {
+            // INVARIANT: The helper makes an empty XArray with `XA_FLAGS_LOCK_IRQ`.
             // SAFETY: `xa` can be written, and is pinned from here on.
             raw <- Opaque::ffi_init(|xa| unsafe { bindings::rust_ext_xa_init(xa) }),
         })
@@ -61,7 +62,8 @@ impl Map {
     /// The keys and their values, in order. It may or may not see changes that are made meanwhile.
     pub fn iter(&self) -> impl Iterator<Item = (u32, u64)> + '_ {
         let from = |mut key| {
-            // SAFETY: As in `get`, and `key` can be written.
+            // SAFETY: By the type invariants the XArray is initialised and holds only values, which
+            // is how the helper decodes an entry. `key` is a local that it may write to.
             let value = unsafe { bindings::rust_ext_xa_find(self.raw.get(), &mut key) };
             Some((key, u64::try_from(value).ok()?))
         };
@@ -76,7 +78,8 @@ impl Map {
 
     /// Forgets `key`. It sleeps.
     pub fn remove(&self, key: u32) {
-        // SAFETY: As in `insert`. Storing no value allocates nothing, and so cannot fail.
+        // SAFETY: By the type invariants the XArray is initialised, and the helper locks it with
+        // interrupts off. Storing no value allocates nothing, and so cannot fail.
         unsafe { bindings::rust_ext_xa_store(self.raw.get(), key, -1) };
     }
 
@@ -84,7 +87,8 @@ impl Map {
     pub fn update(&self, key: u32, change: impl Fn(u64) -> u64) -> Option<u64> {
         loop {
             let (xa, old) = (self.raw.get(), self.get(key)?);
-            // SAFETY: As in `insert`.
+            // SAFETY: By the type invariants the XArray is initialised. The helper keeps them,
+            // since it stores a value and holds the lock with interrupts off.
             if unsafe { bindings::rust_ext_xa_replace(xa, key, raw(old), raw(change(old))) } {
                 return Some(old);
             }

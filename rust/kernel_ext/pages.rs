@@ -61,7 +61,8 @@ fn new_entry(flags: Flags) -> Result<scatterlist> {
 ///
 /// The entry came from [`new_entry`], and is not used again.
 unsafe fn release(entry: &mut scatterlist) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements the entry owns a reference to a page of order 0, which is
+    // given up only here.
     unsafe { kernel::bindings::__free_pages(bindings::rust_ext_sg_page(entry), 0) };
 }
 

@@ -156,7 +156,7 @@ impl Entry {
     ///
     /// `text` is null or a C string, and `param` was made by [`Entry::to_raw`].
     unsafe extern "C" fn set(text: *const c_char, param: *const bindings::kernel_param) -> c_int {
-        // SAFETY: By the caller's promise.
+        // SAFETY: By the safety requirements `param` was made by `to_raw`, as `from_raw` needs.
         let entry = unsafe { Self::from_raw(param) };
         // SAFETY: `text` is a C string unless it is null.
         let text = (!text.is_null()).then(|| unsafe { CStr::from_char_ptr(text) });
@@ -173,9 +173,10 @@ impl Entry {
 
     /// # Safety
     ///
-    /// `page` is a zeroed page, and `param` was made by [`Entry::to_raw`].
+    /// `page` is a zeroed page that nothing else uses, and `param` was made by [`Entry::to_raw`].
     unsafe extern "C" fn get(page: *mut c_char, param: *const bindings::kernel_param) -> c_int {
-        // SAFETY: By the caller's promise.
+        // SAFETY: By the safety requirements `page` is initialised and is left to this call, as
+        // `show_line` needs, and `param` was made by `to_raw`, as `from_raw` needs.
         unsafe { show_line(page, |out| Ok(Self::from_raw(param).storage.show(out)?)) }
     }
 

@@ -82,6 +82,7 @@ impl<T: Subject> File<T> {
         raw.attr.mode = mode;
         raw.__bindgen_anon_1.show = Some(Self::call_show);
         raw.__bindgen_anon_2.store = Some(Self::call_store);
+        // INVARIANT: The callbacks were set above, and no method changes a file.
         Self { raw, show, store }
     }
 
@@ -97,29 +98,32 @@ impl<T: Subject> File<T> {
 
     /// # Safety
     ///
-    /// Only sysfs calls this, with the `raw` of a static `Self` and a zeroed page.
+    /// Only sysfs calls this, with a live `dev`, the `raw` of a static `Self` and a zeroed page.
     unsafe extern "C" fn call_show(
         dev: *mut device,
         raw: *mut device_attribute,
         page: *mut c_char,
     ) -> isize {
-        // SAFETY: By the invariants, and sysfs keeps the device during the call.
+        // SAFETY: By the safety requirements `dev` is live and `raw` is in a static `Self`. By the
+        // type invariants it is at the start of that, which never changes.
         let (file, data) = unsafe { (&*raw.cast::<Self>(), (*dev).driver_data) };
         let show = |out: &mut dyn Write| T::find(data.addr(), &mut |it| Ok((file.show)(it, out)?));
-        // SAFETY: By the caller's promise.
+        // SAFETY: By the safety requirements `page` is a whole page that is zeroed, and so
+        // initialised. sysfs leaves it to this call.
         unsafe { show_line(page, show) as isize }
     }
 
     /// # Safety
     ///
-    /// Only sysfs calls this, with the `raw` of a static `Self` and a C string.
+    /// Only sysfs calls this, with a live `dev`, the `raw` of a static `Self` and a C string.
     unsafe extern "C" fn call_store(
         dev: *mut device,
         raw: *mut device_attribute,
         text: *const c_char,
         count: usize,
     ) -> isize {
-        // SAFETY: By the invariants, and sysfs keeps the device and the text during the call.
+        // SAFETY: By the safety requirements `dev` is live, `text` is a C string and `raw` is in a
+        // static `Self`. By the type invariants it is at the start of that, which never changes.
         let (file, data, text) = unsafe {
             (
                 &*raw.cast::<Self>(),
@@ -174,7 +178,7 @@ pub struct Folder(NonNull<faux_device>);
 
 // SAFETY: Any thread may destroy the device, and a reference gives no access to it.
 unsafe impl Send for Folder {}
-// SAFETY: The same.
+// SAFETY: No method takes `&self`, so threads that share a `Folder` cannot reach the device.
 unsafe impl Sync for Folder {}
 
 impl Folder {
@@ -193,7 +197,8 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        // SAFETY: By the invariant. This removes the device's folder, with all that is in it.
+        // SAFETY: By the type invariants `self` owns the device, so it is live and is destroyed
+        // only here. That also removes its folder, with all that is in it.
         unsafe { faux_device_destroy(self.0.as_ptr()) };
     }
 }
@@ -211,12 +216,13 @@ pub fn parse_u32(text: &CStr) -> Result<u32> {
 ///
 /// # Safety
 ///
-/// `page` is valid for writes of `PAGE_SIZE` initialised bytes.
+/// `page` points to `PAGE_SIZE` initialised bytes, which nothing else uses during the call.
 pub(crate) unsafe fn show_line(
     page: *mut c_char,
     show: impl FnOnce(&mut dyn Write) -> Result,
 ) -> c_int {
-    // SAFETY: By the caller's promise. The last byte stays for the NUL that sysfs expects.
+    // SAFETY: By the safety requirements the bytes are initialised and nothing else uses them. The
+    // last one stays for the NUL that sysfs expects.
     let mut out = Formatter::new(unsafe { core::slice::from_raw_parts_mut(page, PAGE_SIZE - 1) });
     from_result(|| {
         show(&mut out)?;

@@ -25,13 +25,13 @@ pub fn without_io<T>(work: impl FnOnce() -> T) -> T {
 pub fn sleep_exactly(time: Delta) {
     if let Ok(micros @ 1..) = usize::try_from(time.as_micros_ceil()) {
         let state = kernel::bindings::TASK_UNINTERRUPTIBLE;
-        // SAFETY: Any duration is valid.
+        // SAFETY: The function takes no pointer, and accepts any range whose ends are in order.
         unsafe { kernel::bindings::usleep_range_state(micros, micros, state) };
     }
 }
 
 /// The milliseconds since boot, which never go back. Any context.
 pub fn now_ms() -> i64 {
-    // SAFETY: It has no requirements.
+    // SAFETY: `ktime_get()` takes no argument, and only reads the clock under its sequence count.
     Delta::from_nanos(unsafe { kernel::bindings::ktime_get() }).as_millis()
 }

@@ -25,7 +25,8 @@ use kernel::{
 /// The cell is only reached with `rust_ext_text_lock` held.
 pub struct Text<const N: usize>(UnsafeCell<([u8; N], usize)>);
 
-// SAFETY: By the invariant.
+// SAFETY: By the type invariants a mutex serialises all access to the cell, which holds only plain
+// data.
 unsafe impl<const N: usize> Sync for Text<N> {}
 
 impl<const N: usize> Text<N> {
@@ -37,7 +38,8 @@ impl<const N: usize> Text<N> {
     fn locked<T>(&self, access: impl FnOnce(&mut [u8; N], &mut usize) -> T) -> T {
         // SAFETY: The mutex is a static that C has initialised.
         let _guard = unsafe { Mutex::from_raw(&raw mut bindings::rust_ext_text_lock) }.lock();
-        // SAFETY: The lock is held.
+        // SAFETY: By the type invariants every access to the cell holds the lock. `_guard` holds it
+        // for as long as these references live, so they are unique.
         let (bytes, len) = unsafe { &mut *self.0.get() };
         access(bytes, len)
     }

@@ -78,7 +78,8 @@ impl WorkQueue {
 
 impl Drop for WorkQueue {
     fn drop(&mut self) {
-        // SAFETY: The workqueue is ours, and each `Worker` that used it held a reference.
+        // SAFETY: By the type invariants the workqueue is live and nothing else destroys it. Each
+        // `Worker` held a reference to `self`, so none is left to queue on it.
         unsafe { kernel::bindings::destroy_workqueue(self.0.as_ptr()) };
     }
 }
@@ -116,6 +117,7 @@ impl<J: Job> Worker<J> {
     ) -> Result<Pin<KBox<Self>>> {
         let (queue, class) = (queue.clone(), class.as_ptr());
         let worker = try_pin_init!(Self {
+            // INVARIANT: `work` is set to call `Self::call`, and `queue` never changes.
             work <- Opaque::ffi_init(|work| {
                 // SAFETY: `work` can be written, and is pinned from here on. `class` is static.
                 unsafe { bindings::rust_ext_init_delayed_work(work, Some(Self::call), class) }
@@ -134,7 +136,8 @@ impl<J: Job> Worker<J> {
 
     /// Runs the job as soon as possible, once more if it is running now. Any context.
     pub fn kick(&self) {
-        // SAFETY: By the invariants. The workqueue outlives `self`.
+        // SAFETY: By the type invariants `work` is initialised and belongs on `queue`, which the
+        // `Arc` keeps live. `drop` cancels the work before its memory goes.
         unsafe { bindings::rust_ext_mod_delayed_work(self.queue.0.as_ptr(), self.work.get(), 0) };
     }
 
@@ -142,7 +145,8 @@ impl<J: Job> Worker<J> {
     pub fn run_after(&self, delay: Delta) {
         let delay: Jiffies = msecs_to_jiffies(delay.as_millis().try_into().unwrap_or(u32::MAX));
         let queue = self.queue.0.as_ptr();
-        // SAFETY: By the invariants. The workqueue outlives `self`.
+        // SAFETY: By the type invariants `work` is initialised and belongs on `queue`, which the
+        // `Arc` keeps live. `drop` cancels the work before its memory goes.
         unsafe { bindings::rust_ext_queue_delayed_work(queue, self.work.get(), delay) };
     }
 
@@ -151,7 +155,8 @@ impl<J: Job> Worker<J> {
     /// `work` lies in the `work` field of a `Self` that has not finished dropping.
     unsafe extern "C" fn call(work: *mut work_struct) {
         let offset = const { offset_of!(Self, work) + offset_of!(delayed_work, work) };
-        // SAFETY: By the caller's promise. `drop` waits for this call before any field goes.
+        // SAFETY: By the safety requirements `work` lies `offset` bytes into a `Self`, whose `drop`
+        // waits for this call before any field goes.
         let this = unsafe { &*work.byte_sub(offset).cast::<Self>() };
         if let Some(delay) = this.job.run() {
             this.run_after(delay);

@@ -38,7 +38,8 @@ pub trait Client {
 ///
 /// `device` stays registered during the call.
 unsafe extern "C" fn add<T: Client>(device: *mut bindings::ib_device) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: `device` stays registered during the call by the safety requirements, and `T::add`
+    // cannot keep the reference.
     from_result(|| T::add(unsafe { Device::from_raw(device) }).map(|()| 0))
 }
 
@@ -46,7 +47,8 @@ unsafe extern "C" fn add<T: Client>(device: *mut bindings::ib_device) -> c_int {
 ///
 /// `device` stays registered during the call.
 unsafe extern "C" fn remove<T: Client>(device: *mut bindings::ib_device, _data: *mut c_void) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: `device` stays registered during the call by the safety requirements, and `T::remove`
+    // cannot keep the reference.
     T::remove(unsafe { Device::from_raw(device) });
 }
 
@@ -79,7 +81,8 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        // SAFETY: By the invariant. No callback runs once this has returned.
+        // SAFETY: By the type invariants the client is registered, and at this address. No callback
+        // runs once this has returned, so the box can then be freed.
         unsafe { bindings::ib_unregister_client(self.0.get()) };
     }
 }

@@ -93,8 +93,8 @@ impl Access {
 ///
 /// # Invariants
 ///
-/// `ptr` is a live MR of `pd`, and nothing else will destroy it. It is `None` only inside
-/// [`Mr::destroy`].
+/// `ptr` is a live MR of `pd` that is on no QP's list, and nothing else will destroy it. It is
+/// `None` only inside [`Mr::destroy`] and `drop`.
 pub struct Mr {
     pub(crate) ptr: Option<NonNull<bindings::ib_mr>>,
     pub(crate) pd: Pd,

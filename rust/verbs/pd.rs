@@ -38,10 +38,13 @@ unsafe impl Sync for Owned {}
 impl Drop for Owned {
     fn drop(&mut self) {
         if !self.raw.is_null() {
-            // SAFETY: The PD is ours. Every `Mr` held a handle, and so must whoever made a QP.
+            // SAFETY: By the type invariants `raw`, not being null, is a PD that nothing else
+            // frees. Every `Mr` held a handle, and so must whoever made a QP, so nothing is left in
+            // it.
             unsafe { bindings::rust_verbs_dealloc_pd(self.raw) };
         }
-        // SAFETY: The reference is ours.
+        // SAFETY: By the type invariants `self` holds a reference on `device`, which is put only
+        // here.
         unsafe { bindings::ib_device_put(self.device) };
     }
 }
@@ -79,6 +82,7 @@ impl Pd {
         // SAFETY: The device is registered, and the name, which the PD keeps, is static.
         let raw = unsafe { bindings::__ib_alloc_pd(device, flags, owner.as_char_ptr()) };
         owned.raw = from_err_ptr(raw)?;
+        // INVARIANT: `__ib_alloc_pd()` returns a PD or an error, and never null.
         Ok(Self(Arc::new(owned, GFP_KERNEL)?))
     }
 
@@ -103,7 +107,8 @@ impl Pd {
     ///
     /// It takes the place of a handle on the same PD that was forgotten.
     pub(crate) unsafe fn revive(&self) -> Self {
-        // SAFETY: By the caller's promise, the count has a share that no handle owns.
+        // SAFETY: By the safety requirements the count has a share that no handle owns. The copy
+        // takes that share, so dropping both handles does not put one twice.
         unsafe { core::ptr::read(self) }
     }
 }

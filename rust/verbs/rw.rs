@@ -57,7 +57,7 @@ pub struct Qp {
 
 // SAFETY: The QP's lists have their own lock, and its other fields used here never change.
 unsafe impl Send for Qp {}
-// SAFETY: The same.
+// SAFETY: Threads that share a `Qp` change only its lists, which the helpers do under `mr_lock`.
 unsafe impl Sync for Qp {}
 
 impl Qp {
@@ -68,6 +68,7 @@ impl Qp {
     /// `raw` is a QP of `pd` that was created with `max_rdma_ctxs` 0, and it outlives the result.
     /// Nothing else adds MRs to it.
     pub unsafe fn from_raw(raw: NonNull<bindings::ib_qp>, pd: Pd) -> Self {
+        // INVARIANT: By the safety requirements the QP is live, and its lists start empty.
         Self { raw, pd }
     }
 
@@ -78,7 +79,7 @@ impl Qp {
 
     /// Whether it can use integrity MRs.
     pub fn has_integrity(&self) -> bool {
-        // SAFETY: The QP is live.
+        // SAFETY: By the type invariants `raw` is a live QP, whose `integrity_en` never changes.
         unsafe { bindings::rust_verbs_qp_has_integrity(self.raw.as_ptr()) }
     }
 
@@ -94,13 +95,14 @@ impl Qp {
     /// Finds out when the core wants a plain MR. It is right only while none is lent.
     pub fn plain_use(&self) -> Result<PlainUse> {
         // The core does not export `force_mr`, but only with that does a WRITE miss an MR.
-        // SAFETY: The QP is live.
+        // SAFETY: By the type invariants `raw` is a live QP. The helper posts nothing, and destroys
+        // the context that it makes, which puts back any MR that it took.
         match unsafe { bindings::rust_verbs_qp_try_rw_write(self.raw.as_ptr()) } {
             0.. => {}
             status if status == EAGAIN.to_errno() => return Ok(PlainUse::Always),
             status => return Err(Error::from_errno(status)),
         }
-        // SAFETY: The QP is live.
+        // SAFETY: By the type invariants `raw` is a live QP, so its device and its port are valid.
         let is_iwarp = unsafe { bindings::rust_verbs_qp_is_iwarp(self.raw.as_ptr()) };
         Ok(match self.pd.device().attr().max_sgl_rd {
             _ if is_iwarp => PlainUse::Reads,
@@ -116,7 +118,8 @@ impl Qp {
         }
         // INVARIANT: The MR's handle on the PD is forgotten with it.
         let mr = ManuallyDrop::new(mr);
-        // SAFETY: Both are live, and the MR is on no list since it was owned.
+        // SAFETY: The QP is live by the type invariants. By those of `Mr` the MR is live and on no
+        // list, and forgetting `mr` leaves it to this one.
         unsafe { bindings::rust_verbs_qp_add_mr(self.raw.as_ptr(), mr.as_raw()) };
         Ok(())
     }
@@ -124,7 +127,8 @@ impl Qp {
     /// Takes any MR of that kind that no transfer is using. Any context.
     pub fn take_back(&self, kind: MrKind) -> Option<Mr> {
         let integrity = kind == MrKind::Integrity;
-        // SAFETY: The QP is live.
+        // SAFETY: By the type invariants `raw` is a live QP, whose lists hold only live MRs. The
+        // helper unlinks one under the lists' lock.
         let raw = unsafe { bindings::rust_verbs_qp_remove_mr(self.raw.as_ptr(), integrity) };
         // INVARIANT: The MR came from `lend`, and is now on no list.
         Some(Mr {

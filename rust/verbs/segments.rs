@@ -49,6 +49,7 @@ impl Scatterlist<'_> {
         skip: u32,
         base: usize,
     ) -> Self {
+        // INVARIANT: The safety requirements are the invariants.
         Self {
             first,
             count,
@@ -117,7 +118,8 @@ impl Segments {
             if entry.is_null() {
                 return Err(EINVAL);
             }
-            // SAFETY: `entry` is one of the list's mapped entries.
+            // SAFETY: By the invariants of `Scatterlist` its first `count` entries are valid and
+            // mapped, and the loop has passed fewer than that.
             let (address, len, next) = unsafe {
                 (
                     bindings::rust_verbs_sg_dma_address(entry),
@@ -156,7 +158,7 @@ impl Segments {
     /// The memory of the list that was last loaded stays valid, for the reads and writes that are
     /// made, for as long as the result lives.
     pub unsafe fn memory(&self) -> Memory<'_> {
-        // INVARIANT: By the caller's promise.
+        // INVARIANT: The safety requirements keep the memory valid for as long as the result lives.
         Memory(self)
     }
 }

@@ -2,6 +2,10 @@
 
 //! The hooks of `include/linux/nvme-rdma-pi.h`, which states what the caller promises, but for
 //! those of [`super::io`]. They only convert arguments and results.
+//!
+//! A controller, a reference to a PD or a queue is *live* (a queue: *open*) from when its hook
+//! makes it with `into_foreign` until it is passed to the hook that gives it up. Where a hook
+//! requires a live one and does not give it up, that must hold until the hook returns.
 
 use super::{
     header::{
@@ -84,7 +88,8 @@ static nvme_rdma_pi_group: Group = Group::new(c"pi", &files::FILES);
 ///
 /// `ctrl` came from [`nvme_rdma_pi_ctrl_create`], and is not destroyed during `'a`.
 pub(super) unsafe fn controller<'a>(ctrl: *mut nvme_rdma_pi_ctrl) -> ArcBorrow<'a, Controller> {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `ctrl` is from `into_foreign` on an `Arc<Controller>`, and
+    // `from_foreign` does not take it back during `'a`.
     unsafe { Arc::<Controller>::borrow(ctrl.cast()) }
 }
 
@@ -92,21 +97,25 @@ pub(super) unsafe fn controller<'a>(ctrl: *mut nvme_rdma_pi_ctrl) -> ArcBorrow<'
 ///
 /// `queue` came from [`nvme_rdma_pi_queue_open`], and is not closed during `'a`.
 pub(super) unsafe fn open_queue<'a>(queue: *mut nvme_rdma_pi_queue) -> ArcBorrow<'a, Queue> {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `queue` is from `into_foreign` on an `Arc<Queue>`, and
+    // `from_foreign` does not take it back during `'a`.
     unsafe { Arc::<Queue>::borrow(queue.cast()) }
 }
 
 /// # Safety
 ///
-/// `build` is a C string, and `pi_enable` can be read and written.
+/// `build` is a C string, and `pi_enable` is a variable that nothing else changes during the call.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_attach(build: *const c_char, pi_enable: *mut bool) -> c_int {
-    // SAFETY: By the caller's promise.
-    let (build, pi_enable) = unsafe { (CStr::from_char_ptr(build), &mut *pi_enable) };
+    // SAFETY: By the safety requirements `build` is a C string, which is read only during the call,
+    // and `pi_enable` is initialised and does not change.
+    let (build, by_driver) = unsafe { (CStr::from_char_ptr(build), pi_enable.read()) };
     from_result(|| {
         kernel_ext::check_build!("nvme-rdma", build, header::rdma_pi_build)?;
-        params::PI_ENABLE.set_by_driver(*pi_enable);
-        *pi_enable = params::PI_ENABLE.get();
+        params::PI_ENABLE.set_by_driver(by_driver);
+        // SAFETY: By the safety requirements this is the variable's only writer. sysfs may be
+        // reading it, so no reference is made, and the store is like `WRITE_ONCE()`.
+        unsafe { pi_enable.write_volatile(params::PI_ENABLE.get()) };
         Ok(0)
     })
 }
@@ -118,14 +127,15 @@ extern "C" fn nvme_rdma_pi_detach() {
 
 /// # Safety
 ///
-/// `device` stays registered during the call, and `hold` can be written.
+/// `device` stays registered during the call, and `hold` is a variable that nothing else is using.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_pd_get(
     device: *mut ib_device,
     flags: c_uint,
     hold: *mut *mut nvme_rdma_pi_pd,
 ) -> *mut ib_pd {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `device` stays registered, and the reference to `hold` is
+    // unique. Neither reference outlasts the call.
     let (device, hold) = unsafe { (Device::from_raw(device), &mut *hold) };
     let pd_ref = with_host(|host| Ok(KBox::new(host.pd_ref(device, flags)?, GFP_KERNEL)?));
     pd_ref.map_or_else(Error::to_ptr, |pd_ref| {
@@ -140,7 +150,8 @@ unsafe extern "C" fn nvme_rdma_pi_pd_get(
 /// `hold` came from [`nvme_rdma_pi_pd_get`], and is not used again.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_pd_put(_pd: *mut ib_pd, hold: *mut nvme_rdma_pi_pd) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `hold` is from `into_foreign` on a `KBox<PdRef>`, and is
+    // neither borrowed nor taken back again.
     drop(unsafe { KBox::<PdRef>::from_foreign(hold.cast()) });
 }
 
@@ -149,7 +160,8 @@ unsafe extern "C" fn nvme_rdma_pi_pd_put(_pd: *mut ib_pd, hold: *mut nvme_rdma_p
 /// `ctrl` is initialised, and keeps its options until the result has been destroyed.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_ctrl_create(ctrl: *mut nvme_ctrl) -> *mut nvme_rdma_pi_ctrl {
-    // SAFETY: By the caller's promise. Destroying the controller waits until this is dropped.
+    // SAFETY: By the safety requirements `ctrl` is initialised, and keeps its options until
+    // `nvme_rdma_pi_ctrl_destroy` returns. That waits until this `Ctrl` has been dropped.
     let ctrl = unsafe { Ctrl::new(ctrl) };
     with_host(|host| host.add_controller(ctrl))
         .map_or_else(Error::to_ptr, |ctrl| ctrl.into_foreign().cast())
@@ -160,7 +172,8 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_create(ctrl: *mut nvme_ctrl) -> *mut nvme
 /// `ctrl` is a live controller, which is not used again.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_ctrl_destroy(ctrl: *mut nvme_rdma_pi_ctrl) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `ctrl` is live, so a foreign `Arc<Controller>`, and is
+    // neither borrowed nor taken back again.
     let ctrl = unsafe { Arc::from_foreign(ctrl.cast()) };
     let _ = with_host(|host| host.remove_controller(ctrl));
 }
@@ -173,7 +186,8 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_connect(
     ctrl: *mut nvme_rdma_pi_ctrl,
     device: *mut ib_device,
 ) -> c_uint {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `ctrl` stays live and `device` stays registered during the
+    // call, which neither borrow outlasts.
     let (ctrl, device) = unsafe { (controller(ctrl), Device::from_raw(device)) };
     let policy = ctrl.connect(device);
     let flag = |is_set, flag| if is_set { flag } else { 0 };
@@ -188,7 +202,8 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_connect(
 /// `ctrl` is a live controller.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_ctrl_admit(ctrl: *mut nvme_rdma_pi_ctrl) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `ctrl` stays live during the call, which the borrow does
+    // not outlast.
     let ctrl = unsafe { controller(ctrl) };
     from_result(|| ctrl.admit().map(|()| 0))
 }
@@ -205,7 +220,8 @@ unsafe extern "C" fn nvme_rdma_pi_queue_open(
     pages: u32,
     integrity: bool,
 ) -> *mut nvme_rdma_pi_queue {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements both stay live during the call, which neither borrow
+    // outlasts. A live `hold` is a foreign `KBox<PdRef>`.
     let (ctrl, pd_ref) = unsafe { (controller(ctrl), KBox::<PdRef>::borrow(hold.cast())) };
     let depth = depth as usize;
     ctrl.open_queue(
@@ -222,13 +238,14 @@ unsafe extern "C" fn nvme_rdma_pi_queue_open(
 
 /// # Safety
 ///
-/// `queue` is an open queue of the controller `ctrl`, and is not used again.
+/// `queue` is an open queue of the live controller `ctrl`, and is not used again.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_queue_close(
     ctrl: *mut nvme_rdma_pi_ctrl,
     queue: *mut nvme_rdma_pi_queue,
 ) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `ctrl` stays live during the call. `queue` is open, so a
+    // foreign `Arc<Queue>`, and is neither borrowed nor taken back again.
     let (ctrl, queue) = unsafe { (controller(ctrl), Arc::from_foreign(queue.cast())) };
     ctrl.close_queue(queue);
 }

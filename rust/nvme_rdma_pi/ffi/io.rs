@@ -2,8 +2,8 @@
 
 //! The hooks of `include/linux/nvme-rdma-pi.h` that a request passes through.
 //!
-//! The driver calls each with a request that its thread holds, that request's `io`, and the open
-//! queue and the controller that it belongs to. That is the safety contract of all of them.
+//! The driver calls each with a request that its thread holds. That gives the thread sole use of
+//! the request's `io`, whose `state` holds a [`State`] exactly while `started` is set.
 
 use super::{
     header::{
@@ -80,7 +80,8 @@ fn describe(io: &mut nvme_rdma_pi_io, transfer: &mut Transfer) {
 
 /// # Safety
 ///
-/// See the module.
+/// This thread holds `rq`, which `io` is part of. The request belongs to `queue`, an open queue of
+/// the live `ctrl`, and both stay so until it has ended.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_io_start(
     ctrl: *mut nvme_rdma_pi_ctrl,
@@ -88,8 +89,8 @@ unsafe extern "C" fn nvme_rdma_pi_io_start(
     io: *mut nvme_rdma_pi_io,
     rq: *mut request,
 ) -> c_int {
-    // SAFETY: The controller and the queue outlast this call. Holding the request gives this thread
-    // sole use of it and of `io`.
+    // SAFETY: By the safety requirements `ctrl` and `queue` outlast this call, and this thread
+    // holds `rq`, which makes the reference to `io` unique.
     let (own_ctrl, own_queue, io, own_rq) = unsafe {
         (
             controller(ctrl),
@@ -103,6 +104,7 @@ unsafe extern "C" fn nvme_rdma_pi_io_start(
         let mut transfer = started.inspect_err(|_| transfer::leave(&own_rq))?;
         describe(io, &mut transfer);
         (io.mr_status.fail_status, io.started) = (0, true);
+        // INVARIANT: The pointers are this call's arguments, which the safety requirements keep.
         // SAFETY: The place is large enough and aligned, as `state` asserts.
         unsafe {
             state(io).write(State {
@@ -118,21 +120,23 @@ unsafe extern "C" fn nvme_rdma_pi_io_start(
 
 /// # Safety
 ///
-/// See the module.
+/// This thread holds `rq` as the driver does in `queue_rq`.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_io_leave(rq: *mut request) {
-    // SAFETY: This thread holds the request throughout the call.
+    // SAFETY: By the safety requirements this thread holds `rq` throughout the call.
     transfer::leave(&unsafe { Request::new(rq) });
 }
 
 /// # Safety
 ///
-/// See the module. `io` is started.
+/// `io` is started, and is part of a request that this thread holds.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_io_copy(io: *mut nvme_rdma_pi_io) -> c_int {
-    // SAFETY: This thread has sole use of `io`.
+    // SAFETY: By the safety requirements this thread holds the request that `io` is part of, so the
+    // reference is unique.
     let io = unsafe { &mut *io };
-    // SAFETY: The place holds a state, which is put back below.
+    // SAFETY: `io` is started by the safety requirements, so the place holds a `State`. That is
+    // written back below, and nothing reads the place before then.
     let mut own = unsafe { state(io).read() };
     // SAFETY: All three are valid by the state's invariants, and this thread holds the request.
     let (ctrl, queue, rq) = unsafe {
@@ -144,20 +148,22 @@ unsafe extern "C" fn nvme_rdma_pi_io_copy(io: *mut nvme_rdma_pi_io) -> c_int {
     };
     let copied = own.transfer.copy(&ctrl, &queue, &rq);
     describe(io, &mut own.transfer);
-    // SAFETY: It came from that place.
+    // SAFETY: The place is large enough and aligned, as `state` asserts. Its value was moved out
+    // above, so none is lost.
     unsafe { state(io).write(own) };
     from_result(|| copied.map(|()| 0))
 }
 
 /// # Safety
 ///
-/// See the module.
+/// `queue` is open, and `io` is part of one of its requests, which this thread holds.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_io_mr(
     queue: *mut nvme_rdma_pi_queue,
     io: *mut nvme_rdma_pi_io,
 ) -> *mut ib_mr {
-    // SAFETY: The queue outlasts this call, and this thread has sole use of `io`.
+    // SAFETY: By the safety requirements `queue` stays open during the call, and this thread holds
+    // the request, so the reference to `io` is unique.
     let (queue, io) = unsafe { (open_queue(queue), &mut *io) };
     // SAFETY: The place holds a state while `started` is set.
     let state = io.started.then(|| unsafe { &mut *state(io) });
@@ -208,7 +214,8 @@ unsafe extern "C" fn end_later(work: *mut work_struct) {
 
 /// # Safety
 ///
-/// See the module.
+/// This thread holds `rq`, which `io` is part of, and nothing of it is mapped for DMA. If the
+/// result is false, the caller does not touch either again.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_io_end(
     io: *mut nvme_rdma_pi_io,

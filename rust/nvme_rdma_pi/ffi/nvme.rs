@@ -38,7 +38,7 @@ impl Disk {
 ///
 /// # Invariants
 ///
-/// This holds a reference on the controller, which has its options.
+/// This holds a reference on the controller, which is initialised and keeps its options.
 pub(crate) struct Ctrl(*mut nvme_ctrl);
 
 // SAFETY: The reference may be dropped by any thread.
@@ -54,6 +54,7 @@ impl Ctrl {
     pub(super) unsafe fn new(raw: *mut nvme_ctrl) -> Self {
         // SAFETY: The controller is initialised, so its device has a reference count.
         unsafe { rust_nvme_ctrl_get(raw) };
+        // INVARIANT: The reference was just taken, and the safety requirements give the rest.
         Self(raw)
     }
 
@@ -65,28 +66,32 @@ impl Ctrl {
     /// Its fields as they are now. Any context.
     pub(crate) fn info(&self) -> CtrlInfo {
         let mut info = CtrlInfo::default();
-        // SAFETY: By the invariants, and `info` can be written.
+        // SAFETY: By the type invariants the controller and its options, which the helper reads,
+        // are valid. It writes only to `info`.
         unsafe { rust_nvme_ctrl_info(self.0, &mut info) };
         info
     }
 
     /// The subsystem that it was asked to connect to.
     pub(crate) fn nqn(&self) -> &CStr {
-        // SAFETY: By the invariants. The options always have this string, and it never changes.
+        // SAFETY: By the type invariants the options stay while `self` is borrowed. They always
+        // have this C string, and it never changes.
         unsafe { CStr::from_char_ptr(self.info().subsysnqn) }
     }
 
     /// Has its namespaces scanned again, if it is live. Any context.
     pub(crate) fn queue_scan(&self) {
-        // SAFETY: By the invariants.
+        // SAFETY: By the type invariants the controller is valid and its `scan_work` is
+        // initialised. `drop` flushes that work before it gives up the reference.
         unsafe { rust_nvme_ctrl_queue_scan(self.0) };
     }
 
     /// Waits for a scan that is under way, and runs `work` before another can start.
     pub(crate) fn between_scans(&self, work: impl FnOnce()) {
-        // SAFETY: The reference keeps the controller, and with it this initialised mutex.
+        // SAFETY: By the type invariants the controller is valid. The helper only takes an address.
         let lock = unsafe { rust_nvme_ctrl_scan_lock(self.0) };
-        // SAFETY: As above.
+        // SAFETY: `lock` is the controller's `scan_lock`, which by the type invariants is
+        // initialised and stays while `self` is borrowed.
         unsafe { bindings::mutex_lock(lock) };
         work();
         // SAFETY: This thread has just locked it.
@@ -95,11 +100,13 @@ impl Ctrl {
 
     /// Sends an Identify and drops the answer. Only a command that gets none is an error.
     ///
-    /// It is for the hook that admits a connection, where the admin queue is sure to exist.
+    /// It is for the hook that admits a connection, and fails until the core has identified the
+    /// controller.
     pub(crate) fn identify(&self, nsid: u32, cns: u8) -> Result {
         let mut buffer = KVec::from_elem(0u8, 4096, GFP_KERNEL)?;
-        // SAFETY: The controller keeps its admin queue's structure for as long as it has a
-        // reference, and `buffer` has the size of Identify data.
+        // SAFETY: By the type invariants the controller is valid. The helper uses its admin queue
+        // only once that exists, and the reference then keeps it. `buffer` has the size of Identify
+        // data.
         to_result(unsafe { rust_nvme_identify(self.0, nsid, cns, buffer.as_mut_ptr().cast()) })
     }
 
@@ -131,7 +138,8 @@ impl Ctrl {
             return Ok(Some(ns));
         }
         let mut ns = Namespace::default();
-        // SAFETY: The helper finds the namespace under its subsystem's lock. `ns` can be written.
+        // SAFETY: By the type invariants the controller is valid. The helper checks that it has a
+        // subsystem, and finds the namespace under that one's lock. It writes to `ns` as its type.
         to_result(unsafe { rust_nvme_ns_adopt(self.0, nsid, max_sectors, &mut ns) })?;
         Ok(ns.is_new.then_some(ns))
     }
@@ -150,7 +158,8 @@ impl Ctrl {
 
     /// Tells udev of a change to a namespace. It sleeps.
     pub(crate) fn send_uevent(&self, event: &CStr, nsid: u32, disk: &Disk) {
-        // SAFETY: By the invariants, and both are C strings.
+        // SAFETY: By the type invariants the controller, and so its device, is valid. The helper
+        // copies the two C strings into buffers of its own, and cuts what does not fit.
         unsafe {
             rust_nvme_ctrl_uevent(self.0, event.as_char_ptr(), nsid, disk.name().as_char_ptr())
         };
@@ -159,7 +168,7 @@ impl Ctrl {
 
 impl Drop for Ctrl {
     fn drop(&mut self) {
-        // SAFETY: The reference is ours.
+        // SAFETY: By the type invariants `self` holds a reference, which is put only here.
         unsafe { rust_nvme_ctrl_put(self.0) };
     }
 }
@@ -182,8 +191,9 @@ impl RequestInfo {
 ///
 /// # Invariants
 ///
-/// While this lives, its thread holds the request as the driver does in `queue_rq` or `complete`.
-/// `info` was read from the request.
+/// Whenever a method is called, this thread holds the request as the driver does in `queue_rq` or
+/// `complete`, and does so until what the method returns has gone. `info` was read from the
+/// request.
 pub(crate) struct Request {
     raw: *mut request,
     info: RequestInfo,
@@ -192,12 +202,14 @@ pub(crate) struct Request {
 impl Request {
     /// # Safety
     ///
-    /// `raw` meets the invariants for as long as the result lives.
+    /// `raw` meets the invariants, now and for as long as the result is used.
     #[inline]
     pub(super) unsafe fn new(raw: *mut request) -> Self {
         let mut info = RequestInfo::default();
-        // SAFETY: By the caller's promise, and `info` can be written.
+        // SAFETY: By the safety requirements this thread holds the request, so that and its
+        // command, queue and namespace are valid. The helper writes only to `info`.
         unsafe { rust_nvme_rq_info(raw, &mut info) };
+        // INVARIANT: `info` was just read, and the safety requirements give the rest.
         Self { raw, info }
     }
 
@@ -207,7 +219,8 @@ impl Request {
 
     /// Its bios, if it has data.
     pub(crate) fn bios(&self) -> impl Iterator<Item = &Bio> {
-        // SAFETY: By the invariants. The helper gives only a bio that carries data.
+        // SAFETY: By the type invariants this thread holds the request, as `Bio` needs, and
+        // `info.bio` is from it. The helper gives null or a bio that carries data.
         unsafe { Bio::from_raw(self.info.bio) }
             .into_iter()
             .flat_map(Bio::chain)
@@ -221,7 +234,8 @@ impl Request {
 
     pub(crate) fn disk(&self) -> Disk {
         let mut disk = rust_nvme_disk::default();
-        // SAFETY: By the invariants, and `disk` can be written.
+        // SAFETY: By the type invariants this thread holds the request, which keeps its namespace
+        // and that one's disks. The helper's copy is bounded by `disk.name`.
         unsafe { rust_nvme_rq_disk(self.raw, &mut disk) };
         Disk::new(disk)
     }
@@ -239,12 +253,14 @@ impl Request {
 
     /// The NVMe status that it is completing with.
     pub(crate) fn status(&self) -> u16 {
-        // SAFETY: By the invariants.
+        // SAFETY: By the type invariants this thread holds the request, so the pointer to its
+        // status is valid and nobody else writes through it.
         unsafe { *rust_nvme_rq_status(self.raw) }
     }
 
     pub(crate) fn set_status(&self, status: u16) {
-        // SAFETY: By the invariants.
+        // SAFETY: By the type invariants this thread holds the request, so the pointer to its
+        // status is valid and nobody else reads or writes through it.
         unsafe { *rust_nvme_rq_status(self.raw) = status };
     }
 }

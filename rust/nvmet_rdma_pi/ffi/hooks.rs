@@ -2,6 +2,10 @@
 
 //! The hooks of `include/linux/nvmet-rdma-pi.h`, which states what the caller promises. They only
 //! convert arguments and results.
+//!
+//! A `dev` or a `queue` is *live* from when [`nvmet_rdma_pi_pd_alloc`] or
+//! [`nvmet_rdma_pi_queue_create`] makes it with `into_foreign` until it is passed to the hook that
+//! frees it. Where a hook requires a live one, that must hold until the hook returns.
 
 use super::{
     header::{
@@ -69,7 +73,8 @@ impl Subject for Target {
 /// `build` is a C string.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_attach(build: *const c_char) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `build` is a C string, and it is read only during the
+    // call.
     let build = unsafe { CStr::from_char_ptr(build) };
     from_result(|| kernel_ext::check_build!("nvmet-rdma", build, header::rdma_pi_build).map(|()| 0))
 }
@@ -79,7 +84,8 @@ unsafe extern "C" fn nvmet_rdma_pi_attach(build: *const c_char) -> c_int {
 /// `device` stays registered during the call.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_engine_for(device: *mut ib_device) -> nvmet_rdma_pi_engine {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `device` stays registered during the call, which the
+    // reference does not outlast.
     let device = unsafe { Device::from_raw(device) };
     match SHARED
         .pi_engine
@@ -94,13 +100,15 @@ unsafe extern "C" fn nvmet_rdma_pi_engine_for(device: *mut ib_device) -> nvmet_r
 
 /// # Safety
 ///
-/// `device` stays registered during the call, and `dev` can be written.
+/// `device` stays registered during the call, and `dev` is a variable that nothing else is using.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_pd_alloc(
     device: *mut ib_device,
     dev: *mut *mut nvmet_rdma_pi_dev,
 ) -> *mut ib_pd {
-    // SAFETY: By the caller's promise. This is a hook, and no reference leaves it.
+    // SAFETY: By the safety requirements `device` stays registered, and the reference to `dev` is
+    // unique. nvmet-rdma keeps this module loaded, and so `TARGET` published. No reference outlasts
+    // the call.
     let (device, dev, target) = unsafe { (Device::from_raw(device), &mut *dev, TARGET.get()) };
     let adapter = target.and_then(|it| Ok(KBox::new(Adapter::new(it, device)?, GFP_KERNEL)?));
     adapter.map_or_else(Error::to_ptr, |adapter| {
@@ -115,13 +123,15 @@ unsafe extern "C" fn nvmet_rdma_pi_pd_alloc(
 /// `dev` came from [`nvmet_rdma_pi_pd_alloc`], and is not used again.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_pd_free(_pd: *mut ib_pd, dev: *mut nvmet_rdma_pi_dev) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `dev` is from `into_foreign` on a `KBox<Adapter>`, and is
+    // neither borrowed nor taken back again.
     drop(unsafe { KBox::<Adapter>::from_foreign(dev.cast()) });
 }
 
 /// # Safety
 ///
-/// `dev` is live, and `qp` is as the header says and outlives the result.
+/// `dev` is live. `qp` is a QP in its PD that was taken over, so that it has no MRs of its own, and
+/// it outlives the result.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_queue_create(
     dev: *mut nvmet_rdma_pi_dev,
@@ -130,9 +140,11 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_create(
     contexts: u32,
     may_have_pi: bool,
 ) -> *mut nvmet_rdma_pi_queue {
-    // SAFETY: By the caller's promise.
+    // SAFETY: `dev` is live by the safety requirements, so it is a foreign `KBox<Adapter>` that is
+    // not taken back during this borrow.
     let adapter = unsafe { KBox::<Adapter>::borrow(dev.cast()) };
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `qp` is a QP of this PD, so not null, and outlives the
+    // queue that owns the result. Taking it over set `max_rdma_ctxs` to 0, so the core adds no MRs.
     let qp = unsafe { Qp::from_raw(NonNull::new_unchecked(qp), adapter.pd.clone()) };
     Queue::new(adapter, qp, depth as usize, contexts as usize, may_have_pi)
         .and_then(|queue| Ok(KBox::new(queue, GFP_KERNEL)?))
@@ -144,7 +156,8 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_create(
 /// `queue` came from [`nvmet_rdma_pi_queue_create`], and is not used again.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_queue_destroy(queue: *mut nvmet_rdma_pi_queue) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `queue` is from `into_foreign` on a `KBox<Queue>`, and is
+    // neither borrowed nor taken back again.
     drop(unsafe { KBox::<Queue>::from_foreign(queue.cast()) });
 }
 
@@ -159,7 +172,9 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_join(
     is_admin: bool,
     has_pi: bool,
 ) -> c_int {
-    // SAFETY: By the caller's promise. This is a hook, and no reference leaves it.
+    // SAFETY: By the safety requirements the names are C strings, and `queue` is live, so a foreign
+    // `KBox<Queue>`. nvmet-rdma keeps this module loaded, and so `TARGET` published. No reference
+    // outlasts the call.
     let (queue, target, subsystem, host) = unsafe {
         (
             KBox::<Queue>::borrow(queue.cast()),
@@ -192,15 +207,17 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_withdraw(queue: *mut nvmet_rdma_pi_queu
 
 /// # Safety
 ///
-/// The arguments are as the header says.
+/// `queue` is live. `req` is an admin command of its controller, which the core is completing in
+/// this thread.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_admin_done(
     queue: *mut nvmet_rdma_pi_queue,
     req: *mut nvmet_req,
     inline_size: u32,
 ) {
-    // SAFETY: The queue outlives its commands. This thread is completing `req`, so the backing has
-    // finished with it, and its memory is freed only after the response.
+    // SAFETY: By the safety requirements `queue` is live, and this thread is completing `req`, as
+    // `admin_info` needs. So the backing has finished with it, and its memory is freed only after
+    // the response, as `Request` needs.
     let (queue, info, req) = unsafe {
         (
             KBox::<Queue>::borrow(queue.cast()),
@@ -235,12 +252,14 @@ unsafe fn step(
     io: *mut nvmet_rdma_pi_io,
     run: impl FnOnce(&mut Transfer, &Queue) -> u16,
 ) -> u16 {
-    // SAFETY: By the caller's promise, and neither reference leaves the call.
+    // SAFETY: By the safety requirements `queue` is live, so a foreign `KBox<Queue>`, and the
+    // reference to `io` is unique. Neither reference leaves the call.
     let (queue, io) = unsafe { (KBox::<Queue>::borrow(queue.cast()), &mut *io) };
     if !io.started {
         return 0;
     }
-    // SAFETY: The slot holds a transfer while `started` is set.
+    // SAFETY: By the safety requirements only these hooks have written to `io`, and they set
+    // `started` only while the slot holds a transfer.
     let transfer = unsafe { &mut *slot(io) };
     let status = run(transfer, queue);
     // The driver posts a transfer of these pages only between the hooks that touch them.
@@ -252,7 +271,8 @@ unsafe fn step(
 
 /// # Safety
 ///
-/// The arguments are as the header says.
+/// `queue` and `io` are as [`step`] requires. `io` and `metadata_len` belong to `req`, which this
+/// thread holds, and which is initialised and has not run yet.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_io_start(
     queue: *mut nvmet_rdma_pi_queue,
@@ -260,15 +280,17 @@ unsafe extern "C" fn nvmet_rdma_pi_io_start(
     req: *mut nvmet_req,
     metadata_len: *mut usize,
 ) -> c_int {
-    // SAFETY: The queue outlives its commands, and this thread holds `req`, which has not run yet.
+    // SAFETY: By the safety requirements `queue` is live, so a foreign `KBox<Queue>`, and this
+    // thread holds `req`, which is initialised and not completed.
     let (own_queue, info) = unsafe { (KBox::<Queue>::borrow(queue.cast()), command_info(req)) };
     let transfer = match Transfer::start(own_queue, &info) {
         Ok(transfer) => transfer,
         Err(Hindrance::Wait) => return EAGAIN.to_errno(),
         Err(Hindrance::Fail(status)) => return status.into(),
     };
-    // SAFETY: This thread has sole use of `io` and of the length, as parts of the command. The slot
-    // is large enough and aligned, as `slot` asserts.
+    // SAFETY: By the safety requirements this thread has sole use of `io` and of the length, as
+    // parts of `req`, and may call `step`. The slot is large enough and aligned, as `slot` asserts,
+    // and is filled before `started` is set.
     unsafe {
         metadata_len.write(transfer.metadata_len());
         slot(&mut *io).write(transfer);
@@ -279,14 +301,16 @@ unsafe extern "C" fn nvmet_rdma_pi_io_start(
 
 /// # Safety
 ///
-/// The arguments are as the header says.
+/// `queue` and `io` are as [`step`] requires. `io` belongs to `req`, which the backing has
+/// completed, and which this thread holds with its memory.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_io_executed(
     queue: *mut nvmet_rdma_pi_queue,
     io: *mut nvmet_rdma_pi_io,
     req: *mut nvmet_req,
 ) -> u16 {
-    // SAFETY: The backing has completed the command, which this thread holds with its memory.
+    // SAFETY: The safety requirements include those of `step`. They also give this thread `req` and
+    // its memory, with the backing done, as `Request` needs.
     unsafe {
         step(queue, io, |it, queue| {
             it.executed(queue, &Request::new(req))
@@ -296,7 +320,8 @@ unsafe extern "C" fn nvmet_rdma_pi_io_executed(
 
 /// # Safety
 ///
-/// The arguments are as the header says.
+/// `queue` and `io` are as [`step`] requires, and `status` is initialised. `io` belongs to `req`,
+/// which this thread holds with its memory, and which is not at the backing.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_io_moved(
     queue: *mut nvmet_rdma_pi_queue,
@@ -304,11 +329,11 @@ unsafe extern "C" fn nvmet_rdma_pi_io_moved(
     req: *mut nvmet_req,
     status: *const ib_mr_status,
 ) -> u16 {
-    // SAFETY: The driver has filled it in, and keeps it during the call.
+    // SAFETY: By the safety requirements `status` is initialised, and the caller keeps it.
     let status = unsafe { &*status };
     let error = (status.fail_status & IB_MR_CHECK_SIG_STATUS != 0).then_some(status.sig_err);
-    // SAFETY: This thread holds the command and its memory. A write has yet to reach the backing,
-    // and a read has come back from it.
+    // SAFETY: The safety requirements include those of `step`. They also give this thread `req` and
+    // its memory, away from the backing, as `Request` needs.
     unsafe {
         step(queue, io, |it, queue| {
             it.moved(queue, &Request::new(req), error)
@@ -318,13 +343,14 @@ unsafe extern "C" fn nvmet_rdma_pi_io_moved(
 
 /// # Safety
 ///
-/// The arguments are as the header says.
+/// `queue` and `io` are as [`step`] requires, and nothing of the command is mapped for DMA.
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_io_end(
     queue: *mut nvmet_rdma_pi_queue,
     io: *mut nvmet_rdma_pi_io,
 ) {
-    // SAFETY: The queue outlives its commands, and this thread holds the one that `io` is in.
+    // SAFETY: By the safety requirements `queue` is live, so a foreign `KBox<Queue>`, and the
+    // reference to `io` is unique.
     let (queue, io) = unsafe { (KBox::<Queue>::borrow(queue.cast()), &mut *io) };
     if core::mem::take(&mut io.started) {
         (io.bounce, io.has_work) = (ptr::null_mut(), false);

@@ -80,8 +80,8 @@ pub(super) unsafe fn admin_info(req: *mut nvmet_req) -> AdminInfo {
 ///
 /// # Invariants
 ///
-/// While this lives, its thread holds the command, whose two scatterlists stay as they are. The
-/// backing is not at work on it.
+/// While this lives, its thread holds the command. Each of its two scatterlists is null or
+/// terminated, and stays as it is, with its pages. The backing is not at work on it.
 pub(crate) struct Request(*mut nvmet_req);
 
 impl Request {
@@ -89,12 +89,15 @@ impl Request {
     ///
     /// `raw` meets the invariants for as long as the result lives.
     pub(super) unsafe fn new(raw: *mut nvmet_req) -> Self {
+        // INVARIANT: The safety requirements are the invariants.
         Self(raw)
     }
 
     /// The start of its data, and of its metadata.
     pub(crate) fn memory(&self) -> (Cursor<'_>, Cursor<'_>) {
-        // SAFETY: By the invariants. The target allocated both lists and their pages for it.
+        // SAFETY: By the type invariants the command is valid, and each list is null or is
+        // terminated and stays, with its pages, while `self` is borrowed. Only cursors and copies
+        // reach those pages, so no reference points into them.
         let list = |metadata| unsafe {
             let first = rust_nvmet_req_sg(self.0, metadata);
             Cursor::over_scatterlist(first)

@@ -25,7 +25,8 @@ unsafe impl Sync for Device {}
 
 impl Device {
     pub(crate) fn new() -> Result<Self> {
-        // SAFETY: It has no requirements.
+        // INVARIANT: The device is new, so nothing else knows to remove it.
+        // SAFETY: The helper takes no argument, and returns a new device or an error.
         from_err_ptr(unsafe { header::rust_rxe_dma_device_add() }).map(Self)
     }
 
@@ -37,7 +38,8 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        // SAFETY: By the invariants. Every `Mapping` held a reference to `self`, so none is left.
+        // SAFETY: By the type invariants the device is registered and is removed only here. Every
+        // `Mapping` held a reference to `self`, so none is left.
         unsafe { header::rust_rxe_dma_device_remove(self.0) };
     }
 }
@@ -55,9 +57,11 @@ pub(crate) struct Mapping {
 impl Mapping {
     pub(crate) fn new(device: &Arc<Device>) -> Result<Self> {
         let mut address = 0;
-        // SAFETY: The device is live, and `address` can be written.
+        // SAFETY: The device is registered by its invariants, and the helper writes only to
+        // `address`.
         to_result(unsafe { header::rust_rxe_dma_map(device.0, &mut address) })?;
         let device = device.clone();
+        // INVARIANT: `address` was just mapped for this device.
         Ok(Self { device, address })
     }
 
@@ -68,7 +72,8 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: By the invariants, and the reference keeps the device.
+        // SAFETY: By the type invariants `address` is mapped for `device` and is unmapped only
+        // here. The `Arc` keeps the device registered.
         unsafe { header::rust_rxe_dma_unmap(self.device.0, self.address) };
     }
 }

@@ -2,6 +2,10 @@
 
 //! The hooks of `include/rdma/rxe_pi.h`, which states what the caller promises. They only convert
 //! arguments and results.
+//!
+//! A device or an MR is *live* from when [`rxe_pi_dev_alloc`] or [`rxe_pi_mr_create`] makes it with
+//! `into_foreign` until it is passed to the hook that destroys it. Where another hook requires a
+//! live one, that must hold until the hook returns.
 
 use super::header::{
     self,
@@ -48,7 +52,8 @@ use verbs::{
 /// `build` is a C string.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_attach(build: *const c_char) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `build` is a C string, and it is read only during the
+    // call.
     let build = unsafe { CStr::from_char_ptr(build) };
     from_result(|| kernel_ext::check_build!("rdma_rxe", build, header::rdma_pi_build).map(|()| 0))
 }
@@ -69,7 +74,8 @@ unsafe extern "C" fn rxe_pi_dev_alloc(attr: *mut ib_device_attr) -> *mut rxe_pi_
 /// `dev` is a live device.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_dev_dma(dev: *mut rxe_pi_dev) -> *mut device {
-    // SAFETY: By the caller's promise.
+    // SAFETY: `dev` is live by the safety requirements, so it is a foreign `KBox<Device>` that is
+    // not taken back during this borrow.
     let dma = unsafe { KBox::<Device>::borrow(dev.cast()) }.dma.as_ref();
     dma.map_or(ptr::null_mut(), |dma| dma.device.as_raw())
 }
@@ -79,14 +85,16 @@ unsafe extern "C" fn rxe_pi_dev_dma(dev: *mut rxe_pi_dev) -> *mut device {
 /// `dev` is a live device, and `name` is a C string.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_dev_publish(dev: *mut rxe_pi_dev, name: *const c_char) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `name` is a C string, and `dev` is live, so a foreign
+    // `KBox<Device>` that is not taken back during this borrow.
     let (dev, name) = unsafe {
         (
             KBox::<Device>::borrow(dev.cast()),
             CStr::from_char_ptr(name),
         )
     };
-    // SAFETY: This is a hook, and the reference does not leave it.
+    // SAFETY: rdma_rxe keeps this module loaded, and so `DEBUGFS` published, during the call. The
+    // reference does not outlast that.
     let parent = unsafe { crate::DEBUGFS.get() };
     from_result(|| dev.publish(parent?, name).map(|()| 0))
 }
@@ -96,7 +104,8 @@ unsafe extern "C" fn rxe_pi_dev_publish(dev: *mut rxe_pi_dev, name: *const c_cha
 /// `dev` is null or a live device, which is not used again.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_dev_destroy(dev: *mut rxe_pi_dev) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `dev` is null or a foreign `KBox<Device>`, which is
+    // neither borrowed nor taken back again.
     drop(unsafe { KBox::<Device>::try_from_foreign(dev.cast()) });
 }
 
@@ -105,7 +114,8 @@ unsafe extern "C" fn rxe_pi_dev_destroy(dev: *mut rxe_pi_dev) {
 /// `dev` is a live device.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_dev_charge_qp(dev: *mut rxe_pi_dev, destroy: bool) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: `dev` is live by the safety requirements, so it is a foreign `KBox<Device>` that is
+    // not taken back during this borrow.
     let dev = unsafe { KBox::<Device>::borrow(dev.cast()) };
     dev.firmware.charge_qp(destroy);
 }
@@ -120,7 +130,8 @@ unsafe extern "C" fn rxe_pi_mr_create(
     max_data: u32,
     max_meta: u32,
 ) -> *mut rxe_pi_mr {
-    // SAFETY: By the caller's promise.
+    // SAFETY: `dev` is live by the safety requirements, so it is a foreign `KBox<Device>` that is
+    // not taken back during this borrow.
     let dev = unsafe { KBox::<Device>::borrow(dev.cast()) };
     Mr::new(dev, MrKind::new(integrity), max_data, max_meta)
         .and_then(|mr| Ok(KBox::new(mr, GFP_KERNEL)?))
@@ -132,7 +143,8 @@ unsafe extern "C" fn rxe_pi_mr_create(
 /// `mr` is null or a live MR, which is not used again.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_mr_destroy(mr: *mut rxe_pi_mr) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `mr` is null or a foreign `KBox<Mr>`, which is neither
+    // borrowed nor taken back again.
     drop(unsafe { KBox::<Mr>::try_from_foreign(mr.cast()) });
 }
 
@@ -145,7 +157,8 @@ unsafe fn with_mr(mr: *mut rxe_pi_mr, hook: impl FnOnce(&Mr) -> Result) -> c_int
     if mr.is_null() {
         return EINVAL.to_errno();
     }
-    // SAFETY: By the caller's promise.
+    // SAFETY: `mr` is not null, so by the safety requirements it is live: a foreign `KBox<Mr>` that
+    // is not taken back during this borrow.
     let mr = unsafe { KBox::<Mr>::borrow(mr.cast()) };
     from_result(|| hook(mr).map(|()| 0))
 }
@@ -154,7 +167,9 @@ unsafe fn with_mr(mr: *mut rxe_pi_mr, hook: impl FnOnce(&Mr) -> Result) -> c_int
 ///
 /// # Safety
 ///
-/// The arguments are as `rxe_pi_mr_map()` defines them. Those of an empty list are not looked at.
+/// Unless `nents` is 0 or less, `sg` has that many mapped entries, which stay as they are for `'a`
+/// and whose DMA addresses count from `base`, and `offset` is null or a variable that nothing else
+/// is using.
 unsafe fn list<'a>(
     sg: *mut scatterlist,
     nents: c_int,
@@ -165,17 +180,18 @@ unsafe fn list<'a>(
     let offset = if count == 0 {
         None
     } else {
-        // SAFETY: With a list, `offset` is null or the consumer's variable.
+        // SAFETY: The list is not empty, so by the safety requirements `offset` is null or unique.
         unsafe { offset.as_mut() }
     };
-    // SAFETY: `base` is the device's, and the consumer leaves the list alone while it is mapped.
+    // SAFETY: By the safety requirements the `count` entries are mapped, count from `base` and stay
+    // as they are for `'a`, which are the invariants of `Scatterlist`.
     unsafe { Scatterlist::from_raw(sg, count, offset.map_or(0, core::mem::take), base.addr()) }
 }
 
 /// # Safety
 ///
-/// `mr` is the companion of the integrity MR `ibmr`, which only the caller is preparing. The
-/// other arguments are as the header says.
+/// `mr` is the live companion of the integrity MR `ibmr`, which only the caller is preparing.
+/// During the call each list, with its count, its offset and `dma_base`, is as [`list`] requires.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_mr_map(
     mr: *mut rxe_pi_mr,
@@ -188,9 +204,11 @@ unsafe extern "C" fn rxe_pi_mr_map(
     meta_nents: c_int,
     meta_offset: *mut c_uint,
 ) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: The safety requirements include those of `list` for the data, during this call, which
+    // `data` does not outlast.
     let data = unsafe { list(data_sg, data_nents, data_offset, dma_base) };
-    // SAFETY: By the caller's promise.
+    // SAFETY: The safety requirements include those of `list` for the metadata, during this call,
+    // which `meta` does not outlast.
     let meta = unsafe { list(meta_sg, meta_nents, meta_offset, dma_base) };
     let hook = |mr: &Mr| {
         let (data, meta) = mr.integrity()?.map(&data, &meta)?;
@@ -202,7 +220,7 @@ unsafe extern "C" fn rxe_pi_mr_map(
         }
         Ok(())
     };
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `mr` is live, as `with_mr` needs.
     unsafe { with_mr(mr, hook) }
 }
 
@@ -226,9 +244,10 @@ unsafe extern "C" fn rxe_pi_mr_post(
         let posted = state.post(&attrs, Access(access as u32), integrity_qp);
         posted.inspect_err(|text| reason = text).or(Err(EINVAL))
     };
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `mr` is live or null, as `with_mr` needs.
     let status = unsafe { with_mr(mr, hook) };
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `why` can be written. The string is static, so the caller
+    // may read it afterwards.
     unsafe { why.write(reason.as_char_ptr()) };
     status
 }
@@ -238,7 +257,7 @@ unsafe extern "C" fn rxe_pi_mr_post(
 /// `mr` is as for [`with_mr`].
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_mr_register(mr: *mut rxe_pi_mr, key: u32) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `mr` is live or null, as `with_mr` needs.
     unsafe { with_mr(mr, |mr| mr.integrity()?.register(key)) }
 }
 
@@ -247,7 +266,7 @@ unsafe extern "C" fn rxe_pi_mr_register(mr: *mut rxe_pi_mr, key: u32) -> c_int {
 /// `mr` is as for [`with_mr`].
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_mr_invalidate(mr: *mut rxe_pi_mr) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `mr` is live or null, as `with_mr` needs.
     unsafe { with_mr(mr, |mr| mr.integrity().map(|mut state| state.invalidate())) }
 }
 
@@ -260,14 +279,15 @@ unsafe extern "C" fn rxe_pi_mr_check_range(mr: *mut rxe_pi_mr, iova: u64, length
         let inside = mr.integrity()?.contains(iova.try_into()?, length);
         inside.then_some(()).ok_or(EINVAL)
     };
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `mr` is live or null, as `with_mr` needs.
     unsafe { with_mr(mr, hook) }
 }
 
 /// # Safety
 ///
-/// `mr` is as for [`with_mr`], and `payload` is `length` bytes that only the caller is using. The
-/// caller has checked the request's key, PD and access against the MR.
+/// `mr` is as for [`with_mr`]. `payload` is not null, and is `length` bytes that only the caller is
+/// using, initialised if `to_mr`. The caller has checked the request's key, PD and access against
+/// the MR.
 #[no_mangle]
 unsafe extern "C" fn rxe_pi_mr_copy(
     mr: *mut rxe_pi_mr,
@@ -276,7 +296,8 @@ unsafe extern "C" fn rxe_pi_mr_copy(
     length: u32,
     to_mr: bool,
 ) -> c_int {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `payload` is `length` bytes that nothing else uses. They
+    // are initialised if they are incoming, and are zeroed here if not.
     let packet = unsafe {
         if to_mr {
             Packet::Incoming(slice::from_raw_parts(payload.cast(), length as usize))
@@ -289,15 +310,16 @@ unsafe extern "C" fn rxe_pi_mr_copy(
     let hook = |mr: &Mr| {
         let mut state = mr.integrity()?;
         let (Mapping { data, meta }, registration) = state.registration()?;
-        // SAFETY: These are the addresses that the request's key stands for, and a consumer keeps
-        // such memory until it has invalidated the key. That would wait for the lock held here.
+        // SAFETY: By the safety requirements the request passed the MR's checks. A consumer keeps
+        // the memory of a valid MR while a request can use its key: a peer's until it is
+        // invalidated, which waits for the lock held here, and its own until they complete.
         let (data, meta) = unsafe { (data.memory(), meta.memory()) };
         if registration.transfer(Mapping { data, meta }, iova.try_into()?, packet)? {
             mr.account.count_sig_error();
         }
         Ok(())
     };
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `mr` is live or null, as `with_mr` needs.
     unsafe { with_mr(mr, hook) }
 }
 
@@ -320,11 +342,12 @@ unsafe extern "C" fn rxe_pi_mr_check_status(
             fail_status: error.map_or(0, |_| IB_MR_CHECK_SIG_STATUS),
             sig_err: error.unwrap_or_default(),
         };
-        // SAFETY: By the caller's promise.
+        // SAFETY: By the safety requirements `status` can be written, and `write` does not read
+        // what it held.
         unsafe { status.write(result) };
         Ok(())
     };
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the safety requirements `mr` is live or null, as `with_mr` needs.
     unsafe { with_mr(mr, hook) }
 }
 

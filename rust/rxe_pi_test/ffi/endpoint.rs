@@ -44,7 +44,8 @@ pub(crate) enum Op<'a> {
 
 /// # Invariants
 ///
-/// `cq` and `qp` are live and ours, or null.
+/// `cq` and `qp` are live and ours, or null. They are null only inside [`Endpoint::new`] and in the
+/// placeholder from [`Endpoint::closed`], which a rig only ever drops.
 pub(crate) struct Endpoint {
     cq: *mut ib_cq,
     qp: *mut ib_qp,
@@ -69,7 +70,8 @@ impl Endpoint {
         integrity: bool,
     ) -> Result<Self> {
         let (mut this, name) = (Self::closed(), c"rxe_pi_test".as_char_ptr());
-        // SAFETY: By the caller's promise.
+        // SAFETY: By the safety requirements `device` outlives the CQ. `name` is static, and a CQ
+        // that is polled directly needs no context.
         this.cq = from_err_ptr(unsafe {
             __ib_alloc_cq(
                 device,
@@ -91,7 +93,8 @@ impl Endpoint {
         } else {
             0
         };
-        // SAFETY: By the caller's promise, and the CQ outlives the QP.
+        // SAFETY: By the safety requirements `pd` outlives the QP and is on the CQ's device. `drop`
+        // destroys the QP before the CQ.
         this.qp = from_err_ptr(unsafe { ib_create_qp_kernel(pd, &mut init, name) })?;
         Ok(this)
     }
@@ -103,7 +106,7 @@ impl Endpoint {
         attr.qp_access_flags = (Access::READ_WRITE.0 | IB_ACCESS_REMOTE_ATOMIC) as c_int;
         // Blocks of 520 bytes straddle these packets at ever different offsets.
         attr.path_mtu = IB_MTU_1024;
-        // SAFETY: The peer's QP is live.
+        // SAFETY: By the type invariants `peer.qp` is live, and the helper only reads its number.
         attr.dest_qp_num = unsafe { rxe_pi_test_qp_num(peer.qp) };
         (attr.max_rd_atomic, attr.max_dest_rd_atomic) = (READS_AT_ONCE, READS_AT_ONCE);
         (

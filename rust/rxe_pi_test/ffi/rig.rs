@@ -75,7 +75,8 @@ impl Rig {
     /// Connects two QPs, with `IB_QP_CREATE_INTEGRITY_EN` if `integrity`.
     pub(crate) fn new(arena_size: usize, integrity: bool) -> Result<Self> {
         Self::with_pd(arena_size, integrity, |rig| {
-            // SAFETY: The rig holds the device.
+            // SAFETY: By the type invariants the rig holds a reference on the device, which so
+            // stays registered for this borrow.
             let device = unsafe { Device::from_raw(rig.device) };
             let pd = Pd::new(
                 device,
@@ -115,13 +116,15 @@ impl Rig {
         };
         let mut device = find(c"lab0");
         if device.is_null() {
-            // SAFETY: It has no requirements. If the link is there already, it does nothing.
+            // SAFETY: The helper takes no argument, and its request is on its own stack. If the
+            // link is there already, it adds none.
             unsafe { rxe_pi_test_add_loopback_link() };
             device = find(c"lo");
         }
         if device.is_null() {
             return Err(ENODEV);
         }
+        // INVARIANT: The helper took a reference on `device`, and `pd` is null.
         let mut rig = Self {
             a: Endpoint::closed(),
             b: Endpoint::closed(),
@@ -195,7 +198,8 @@ impl Rig {
         Ok(Place(ib_sge {
             addr: self.pointer(span)? as u64,
             length: span.len.try_into()?,
-            // SAFETY: The PD is live.
+            // SAFETY: `with_pd` has set `pd`, so by the type invariants it is live. The helpers
+            // only read a key from it.
             lkey: unsafe {
                 match self.own_pd.is_some() {
                     true => rxe_pi_test_global_rkey(self.pd),
@@ -228,7 +232,8 @@ impl Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         (self.a, self.b) = (Endpoint::closed(), Endpoint::closed());
-        // SAFETY: The reference on the device is ours.
+        // SAFETY: By the type invariants the rig holds a reference on `device`, which is put only
+        // here.
         unsafe { ib_device_put(self.device) };
     }
 }
@@ -246,7 +251,7 @@ impl SigMr<'_> {
     }
 
     pub(crate) fn key(&self) -> u32 {
-        // SAFETY: The MR is live.
+        // SAFETY: `self.mr` keeps the MR live, and only `map`, on this thread, changes its key.
         unsafe { (*self.as_raw()).rkey }
     }
 
