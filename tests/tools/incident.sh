@@ -14,7 +14,7 @@ follow() {
 	statuses=''
 	: >/tmp/said
 	while read -r command; do
-		if eval "$command" >>/tmp/said 2>&1 </dev/null; then statuses+=0; else statuses+=$?; fi
+		if eval "$command" >>/tmp/said 2>&1 </dev/null; then statuses+='0'; else statuses+="$?"; fi
 	done < <(awk -v title="$1" '/^(===|---)/ && last != "" { is_in = last == title } is_in && sub(/^  \$ /, ""); { last = $0 }' /src/Documentation/incident.rst)
 }
 expect_said() { [[ $(</tmp/said) =~ $1 ]] || die "the commands gave $statuses, and did not say '$1': $(</tmp/said)"; }
