@@ -63,7 +63,7 @@ run() {
 
 run offload offload
 grep -q 'Guard Check' /tmp/offload-offload
-for pair in software:offload offload:software; do
+for pair in software:offload offload:software software:software; do
 	run "${pair%:*}" "${pair#*:}"
 	diff /tmp/offload-offload "/tmp/${pair/:/-}"
 done

@@ -55,23 +55,24 @@ fault_fired() {
 	holds $FAILSLAB/interval 1 || echo "$(<$FAILSLAB/interval)" >/tmp/fault-count
 }
 
-# sweep TITLE STRIDE COMMAND...: runs COMMAND with its first allocation failing, then one
-# STRIDE later, and so on until it makes fewer allocations than that.
+# sweep TITLE STRIDE LEAST COMMAND...: runs COMMAND with one allocation failing, then the one STRIDE
+# later, and so on until it makes too few. The seed picks the first. COMMAND is known to make more
+# than LEAST, so a sweep that ends sooner has been aimed wrongly.
 sweep() {
-	local step faults=0
-	for ((step = 1; ; step += $2)); do
+	local first=$((1 + ${SEED:-0} % $2)) step faults=0
+	for ((step = first; ; step += $2)); do
 		echo "<4>$1: allocation $step fails" >/dev/kmsg
 		fail_nth $step
-		"${@:3}"
+		"${@:4}"
 		faults=$((faults + 1))
 		fault_fired || break
 	done
 	until fault_fired; do
-		"${@:3}"
+		"${@:4}"
 	done
 	failslab probability=0
-	((step > 16)) || die "the sweep of $1 ended at allocation $step, which is too soon"
-	echo "$1: $faults failed allocations"
+	((step > $3 && faults > 3)) || die "the sweep of $1 ended at allocation $step after $faults faults, which is too soon"
+	echo "$1: $faults failed allocations, from number $first to $step"
 }
 
 # For a sweep: a plain and a PI namespace, the host's driver, and data to write.

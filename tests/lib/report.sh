@@ -22,6 +22,6 @@ verdict() {
 # summarise FILE: fails if a test has.
 summarise() {
 	echo
-	awk '{ n[$1]++ } /^FAIL / { print }
+	awk '{ n[$1]++ } /^FAIL / { print } /^skip / { print "SKIPPED " $2 ", which has checked nothing" }
 		END { print n["ok"] + 0 " passed, " n["FAIL"] + 0 " failed" (n["skip"] ? ", " n["skip"] " skipped" : ""); exit n["FAIL"] > 0 }' "$1"
 }

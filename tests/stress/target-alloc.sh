@@ -21,7 +21,7 @@ try_session() {
 
 serve_for_sweep
 aim_faults nvmet_rdma_pi
-sweep target "$(size 13 1)" try_session
+sweep target "$(size 13 1)" 16 try_session
 wait_for has_mrs 0
 
 # Both ends need two MRs for each of three queues.
