@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2034 # The parts use the disks.
+# shellcheck shell=bash disable=SC2034 # The parts use the disks and the options.
 #
 # Shared by the parts that run I/O, on one queue of 128.
 
@@ -7,6 +7,10 @@
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 FIO=(fio --output-format=json --direct=1 --ioengine=libaio --size=32M --time_based --thread)
+
+# Left to itself, a load settles at one of several batch sizes, whose rates differ by
+# half with either driver. With these it submits the whole depth at once.
+BATCHED=("--iodepth_batch_submit=$DEPTH" "--iodepth_batch_complete_min=$DEPTH")
 
 # rates VARIANT JOB...: each JOB is LABEL:DISK:RW:SIZE:DEPTH. $MORE has further options for fio.
 rates() {

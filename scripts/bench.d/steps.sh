@@ -47,7 +47,7 @@ settle() {
 # step NAME VARIANT COMMAND...: the model charges only while COMMAND runs. The counts
 # include what the two ends go on to do afterwards.
 step() {
-	local start before
+	local start before qps
 	if [[ -z ${TARGET:-} ]]; then
 		read_commands
 		before=("${COUNTS[@]}")
@@ -65,6 +65,10 @@ step() {
 				target_mr_commands $((COUNTS[2] - before[2])) target_qp_commands $((COUNTS[3] - before[3]))
 			printf '"host_mrs":%d,"target_mrs":%d' "$(held_mrs 1)" "$(held_mrs 0)"
 		)" >>"$SAMPLES"
+	[[ $1$2 == connectours && -z ${TARGET:-} ]] || return 0
+	qps=$((COUNTS[1] - before[1] + COUNTS[3] - before[3]))
+	BASIS=exact record "commands to connect$CASE" all $((qps + COUNTS[0] - before[0] + COUNTS[2] - before[2])) ''
+	BASIS=exact record "commands to connect$CASE" 'QPs alone' $qps ''
 }
 
 # record_mrs VARIANT: by the RDMA core's count. Firmware pages on mlx5 are about 2.1
