@@ -105,7 +105,7 @@ impl Namespace {
         let apart = layout.wire_len() - layout.data_len();
         assert!([0, apart].contains(&metadata.len()) && !command.has_pract());
         assert_eq!(data.len() + metadata.len(), layout.wire_len());
-        let control = u32::from(command.control) << 16 | u32::from(command.last_block);
+        let control = (u32::from(command.control) << 16) | u32::from(command.last_block);
         let mut raw = ioctl::Passthru {
             opcode: if is_write { WRITE } else { READ },
             nsid: self.nsid,

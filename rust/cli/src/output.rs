@@ -5,6 +5,7 @@
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 use clap_complete::Shell;
+use std::fmt::{self, Display};
 use std::io::{self, ErrorKind, Write};
 use tabwriter::TabWriter;
 
@@ -22,32 +23,45 @@ pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "?")
 }
 
-/// Lays out rows in aligned columns, under a header whose titles are separated by spaces.
-pub fn table<const N: usize>(
-    header: &str,
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> Result<String> {
-    let mut table = TabWriter::new(Vec::new());
-    writeln!(table, "{}", header.replace(' ', "\t"))?;
-    for row in rows {
-        writeln!(table, "{}", row.map(|cell| printable(&cell)).join("\t"))?;
+/// Rows that are shown in aligned columns.
+pub struct Table(String);
+
+impl Table {
+    /// The titles in `header` are separated by spaces.
+    pub fn new(header: &str) -> Self {
+        Self(header.replace(' ', "\t") + "\n")
     }
-    let text = String::from_utf8(table.into_inner()?)?;
-    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
-    Ok(lines.join("\n") + "\n")
+
+    pub fn row(&mut self, cells: &[&dyn Display]) {
+        let cells = cells.iter().map(|cell| printable(&cell.to_string()));
+        self.0 += &(join(cells, "\t") + "\n");
+    }
 }
 
-/// Prints a [`table`].
-pub fn print_table<const N: usize>(
-    header: &str,
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> Result<()> {
-    print(table(header, rows)?)
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut writer = TabWriter::new(Vec::new());
+        write!(writer, "{}", self.0).map_err(|_| fmt::Error)?;
+        let bytes = writer.into_inner().map_err(|_| fmt::Error)?;
+        let text = String::from_utf8_lossy(&bytes);
+        writeln!(f, "{}", join(text.lines().map(str::trim_end), "\n"))
+    }
+}
+
+/// Puts `separator` between the items.
+pub fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
 }
 
 /// A table's cell for a value that may be unknown.
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// The name that an enum's variant has in JSON.
+pub fn word(variant: impl serde::Serialize) -> String {
+    let json = serde_json::json!(variant);
+    json.as_str().unwrap_or_default().to_owned()
 }
 
 /// Prints `value` as indented JSON.

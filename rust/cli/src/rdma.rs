@@ -34,16 +34,6 @@ pub fn ports() -> Result<Vec<Port>> {
     show(&["link", "show"])
 }
 
-/// Makes a Soft-RoCE device of that name on a network interface.
-pub fn add_rxe(device: &str, interface: &str) -> Result<()> {
-    run(program("rdma").args(["link", "add", device, "type", "rxe", "netdev", interface])).map(drop)
-}
-
-/// Removes a software device.
-pub fn delete(device: &str) -> Result<()> {
-    run(program("rdma").args(["link", "delete", device])).map(drop)
-}
-
 /// A connection or a memory region.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]

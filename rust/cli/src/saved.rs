@@ -5,7 +5,7 @@
 //! People edit it, so it is kept as the bytes that they wrote, and a change touches only the
 //! lines that it is about.
 
-use anyhow::{ensure, Result};
+use anyhow::{bail, Result};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// The one field after the name that means something.
@@ -60,10 +60,9 @@ pub struct List {
 impl List {
     /// Reads any text whose encoding agrees with ASCII.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        ensure!(
-            !bytes.contains(&0),
-            "it has NUL bytes, as UTF-16 does; save it as UTF-8"
-        );
+        if bytes.contains(&0) {
+            bail!("it has NUL bytes, as UTF-16 does; save it as UTF-8");
+        }
         let mut rest = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
         let start = bytes[..bytes.len() - rest.len()].to_vec();
         let mut lines = Vec::new();
@@ -108,10 +107,9 @@ impl List {
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
         let name = &entry.name;
         let read_back = Self::parse(name.as_bytes()).ok().and_then(|l| l.find(name));
-        ensure!(
-            read_back.is_some(),
-            "the name {name:?} cannot be saved, because it has white space or a '#'; use -n"
-        );
+        if read_back.is_none() {
+            bail!("the name {name:?} cannot be saved, because it has white space or a '#'; use -n");
+        }
 
         let saved = self.find(name);
         if saved.is_none() {

@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Files of sysfs, and other programs.
+//! Files of sysfs, other programs, and signals.
 
-use anyhow::{bail, Context, Result};
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-    str::FromStr,
-};
+use anyhow::{bail, ensure, Context, Result};
+use nix::sys::signal::{SigSet, Signal};
+use std::path::{Path, PathBuf};
+use std::{env, fs, process::Command, str::FromStr, thread};
 
 /// The value in a file of sysfs, if the file is there and holds a `T`.
 pub fn read<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
-    String::from_utf8_lossy(&fs::read(path).ok()?)
-        .trim()
-        .parse()
-        .ok()
+    let bytes = fs::read(path).ok()?;
+    String::from_utf8_lossy(&bytes).trim().parse().ok()
+}
+
+/// The name of what a symbolic link points to.
+pub fn link_name(link: impl AsRef<Path>) -> Option<String> {
+    Some(fs::read_link(link).ok()?.file_name()?.to_str()?.to_owned())
 }
 
 /// The value of `key` in a line of `key=value` words, if it is there and is a `T`.
@@ -34,9 +34,7 @@ pub fn natural_order(name: &str) -> (Vec<u64>, String) {
 /// The names in a folder, in natural order. A missing folder has none.
 pub fn list(dir: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
+    let mut names = Vec::from_iter(entries.flat_map(|entry| entry.file_name().into_string()));
     names.sort_by_cached_key(|name| natural_order(name));
     names
 }
@@ -68,12 +66,25 @@ pub fn program(name: &str) -> Command {
 /// Runs a command, with no shell, and returns its output. A failure carries its complaint.
 pub fn run(command: &mut Command) -> Result<String> {
     let name = command.get_program().to_string_lossy().into_owned();
-    let output = command
-        .output()
-        .with_context(|| format!("cannot run {name}"))?;
+    let output = command.output().context(format!("cannot run {name}"))?;
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);
         bail!("{name} failed ({}): {}", output.status, complaint.trim());
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Fails unless root is running this program.
+pub fn need_root() -> Result<()> {
+    ensure!(nix::unistd::geteuid().is_root(), "that needs root");
+    Ok(())
+}
+
+/// Runs `action` in place of the first signal that would end the program. It must be called before
+/// any other thread starts, which would otherwise get the signals.
+pub fn on_signal(action: fn(Signal)) -> Result<()> {
+    let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
+    signals.thread_block()?;
+    thread::spawn(move || signals.wait().map(action));
+    Ok(())
 }

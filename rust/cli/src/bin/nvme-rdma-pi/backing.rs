@@ -3,11 +3,8 @@
 //! What is behind a namespace of the target, from sysfs.
 
 use nix::sys::stat::{major, minor};
-use std::{
-    fs,
-    os::unix::fs::{FileTypeExt, MetadataExt},
-    path::{Path, PathBuf},
-};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use tools::system::{self, read};
 
 /// A file has the default: no profile and no metadata.
@@ -24,23 +21,20 @@ pub struct Backing {
 
 /// The folder in sysfs of a device's node.
 pub fn folder(node: impl AsRef<Path>) -> Option<PathBuf> {
-    let file = fs::metadata(node).ok()?;
-    let kinds = [
-        (file.file_type().is_block_device(), "block"),
-        (file.file_type().is_char_device(), "char"),
-    ];
-    let (_, kind) = kinds.into_iter().find(|(is_it, _)| *is_it)?;
+    let file = node.as_ref().metadata().ok()?;
+    let kind = match file.file_type() {
+        kind if kind.is_block_device() => "block",
+        kind if kind.is_char_device() => "char",
+        _ => return None,
+    };
     let (major, minor) = (major(file.rdev()), minor(file.rdev()));
     Some(format!("/sys/dev/{kind}/{major}:{minor}").into())
 }
 
 /// A partition has the properties of its disk, which is the folder above.
 fn disk(dir: &Path) -> PathBuf {
-    dir.join(if dir.join("partition").exists() {
-        ".."
-    } else {
-        "."
-    })
+    let is_partition = dir.join("partition").exists();
+    dir.join(if is_partition { ".." } else { "." })
 }
 
 fn metadata_bytes(dir: &Path) -> Option<u32> {
@@ -61,11 +55,13 @@ impl Backing {
         }
     }
 
+    fn profile(&self) -> &str {
+        self.profile.as_deref().unwrap_or_default()
+    }
+
     /// Whether the block layer can pass tuples to it.
     pub fn has_tuples(&self) -> bool {
-        self.profile
-            .as_ref()
-            .is_some_and(|name| name.contains("-DIF-"))
+        self.profile().contains("-DIF-")
     }
 
     /// Whether it has PI that its driver has the drive add and remove. Linux gives a drive with any
@@ -76,20 +72,12 @@ impl Backing {
 
     /// Whether its metadata is one tuple with a 16-bit CRC, which is all that nvmet itself exports.
     pub fn is_common(&self) -> bool {
-        self.has_tuples()
-            && self
-                .profile
-                .as_ref()
-                .is_some_and(|name| name.ends_with("-CRC"))
-            && self.metadata_bytes.is_none_or(|bytes| bytes == 8)
+        let is_narrow = self.metadata_bytes.is_none_or(|bytes| bytes == 8);
+        self.has_tuples() && self.profile().ends_with("-CRC") && is_narrow
     }
 
     /// Whether our target passes a host's tuples on to it.
     pub fn stores_tuples(&self) -> bool {
-        let has_crc = self
-            .profile
-            .as_ref()
-            .is_some_and(|name| name.contains("-CRC"));
-        self.is_common() || has_crc && !self.skips_verify
+        self.is_common() || self.profile().contains("-CRC") && !self.skips_verify
     }
 }

@@ -20,23 +20,17 @@ mod storage;
 mod target;
 mod values;
 
-use crate::{
-    host::Host,
-    side::{Driver, Side, HOST, TARGET},
-    target::Target,
-};
+use self::{damage::Horizon, id::Id, module::Module, options::Options, report::Report};
+use crate::side::{Driver, Side, HOST, TARGET};
+use crate::{host::Host, target::Target};
 use anyhow::Result;
-use damage::Horizon;
-use id::Id;
-use module::Module;
-use options::Options;
-use report::Report;
 pub use rules::List as Rules;
 use std::time::SystemTime;
 use tools::output;
 
 const REBUILD_INITRAMFS: &str =
     "run 'update-initramfs -u -k all' or 'dracut --regenerate-all --force'";
+const ENABLE_PI: &str = "remove pi_enable=0, and reload the modules";
 /// Damage or a refusal that is older than this many seconds is a note, and not a problem.
 const RECENT_S: u64 = 24 * 60 * 60;
 
@@ -46,49 +40,22 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     /// List these findings as accepted, and leave them out of the exit status
-    #[arg(
-        long,
-        value_name = "ID[,ID...]",
-        value_delimiter = ',',
-        hide_possible_values = true
-    )]
+    #[arg(long, value_name = "ID[,ID...]", value_delimiter = ',')]
+    #[arg(hide_possible_values = true)]
     ignore: Vec<Id>,
     /// Make a note of damage before this time, such as 'now' or '2 hours ago' [default: a day ago]
     #[arg(long, value_name = "TIME", value_parser = damage::parse_time)]
     since: Option<SystemTime>,
 }
 
-/// Says how to load a side's modules afresh.
-fn reload(side: &Side) -> String {
-    let first = match *side == HOST {
-        true => "disconnect",
-        false => "take the subsystems off the ports",
-    };
-    let name = side.name;
-    format!("{first}, and run 'modprobe -r {name} && modprobe {name}'; or reboot")
-}
-
-/// The sides whose driver is meant to be ours on this machine.
-fn sides_to_check(
-    host: &Host,
-    target: Option<&Target>,
-    configured: &[Options],
-    release: &str,
-) -> Vec<&'static Side> {
-    let is_chosen = |side: &Side| {
-        let installed = Module::find(side.driver, release).ok().flatten();
-        side.loaded() == Driver::Ours
-            || installed.is_some_and(|module| module.is_ours(side))
-            || configured
-                .iter()
-                .any(|options| options.side == side && !options.is_empty())
-    };
-    // A host may well serve from the stock target, and a target needs no host driver at all.
-    let wants_target = is_chosen(&TARGET);
-    let is_target = wants_target || target.is_some_and(|target| !target.ports.is_empty());
-    let wants_host = !is_target || !host.controllers.is_empty() || is_chosen(&HOST);
-    let sides = [wants_host.then_some(&HOST), wants_target.then_some(&TARGET)];
-    sides.into_iter().flatten().collect()
+/// Whether there is any sign that the side's driver is meant to be ours on this machine.
+fn is_chosen(side: &Side, configured: &[Options], release: &str) -> bool {
+    let installed = Module::find(side.driver, release).ok().flatten();
+    side.loaded() == Driver::Ours
+        || installed.is_some_and(|module| module.is_ours(side))
+        || configured
+            .iter()
+            .any(|it| it.side == side && !it.is_empty())
 }
 
 /// Prints the report, and returns the number of problems.
@@ -97,7 +64,8 @@ pub fn run(args: &Args) -> Result<usize> {
     let (host, target) = (Host::read(), Target::read());
     let release = nix::sys::utsname::uname()?;
     let release = release.release().to_string_lossy();
-    let report = &mut Report::new(&args.ignore);
+    let report = &mut Report::default();
+    report.ignored.clone_from(&args.ignore);
 
     let mut configured = Vec::new();
     report.attempt(Id::OptionsUnchecked, "the module options", |report| {
@@ -114,28 +82,28 @@ pub fn run(args: &Args) -> Result<usize> {
     let host_options = configured.iter().find(|options| options.side == &HOST);
     rules::check(report, &host, host_options);
 
-    let sides = sides_to_check(&host, target.as_ref(), &configured, &release);
+    // A host may well serve from the stock target, and a target needs no host driver at all.
+    let [chose_host, chose_target] =
+        [&HOST, &TARGET].map(|it| is_chosen(it, &configured, &release));
+    let is_target = chose_target || target.as_ref().is_some_and(|it| !it.ports.is_empty());
+    let is_host = chose_host || !is_target || !host.controllers.is_empty();
+    let sides = [is_host.then_some(&HOST), chose_target.then_some(&TARGET)];
     report.attempt(Id::DriverUnchecked, "the installed driver", |report| {
-        sides
-            .iter()
-            .try_for_each(|side| driver::check(report, side, &release))
+        let mut sides = sides.iter().flatten();
+        sides.try_for_each(|side| driver::check(report, side, &release))
     });
-    configured.retain(|options| sides.contains(&options.side));
+    configured.retain(|options| sides.contains(&Some(options.side)));
     report.attempt(Id::InitramfsUnchecked, "the initramfs", |report| {
         initramfs::check(report, &configured, &release)
     });
 
-    if sides.contains(&&HOST) {
-        report.attempt(
-            Id::LogUnchecked,
-            "refused connects and past damage",
-            |report| {
-                let log = log::read()?;
-                refusals::check(report, &host, &log);
-                damage::check_log(report, &host, &log, Horizon::new(args.since));
-                Ok(())
-            },
-        );
+    if is_host {
+        report.attempt(Id::LogUnchecked, "past refusals and damage", |report| {
+            let log = log::read()?;
+            refusals::check(report, &host, &log);
+            damage::check_log(report, &host, &log, Horizon::new(args.since));
+            Ok(())
+        });
     }
     damage::check_controllers(report, &host, horizon);
     storage::check(report, &host);
@@ -148,5 +116,5 @@ pub fn run(args: &Args) -> Result<usize> {
         true => output::print_json(report),
         false => output::print(report.text()),
     }?;
-    Ok(report.problem_count())
+    Ok(report.problems.len())
 }

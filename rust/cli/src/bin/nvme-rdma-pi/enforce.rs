@@ -4,15 +4,10 @@
 //!
 //! udev runs it for each controller of that driver, which knows nothing of the rules.
 
-use crate::{doctor::Rules, host::Controller};
+use crate::{doctor::Rules, host::Controller, util::eventually};
 use anyhow::{Context, Result};
 use pi_rules::Mode;
-use std::{
-    fs,
-    io::ErrorKind,
-    thread::sleep,
-    time::{Duration, Instant},
-};
+use std::{fs, io::ErrorKind, time::Duration};
 use tools::output::printable;
 
 /// How long a controller may take to connect. If it takes longer, its next uevent starts this anew.
@@ -27,27 +22,13 @@ pub struct Args {
     controller: String,
 }
 
-/// Reads the controller again and again until `is_enough`, it has gone, or `limit` has passed.
-fn watch(
-    name: &str,
-    limit: Duration,
-    is_enough: impl Fn(&Controller) -> bool,
-) -> Option<Controller> {
-    let start = Instant::now();
-    loop {
-        let controller = Controller::read(name)?;
-        if is_enough(&controller) || start.elapsed() > limit {
-            return Some(controller);
-        }
-        sleep(POLL);
-    }
-}
-
 /// Whether it has offload, which is all that `require` asks. Only its namespaces tell.
 fn has_offload(name: &str) -> bool {
-    watch(name, CONNECT, |it| it.state == "live");
-    let scanned = watch(name, SCAN, |it| !it.namespaces.is_empty());
-    scanned.is_some_and(|it| it.namespaces.iter().any(|namespace| namespace.has_offload))
+    let read = || Controller::read(name);
+    eventually(CONNECT, POLL, || read().is_none_or(|it| it.state == "live"));
+    let is_scanned = || read().is_none_or(|it| !it.namespaces.is_empty());
+    eventually(SCAN, POLL, is_scanned);
+    read().is_some_and(|it| it.namespaces.iter().any(|namespace| namespace.has_offload))
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -67,16 +48,14 @@ pub fn run(args: &Args) -> Result<()> {
     };
 
     // The kernel does not let a controller go until its first connect has ended.
-    let start = Instant::now();
-    let deleted = loop {
-        match fs::write(controller.dir().join("delete_controller"), "1") {
-            Err(error) if error.kind() == ErrorKind::ResourceBusy && start.elapsed() < CONNECT => {
-                sleep(POLL)
-            }
-            Err(_) if !controller.dir().join("delete_controller").exists() => return Ok(()),
-            result => break result,
-        }
-    };
+    let (file, mut deleted) = (controller.dir().join("delete_controller"), Ok(()));
+    eventually(CONNECT, POLL, || {
+        deleted = fs::write(&file, "1");
+        !matches!(&deleted, Err(error) if error.kind() == ErrorKind::ResourceBusy)
+    });
+    if deleted.is_err() && !file.exists() {
+        return Ok(());
+    }
     deleted.with_context(|| format!("cannot disconnect {name}"))?;
     let line = format!(
         "<3>nvme-rdma-pi: {name}: disconnected from {}, because {rule} is saved and the stock \

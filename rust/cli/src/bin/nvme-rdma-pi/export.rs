@@ -2,10 +2,8 @@
 
 //! How much of a namespace's way a port protects, and why not more.
 
-use crate::{
-    side::Driver,
-    target::{Namespace, Port, Subsystem, Target},
-};
+use crate::side::Driver;
+use crate::target::{Namespace, Port, Subsystem, Target};
 use serde::Serialize;
 
 /// Where the tuples of a host's write end.
@@ -19,8 +17,9 @@ pub enum Coverage {
     Medium,
 }
 
-/// Why hosts do not get the PI that a backing device has.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Why hosts do not get the PI that a backing device has. The names are labels in the metrics.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Gap {
     Passthru,
     BufferedIo,
@@ -29,21 +28,6 @@ pub enum Gap {
     StockDriver,
     Switch,
     NoEngine,
-}
-
-impl Gap {
-    /// The label in the metrics.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Passthru => "passthru",
-            Self::BufferedIo => "buffered_io",
-            Self::ExtendedBlocks => "extended_blocks",
-            Self::Zoned => "zoned",
-            Self::StockDriver => "stock_driver",
-            Self::Switch => "switch",
-            Self::NoEngine => "no_engine",
-        }
-    }
 }
 
 impl Target {

@@ -5,23 +5,19 @@
 //! A controller or a namespace that vanishes while it is being read is left out.
 
 use crate::side::{Driver, HOST};
-use pi_settings::{PI_ENABLE, PI_ENGINE};
+use pi_settings::{Engine, Word, PI_ENABLE, PI_ENGINE};
 use serde::Serialize;
-use std::{
-    net::{IpAddr, SocketAddr},
-    path::{Path, PathBuf},
-};
-use tools::{
-    glob::Glob,
-    rdma,
-    system::{self, read},
-};
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use tools::system::{self, field, read};
+use tools::{glob::Glob, rdma};
 
 mod pi;
-pub use pi::{LastError, Pi};
+pub use pi::Pi;
 
 const CLASS: &str = "/sys/class/nvme";
 const DEFAULT_PORT: u16 = 4420;
+pub const NOT_OURS: &str = "its nvme-rdma is not ours; see 'nvme-rdma-pi doctor'";
 
 #[derive(Serialize)]
 pub struct Host {
@@ -64,6 +60,9 @@ pub struct Namespace {
     /// The block layer's switches for this path, if it has an integrity profile.
     pub read_verify: Option<bool>,
     pub write_generate: Option<bool>,
+    /// Our driver's own word for the protection, which can also be `rejected` or `unsupported`.
+    #[serde(skip)]
+    pub recorded: String,
     /// The path's folder in sysfs.
     #[serde(skip)]
     pub dir: PathBuf,
@@ -74,24 +73,13 @@ pub struct Namespace {
 
 /// Where protection ends.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(into = "&str")]
+#[serde(rename_all = "lowercase")]
 pub enum Protection {
     Host,
     /// The block layer could make and check tuples, but has been told not to do one or both.
     Unchecked,
     Target,
     None,
-}
-
-impl From<Protection> for &str {
-    fn from(protection: Protection) -> Self {
-        match protection {
-            Protection::Host => "host",
-            Protection::Unchecked => "unchecked",
-            Protection::Target => "target",
-            Protection::None => "none",
-        }
-    }
 }
 
 impl Host {
@@ -101,9 +89,7 @@ impl Host {
         let (controllers, others) = all.partition(|it| it.transport == "rdma");
         Self {
             driver: HOST.loaded(),
-            pi_enable: HOST
-                .in_force(PI_ENABLE.name)
-                .map(|value: char| value == 'Y'),
+            pi_enable: HOST.in_force(PI_ENABLE.name).map(|it: char| it == 'Y'),
             pi_engine: HOST.in_force(PI_ENGINE.name),
             controllers,
             others,
@@ -111,9 +97,8 @@ impl Host {
     }
 
     /// Keeps only the controllers whose subsystem NQN matches.
-    pub fn select(&mut self, subsystem: &Glob) {
-        self.controllers
-            .retain(|controller| subsystem.matches(&controller.subsystem));
+    pub fn select(&mut self, glob: &Glob) {
+        self.controllers.retain(|it| glob.matches(&it.subsystem));
     }
 
     /// Finds each controller's RDMA device, which sysfs does not name, by its connections.
@@ -121,10 +106,8 @@ impl Host {
         if self.controllers.is_empty() {
             return self;
         }
-        let all = rdma::connections(HOST.driver)
-            .unwrap_or_default()
-            .into_iter();
-        let mut connections: Vec<_> = all.map(|(from, to, name)| (from.ip(), to, name)).collect();
+        let all = rdma::connections(HOST.driver).into_iter().flatten();
+        let mut connections = Vec::from_iter(all.map(|(from, to, name)| (from.ip(), to, name)));
         connections.sort();
         connections.dedup();
         for controller in &mut self.controllers {
@@ -139,20 +122,34 @@ impl Host {
         self
     }
 
+    /// The controllers of our driver.
+    pub fn ours(&self) -> impl Iterator<Item = (&Controller, &Pi)> {
+        let controllers = self.controllers.iter();
+        controllers.filter_map(|it| Some((it, it.pi.as_ref()?)))
+    }
+
+    /// Whether a controller's device is known to have no integrity handover.
+    pub fn lacks_handover(&self, controller: &Controller) -> bool {
+        let Some(pi) = &controller.pi else {
+            return controller.namespaces.iter().any(|it| !it.has_offload);
+        };
+        // Unless pi_engine is software, only a device without handover gets the software engine.
+        let software = Engine::Software.name();
+        pi.reason == "no_device_support"
+            || pi.engine == software && self.pi_engine.as_deref() != Some(software)
+    }
+
     /// Every namespace, once for each controller that has it.
     pub fn paths(&self) -> impl Iterator<Item = (&Controller, &Namespace)> {
-        let controllers = self.controllers.iter();
-        controllers.flat_map(|c| c.namespaces.iter().map(move |namespace| (c, namespace)))
+        self.controllers.iter().flat_map(Controller::paths)
     }
 }
 
 impl Controller {
     pub fn read(name: &str) -> Option<Self> {
         let dir = Path::new(CLASS).join(name);
-        let (transport, pi) = (
-            read::<String>(dir.join("transport"))?,
-            Pi::read(&dir.join("pi")),
-        );
+        let transport: String = read(dir.join("transport"))?;
+        let pi = Pi::read(&dir.join("pi"));
         let has_folder = dir.join("pi").exists();
         let namespaces = system::list(&dir).into_iter();
         let mut namespaces: Vec<_> = namespaces
@@ -177,6 +174,10 @@ impl Controller {
         })
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = (&Self, &Namespace)> {
+        self.namespaces.iter().map(move |path| (self, path))
+    }
+
     /// Its folder in sysfs.
     pub fn dir(&self) -> PathBuf {
         Path::new(CLASS).join(&self.name)
@@ -187,17 +188,15 @@ impl Controller {
         self.dir().join("pi")
     }
 
-    /// The NQN by which this host is known to the target.
-    pub fn host_nqn(&self) -> Option<String> {
-        read(self.dir().join("hostnqn"))
+    /// Whether a strict rule keeps that namespace from all reads and writes.
+    pub fn blocks(&self, nsid: u32) -> bool {
+        self.pi.iter().any(|pi| pi.blocked_nsids.contains(&nsid))
     }
 
     /// Whether a connection between these addresses could be one of this controller's.
     fn could_use(&self, from: IpAddr, to: SocketAddr) -> bool {
-        let field = |key: &str| {
-            let mut fields = self.address.split(',');
-            fields.find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
-        };
+        let words = self.address.replace(',', " ");
+        let field = |key| field::<String>(&words, key);
         // A link-local address ends in %INTERFACE.
         let ip = |key| field(key)?.split('%').next()?.parse::<IpAddr>().ok();
         let port = field("trsvcid").map_or(Some(DEFAULT_PORT), |port| port.parse().ok());
@@ -219,14 +218,13 @@ impl Namespace {
             read::<String>(dir.join("integrity/format")).filter(|format| format != "none");
         let has_offload = read::<u32>(dir.join("queue/max_integrity_segments")).unwrap_or(0) != 0;
         let size_bytes = read::<u64>(dir.join("size"))?.saturating_mul(512);
-        let metadata_bytes = own.map(|own| own.metadata_bytes);
-        let metadata_bytes = metadata_bytes
-            .or_else(|| read(dir.join("metadata_bytes")))
-            .unwrap_or(0);
+        let shared = || read(dir.join("metadata_bytes")).unwrap_or(0);
+        let metadata_bytes = own.map_or_else(shared, |(bytes, _)| bytes);
+        let recorded = own.map(|(_, protection)| protection);
         let switch = |name| integrity_profile.as_ref().and(block_switch(dir, name));
         let (read_verify, write_generate) = (switch("read_verify"), switch("write_generate"));
         let is_unchecked = [read_verify, write_generate].contains(&Some(false));
-        let protection = match (own.map(|own| &*own.protection), &integrity_profile) {
+        let protection = match (recorded, &integrity_profile) {
             (Some("host"), _) | (None, Some(_)) if is_unchecked => Protection::Unchecked,
             (Some("host"), _) | (None, Some(_)) => Protection::Host,
             (Some("target"), _) => Protection::Target,
@@ -249,6 +247,7 @@ impl Namespace {
             protection,
             read_verify,
             write_generate,
+            recorded: recorded.unwrap_or_default().to_owned(),
             dir: dir.to_owned(),
             has_offload,
             nsid,

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod backing;
+mod damage;
 mod device;
 mod doctor;
 mod enforce;
@@ -16,8 +17,8 @@ mod selftest;
 mod side;
 mod status;
 mod target;
-mod target_pi;
 mod tune;
+mod util;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};

@@ -2,7 +2,7 @@
 
 //! `scrub`: reads a disk with every check on, lists its bad blocks, and can mend their tuples.
 //!
-//! It sends its own commands, so neither the driver's settings nor the page cache can excuse a block.
+//! It sends its own commands, so neither the driver's settings nor the page cache can hide damage.
 
 mod blocks;
 mod disk;
@@ -13,19 +13,12 @@ use anyhow::{anyhow, bail, ensure, Context, Result};
 use blocks::Blocks;
 use disk::{Disk, Verdict};
 use examine::Examiner;
-use nix::sys::signal::{SigSet, Signal};
 use progress::Progress;
-use std::{
-    ops::Range,
-    path::PathBuf,
-    sync::{
-        atomic::{AtomicBool, Ordering::Relaxed},
-        mpsc::{sync_channel, SyncSender},
-    },
-    thread,
-    time::{Duration, Instant},
-};
-use t10pi::Field;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{sync_channel, SyncSender};
+use std::time::{Duration, Instant};
+use std::{ops::Range, path::PathBuf, thread};
+use tools::system;
 
 /// The reads that are in flight at once.
 const DEPTH: usize = 8;
@@ -63,37 +56,23 @@ enum Restamp {
 
 fn parse_size(text: &str) -> Result<u64> {
     let (digits, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let unit = ["", "K", "M", "G", "T"]
-        .iter()
-        .position(|it| it.eq_ignore_ascii_case(unit));
+    let units = ["", "K", "M", "G", "T"];
+    let unit = units.iter().position(|it| it.eq_ignore_ascii_case(unit));
     let (Ok(number), Some(power)) = (digits.parse::<u64>(), unit) else {
         bail!("it must be a whole number of bytes, which K, M, G or T may follow");
     };
-    number
-        .checked_mul(1 << (10 * power))
-        .context("it is too large")
+    let size = number.checked_mul(1 << (10 * power));
+    size.context("it is too large")
 }
 
 fn parse_amount(text: &str) -> Result<u64> {
-    Some(parse_size(text)?)
-        .filter(|&size| size != 0)
-        .context("it must not be 0")
-}
-
-fn name_of(field: Field) -> String {
-    field.name().to_string_lossy().into_owned()
+    let size = parse_size(text)?;
+    ensure!(size != 0, "it must not be 0");
+    Ok(size)
 }
 
 fn is_interrupted() -> bool {
     IS_INTERRUPTED.load(Relaxed)
-}
-
-/// It must be called before any other thread starts, which would otherwise get the signals.
-fn stop_on_signal() -> Result<()> {
-    let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
-    signals.thread_block()?;
-    thread::spawn(move || IS_INTERRUPTED.store(signals.wait().is_ok(), Relaxed));
-    Ok(())
 }
 
 /// The blocks that are asked for, and the pace.
@@ -108,28 +87,20 @@ struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     fn new(args: &Args, disk: &'a Disk) -> Result<Self> {
-        let block_bytes = disk.shape.format.block_size as u64;
+        let (start, block_bytes) = (args.offset, disk.block_bytes);
         let size = disk.blocks * block_bytes;
-        let end = args
-            .length
-            .map_or(size, |length| args.offset.saturating_add(length));
-        ensure!(
-            args.offset < size && end <= size,
-            "it has only {size} bytes"
-        );
-        ensure!(
-            (args.offset | end) % block_bytes == 0,
-            "the offset and the length must be multiples of its block size, {block_bytes}"
-        );
+        let end = args.length.map_or(size, |len| start.saturating_add(len));
+        ensure!(start < size && end <= size, "it has only {size} bytes");
+        if (start | end) % block_bytes != 0 {
+            bail!("the offset and the length must be multiples of its block size, {block_bytes}");
+        }
         // A slow scrub takes small steps, so that it is as gentle as its rate says.
         let gentle = args.rate.map_or(u64::MAX, |rate| rate / block_bytes / 10);
         Ok(Self {
             disk,
-            range: args.offset / block_bytes..end / block_bytes,
+            range: start / block_bytes..end / block_bytes,
             step: disk.max_blocks.min(gentle).max(1),
-            seconds_per_block: args
-                .rate
-                .map_or(0.0, |rate| block_bytes as f64 / rate as f64),
+            seconds_per_block: args.rate.map_or(0.0, |it| block_bytes as f64 / it as f64),
             start: Instant::now(),
         })
     }
@@ -154,7 +125,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn run(&self, examiner: &Examiner<'_>, progress: &mut Progress) -> Result<()> {
+    fn run(&self, examiner: &Examiner<'_>, progress: &mut Progress<'_>) -> Result<()> {
         thread::scope(|scope| {
             let readers = Vec::from_iter((0..DEPTH).map(|first| {
                 let (sender, receiver) = sync_channel(1);
@@ -179,27 +150,22 @@ pub fn run(args: &Args) -> Result<usize> {
     let refusal = || format!("cannot scrub {}", args.disk.display());
     let disk = &Disk::open(&args.disk, args.restamp.is_some()).with_context(refusal)?;
     let pass = Pass::new(args, disk).with_context(refusal)?;
-    stop_on_signal()?;
+    system::on_signal(|_| IS_INTERRUPTED.store(true, Relaxed))?;
     if args.restamp.is_some() {
-        eprintln!(
-            "nvme-rdma-pi: every other host must be off {}, or a write of its own could be undone",
-            disk.name
-        );
+        let name = &disk.name;
+        eprintln!("nvme-rdma-pi: every other host must be off {name}, or its writes may be undone");
     }
 
-    let block_bytes = disk.shape.format.block_size as u64;
-    let mut progress = Progress::begin(&disk.name, block_bytes, pass.range.clone(), args.json)?;
+    let mut progress = Progress::begin(disk, pass.range.clone(), args.json)?;
     let restamp = args.restamp;
     let result = pass.run(&Examiner { disk, restamp }, &mut progress);
-    let flushed = restamp.map_or(Ok(()), |_| disk.flush());
+    let flushed = restamp.map_or(Ok(()), |_| disk.namespace.flush());
     let count = progress.end()?;
     result.map_err(|error| {
-        let [offset, end] = [progress.next, pass.range.end].map(|block| block * block_bytes);
+        let [offset, end] = [progress.next, pass.range.end].map(|block| block * disk.block_bytes);
         let length = args.length.map(|_| format!(" --length {}", end - offset));
-        anyhow!(
-            "{error:#}; to go on, use --offset {offset}{}",
-            length.unwrap_or_default()
-        )
+        let length = length.unwrap_or_default();
+        anyhow!("{error:#}; to go on, use --offset {offset}{length}")
     })?;
     flushed.context("cannot flush the disk")?;
     Ok(count as usize)

@@ -12,9 +12,11 @@ mod report;
 mod scratch;
 mod settings;
 
-use anyhow::Result;
-use report::{Report, Verdict};
-use scratch::{Counts, Scratch};
+use crate::host::Protection;
+use anyhow::{Context, Result};
+use report::Report;
+use report::Verdict::{self, Fail, Pass, Skip};
+use scratch::{Counts, NvmePath, Scratch};
 use settings::Setting;
 use std::path::PathBuf;
 use tools::output;
@@ -33,84 +35,79 @@ pub struct Args {
 fn check_quietly(scratch: &Scratch, phase: impl FnOnce() -> Result<String>) -> Result<Verdict> {
     let before = scratch.counts()?;
     let result = phase();
-    let after = scratch.counts()?;
-    let damage = (scratch.paths.iter().zip(before).zip(after))
-        .filter(|((_, before), after)| after.damaged != before.damaged)
-        .map(|((path, before), after)| {
-            let count = after.damaged - before.damaged;
-            format!(
-                "{count} commands on {} failed a PI check",
-                path.controller.name
-            )
-        });
-    let error = result.as_ref().err().map(|error| format!("{error:#}"));
-    let faults: Vec<_> = error.into_iter().chain(damage).collect();
+    let mut faults = Vec::from_iter(result.as_ref().err().map(|error| format!("{error:#}")));
+    for (path, before) in scratch.paths.iter().zip(before) {
+        let (name, count) = (path.name(), path.counts()?.damaged - before.damaged);
+        faults
+            .extend((count != 0).then(|| format!("{count} commands on {name} failed a PI check")));
+    }
     Ok(match result {
-        Ok(done) if faults.is_empty() => Verdict::Pass(done),
-        _ => Verdict::Fail(faults.join("; ")),
+        Ok(done) if faults.is_empty() => Pass(done),
+        _ => Fail(faults.join("; ")),
     })
 }
 
-/// Says for each path how much of the load it carried, and by which engine.
-fn check_coverage(scratch: &Scratch, before: &[Counts], report: &mut Report) -> Result<()> {
-    for ((path, before), after) in scratch.paths.iter().zip(before).zip(scratch.counts()?) {
-        let requests = after.requests - before.requests;
-        let software = after.software - before.software;
-        let unused = match &path.obstacle {
-            Some(obstacle) => Some(obstacle.as_str()),
-            None => (requests == 0).then_some("the path carried nothing"),
-        };
-        let served = |count, excuse: &str| match unused {
-            Some(why) => Verdict::Skip(why.to_owned()),
-            None if count == 0 => Verdict::Skip(excuse.to_owned()),
-            None => Verdict::Pass(format!("{count} requests")),
-        };
-        let offloaded = requests.saturating_sub(software);
-        let offload = match path.has_offload {
-            true => served(offloaded, "no request had an integrity MR"),
-            false => served(0, "the path has no offload"),
-        };
-        let name = Some(path.controller.name.as_str());
-        report.add("protection", name, path.check_protection());
-        report.add("offload", name, offload);
-        report.add(
-            "software",
-            name,
-            served(software, "every request had an integrity MR"),
-        );
+fn check_protection(path: &NvmePath) -> Verdict {
+    let format = path.namespace.format();
+    match path.namespace.protection {
+        Protection::Host => Pass(format!("blocks of {format} are checked on this host")),
+        Protection::None => Fail(format!(
+            "blocks of {format} have no PI on this path; the namespace needs a format with PI, \
+             and the target must offer it"
+        )),
+        _ => Fail("the host leaves the PI unchecked; see 'nvme-rdma-pi doctor'".into()),
     }
+}
+
+/// Says how much of the load a path has carried since `before`, and by which engine.
+fn check_coverage(path: &NvmePath, before: Counts, report: &mut Report) -> Result<()> {
+    let after = path.counts()?;
+    let requests = after.requests - before.requests;
+    let software = after.software - before.software;
+    let served = |count, excuse: &str| match path.obstacle() {
+        Some(obstacle) => Skip(obstacle.into()),
+        None if requests == 0 => Skip("the path carried nothing".into()),
+        None if count == 0 => Skip(excuse.into()),
+        None => Pass(format!("{count} requests")),
+    };
+    let offloaded = requests.saturating_sub(software);
+    let offload = match path.has_offload() {
+        true => served(offloaded, "no request had an integrity MR"),
+        false => served(0, "the path has no offload"),
+    };
+    let software = served(software, "every request had an integrity MR");
+    report.add("protection", Some(path), check_protection(path));
+    report.add("offload", Some(path), offload);
+    report.add("software", Some(path), software);
     Ok(())
 }
 
 /// Returns the number of checks that failed.
 pub fn run(args: &Args) -> Result<usize> {
-    let scratch = Scratch::claim(&args.destroy_data)?;
-    let mut report = Report::new(&scratch)?;
+    let refusal = || format!("will not test {}", args.destroy_data.display());
+    let scratch = &Scratch::claim(&args.destroy_data).with_context(refusal)?;
+    let mut report = Report::new(scratch)?;
     settings::restore_on_signal()?;
     let take_turns = || Setting::new(&scratch.dir.join("device/iopolicy"), "round-robin");
     let _policy = (scratch.paths.len() > 1).then(take_turns).transpose()?;
 
     let before = scratch.counts()?;
-    report.add(
-        "sizes",
-        None,
-        check_quietly(&scratch, || load::sizes(&scratch))?,
-    );
-    report.add(
-        "depth",
-        None,
-        check_quietly(&scratch, || load::depth(&scratch))?,
-    );
-    check_coverage(&scratch, &before, &mut report)?;
-    damage::check(&scratch, &mut report)?;
+    let sizes = check_quietly(scratch, || load::sizes(scratch))?;
+    report.add("sizes", None, sizes);
+    let depth = check_quietly(scratch, || load::depth(scratch))?;
+    report.add("depth", None, depth);
+    for (path, before) in scratch.paths.iter().zip(before) {
+        check_coverage(path, before, &mut report)?;
+    }
+    damage::check(scratch, &mut report);
     for path in &scratch.paths {
-        let verdict = check_quietly(&scratch, || load::reset(&scratch, &path.controller))?;
-        report.add("reset", Some(&path.controller.name), verdict);
+        let reset = check_quietly(scratch, || load::reset(scratch, &path.controller))?;
+        report.add("reset", Some(path), reset);
     }
 
     match args.json {
         true => output::print_json(&report),
-        false => output::print(report.text()?),
+        false => output::print(report.text()),
     }?;
     Ok(report.failed)
 }

@@ -14,18 +14,26 @@ pub struct Side {
     pub name: &'static str,
     /// Our module, which has the parameters.
     pub module: &'static str,
+    /// The module that any real driver of this side depends on.
+    pub core: &'static str,
+    /// What frees the driver, so that it can be unloaded.
+    release: &'static str,
 }
 
 pub const HOST: Side = Side {
     driver: "nvme_rdma",
     name: "nvme-rdma",
     module: "nvme_rdma_pi",
+    core: "nvme_fabrics",
+    release: "disconnect",
 };
 
 pub const TARGET: Side = Side {
     driver: "nvmet_rdma",
     name: "nvmet-rdma",
     module: "nvmet_rdma_pi",
+    core: "nvmet",
+    release: "take the subsystems off the ports",
 };
 
 /// Whose driver is loaded.
@@ -42,6 +50,12 @@ impl Side {
     pub fn of(name: &str) -> Option<&'static Self> {
         let mut sides = [&HOST, &TARGET].into_iter();
         sides.find(|side| [side.driver, side.module].contains(&name))
+    }
+
+    /// Says how to load its modules afresh.
+    pub fn reload(&self) -> String {
+        let Self { name, release, .. } = self;
+        format!("{release}, and run 'modprobe -r {name} && modprobe {name}'; or reboot")
     }
 
     pub fn loaded(&self) -> Driver {

@@ -39,21 +39,25 @@ struct Status {
     target: Option<Target>,
 }
 
-fn tables(args: &Args, Status { host, target }: &Status) -> Result<String> {
+fn tables(args: &Args, Status { host, target }: &Status) -> String {
     let is_brief = args.brief || !args.wide && io::stdout().is_terminal();
     let mut text = match (&host.controllers[..], &args.subsystem) {
         ([], None) => "No NVMe/RDMA controller is connected.\n".to_owned(),
         ([], Some(glob)) => format!("No NVMe/RDMA controller's whole NQN matches {glob:?}.\n"),
-        _ if is_brief => brief::render(host)?,
-        _ => wide::render(host)?,
+        _ if is_brief => brief::render(host),
+        _ => wide::render(host),
     };
     if !host.controllers.is_empty() && host.driver != Driver::Ours {
         text += "\nThe nvme-rdma that is loaded is not ours; see 'nvme-rdma-pi doctor'.\n";
     }
     if let Some(target) = target {
-        text += &wide::render_target(target)?;
+        text += &wide::render_target(target);
     }
-    Ok(if is_brief { brief::fold(&text) } else { text })
+    if is_brief {
+        brief::fold(&text)
+    } else {
+        text
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -69,6 +73,6 @@ pub fn run(args: &Args) -> Result<()> {
     match (args.json, args.prometheus) {
         (true, _) => output::print_json(&status),
         (_, true) => output::print(prometheus::render(&status.host, status.target.as_ref())),
-        _ => output::print(tables(args, &status)?),
+        _ => output::print(tables(args, &status)),
     }
 }

@@ -2,24 +2,20 @@
 
 //! This machine's NVMe/RDMA target, from configfs. The fields are those of `status --json`.
 
-use crate::{
-    backing::{self, Backing},
-    export::Coverage,
-    side::{Driver, TARGET},
-    target_pi::{self, Pi},
-};
+use crate::backing::{self, Backing};
+use crate::damage::{Errors, TargetError};
+use crate::export::Coverage;
+use crate::side::{Driver, TARGET};
 use nix::ifaddrs::getifaddrs;
 use pi_settings::{PI_ENGINE, PROTECT_PLAIN, WIRE_FORMAT};
 use serde::Serialize;
-use std::{collections::BTreeSet, fs, net::IpAddr, path::Path};
-use tools::{
-    glob::Glob,
-    output::or_dash,
-    rdma,
-    system::{self, field, read},
-};
+use std::{collections::BTreeSet, net::IpAddr, path::Path};
+use tools::system::{self, field, link_name, read};
+use tools::{glob::Glob, output::or_dash, rdma};
 
 const CONFIG: &str = "/sys/kernel/config/nvmet";
+/// The folder of our module's own files.
+const PI_DIR: &str = "/sys/devices/faux/nvmet_rdma_pi/pi";
 
 #[derive(Serialize)]
 pub struct Target {
@@ -31,6 +27,13 @@ pub struct Target {
     pub ports: Vec<Port>,
     /// Only the subsystems that an RDMA port offers are listed.
     pub subsystems: Vec<Subsystem>,
+}
+
+#[derive(Serialize)]
+pub struct Pi {
+    #[serde(flatten)]
+    pub errors: Errors,
+    pub last_error: Option<TargetError>,
 }
 
 #[derive(Serialize)]
@@ -79,10 +82,7 @@ impl Target {
     pub fn read() -> Option<Self> {
         let ids = system::list(Path::new(CONFIG).join("ports"));
         let ports: Vec<_> = ids.into_iter().filter_map(Port::read).collect();
-        let nqns: BTreeSet<_> = ports
-            .iter()
-            .flat_map(|port| port.subsystems.clone())
-            .collect();
+        let nqns = BTreeSet::from_iter(ports.iter().flat_map(|port| port.subsystems.clone()));
         let driver = TARGET.loaded();
         let mut this = (driver != Driver::NotLoaded || !ports.is_empty()).then(|| Self {
             driver,
@@ -112,8 +112,7 @@ impl Target {
 
     /// Keeps only the subsystems whose NQN matches, and the ports that offer them.
     pub fn select(&mut self, glob: &Glob) {
-        self.subsystems
-            .retain(|subsystem| glob.matches(&subsystem.nqn));
+        self.subsystems.retain(|it| glob.matches(&it.nqn));
         self.ports.retain_mut(|port| {
             port.subsystems.retain(|nqn| glob.matches(nqn));
             !port.subsystems.is_empty()
@@ -121,9 +120,8 @@ impl Target {
     }
 
     pub fn ports_of<'a>(&'a self, subsystem: &'a Subsystem) -> impl Iterator<Item = &'a Port> {
-        self.ports
-            .iter()
-            .filter(|port| port.subsystems.contains(&subsystem.nqn))
+        let ports = self.ports.iter();
+        ports.filter(|port| port.subsystems.contains(&subsystem.nqn))
     }
 
     /// Every subsystem, once for each port that offers it.
@@ -143,12 +141,30 @@ impl Target {
     }
 }
 
+impl Pi {
+    fn read() -> Option<Self> {
+        let dir = Path::new(PI_DIR);
+        let errors = Errors::read(dir)?;
+        let last_error = TargetError::parse(&read::<String>(dir.join("last_error"))?);
+        Some(Self { errors, last_error })
+    }
+
+    /// Says in words what has failed, if anything has.
+    pub fn describe(&self) -> Option<String> {
+        let last = self.last_error.as_ref()?.describe();
+        Some(format!("{}; the last was {last}", self.errors.describe()))
+    }
+}
+
 impl Port {
     fn read(id: String) -> Option<Self> {
         let dir = Path::new(CONFIG).join("ports").join(&id);
         read::<String>(dir.join("addr_trtype")).filter(|transport| transport == "rdma")?;
         let ip: String = read(dir.join("addr_traddr"))?;
         let service: String = read(dir.join("addr_trsvcid"))?;
+        // A link may have any name, so the NQN is that of its target.
+        let links = system::list(dir.join("subsystems")).into_iter();
+        let nqns = links.filter_map(|link| link_name(dir.join("subsystems").join(link)));
         Some(Self {
             id,
             // A link-local address ends in %INTERFACE.
@@ -158,7 +174,7 @@ impl Port {
                 false => format!("{ip}:{service}"),
             },
             pi_enable: is_on(dir.join("param_pi_enable")),
-            subsystems: subsystems_of(&dir),
+            subsystems: nqns.collect(),
         })
     }
 
@@ -175,14 +191,16 @@ impl Port {
     }
 }
 
-/// The NQNs that a port offers. A link may have any name, so the NQN is that of its target.
-fn subsystems_of(port: &Path) -> Vec<String> {
-    let dir = port.join("subsystems");
-    let nqn = |link: String| {
-        let subsystem = fs::read_link(dir.join(link)).ok()?;
-        Some(subsystem.file_name()?.to_str()?.to_owned())
+/// The line of a subsystem whose hosts do not get what the parameters now say.
+fn exception(nqn: &str) -> Option<String> {
+    let escape = |byte: u8| match byte.is_ascii_graphic() && byte != b'\\' {
+        true => char::from(byte).to_string(),
+        false => format!("\\x{byte:02x}"),
     };
-    system::list(&dir).into_iter().filter_map(nqn).collect()
+    let word: String = nqn.bytes().map(escape).collect();
+    let is_it = |line: &&str| field(line, "subsystem").as_ref() == Some(&word);
+    let lines: String = read(Path::new(PI_DIR).join("exceptions"))?;
+    lines.lines().find(is_it).map(str::to_owned)
 }
 
 impl Subsystem {
@@ -191,7 +209,7 @@ impl Subsystem {
         let passthru = is_on(dir.join("passthru/enable"));
         let namespace = |id: String| Namespace::read(&dir.join("namespaces").join(&id), &id);
         let ids = system::list(dir.join("namespaces"));
-        let exception = target_pi::exception(&nqn).unwrap_or_default();
+        let exception = exception(&nqn).unwrap_or_default();
         let term = |name| field::<String>(&exception, name).or_else(|| TARGET.in_force(name));
         Self {
             nqn,
@@ -225,12 +243,8 @@ impl Namespace {
         let device: String = read(dir.join("device_path"))?;
         let backing = backing::folder(&device).map(|dir| Backing::read(&dir));
         let buffered_io = is_on(dir.join("buffered_io"));
-        Some(Self::new(
-            id.parse().ok()?,
-            device,
-            backing.unwrap_or_default(),
-            buffered_io,
-        ))
+        let (nsid, backing) = (id.parse().ok()?, backing.unwrap_or_default());
+        Some(Self::new(nsid, device, backing, buffered_io))
     }
 
     /// Those of the controller that a `passthru` folder names.
@@ -242,10 +256,7 @@ impl Namespace {
             let nsid = read(dir.join("nsid"))?;
             Some(Self::new(nsid, device.clone(), Backing::read(&dir), false))
         };
-        let mut all: Vec<_> = system::list(&controller)
-            .into_iter()
-            .filter_map(namespace)
-            .collect();
+        let mut all = Vec::from_iter(system::list(&controller).into_iter().filter_map(namespace));
         all.sort_by_key(|namespace| namespace.nsid);
         Some(all)
     }

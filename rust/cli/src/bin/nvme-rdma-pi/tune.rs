@@ -2,16 +2,13 @@
 
 //! `tune`: changes the MR pools of controllers that are connected.
 
-use crate::host::{Controller, Host};
+use crate::host::{Controller, Host, NOT_OURS};
 use anyhow::{bail, ensure, Context, Result};
 use clap::value_parser;
 use pi_settings::{MR_IDLE_MS, MR_RESERVE, MR_RESERVE_RANGE};
 use std::{fs, io::ErrorKind};
-use tools::{
-    glob::Glob,
-    output::{self, or_dash},
-    system,
-};
+use tools::output::{self, or_dash, Table};
+use tools::{glob::Glob, system};
 
 const LEAST_RESERVE: i64 = *MR_RESERVE_RANGE.start() as i64;
 
@@ -29,14 +26,9 @@ pub struct Args {
 }
 
 fn tune(controller: &Controller, args: &Args) -> Result<()> {
-    ensure!(
-        controller.pi.is_some(),
-        "its nvme-rdma is not ours; see 'nvme-rdma-pi doctor'"
-    );
-    for (name, value) in [
-        (MR_IDLE_MS.name, args.idle_ms),
-        (MR_RESERVE.name, args.reserve),
-    ] {
+    ensure!(controller.pi.is_some(), NOT_OURS);
+    let names = [MR_IDLE_MS.name, MR_RESERVE.name];
+    for (name, value) in names.into_iter().zip([args.idle_ms, args.reserve]) {
         let Some(value) = value else { continue };
         match fs::write(controller.pi_dir().join(name), value.to_string()) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -48,30 +40,18 @@ fn tune(controller: &Controller, args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn row(controller: &Controller) -> [String; 4] {
-    let value = |name| or_dash(system::read::<u32>(controller.pi_dir().join(name)));
-    [
-        controller.name.clone(),
-        value(MR_RESERVE.name),
-        value(MR_IDLE_MS.name),
-        controller.subsystem.clone(),
-    ]
-}
-
 pub fn run(args: &Args) -> Result<()> {
-    let mut host = Host::read();
-    ensure!(
-        !host.controllers.is_empty(),
-        "no NVMe/RDMA controller is connected"
-    );
-    host.select(&Glob::new(&args.subsystem));
-    ensure!(
-        !host.controllers.is_empty(),
-        "no NVMe/RDMA controller's whole NQN matches {:?}",
-        args.subsystem
-    );
+    let (mut host, glob) = (Host::read(), &args.subsystem);
+    if host.controllers.is_empty() {
+        bail!("no NVMe/RDMA controller is connected");
+    }
+    host.select(&Glob::new(glob));
+    let (count, mut failed) = (host.controllers.len(), 0);
+    if count == 0 {
+        bail!("no NVMe/RDMA controller's whole NQN matches {glob:?}");
+    }
 
-    let mut failed = 0;
+    let mut table = Table::new("CONTROLLER MR_RESERVE MR_IDLE_MS SUBSYSTEM");
     for controller in &host.controllers {
         // A controller that has been deleted since it was listed needs no change.
         let is_gone = || controller.pi.is_some() && !controller.pi_dir().exists();
@@ -79,15 +59,13 @@ pub fn run(args: &Args) -> Result<()> {
             eprintln!("nvme-rdma-pi: {}: {error:#}", controller.name);
             failed += 1;
         }
+        let value = |name| or_dash(system::read::<u32>(controller.pi_dir().join(name)));
+        let [reserve, idle] = [MR_RESERVE.name, MR_IDLE_MS.name].map(value);
+        table.row(&[&controller.name, &reserve, &idle, &controller.subsystem]);
     }
-    output::print_table(
-        "CONTROLLER MR_RESERVE MR_IDLE_MS SUBSYSTEM",
-        host.controllers.iter().map(row),
-    )?;
-    ensure!(
-        failed == 0,
-        "{failed} of {} controllers could not be tuned",
-        host.controllers.len()
-    );
+    output::print(table.to_string())?;
+    if failed != 0 {
+        bail!("{failed} of {count} controllers could not be tuned");
+    }
     Ok(())
 }

@@ -2,12 +2,10 @@
 
 //! The commands that change something.
 
-use crate::{
-    interface::{self, Interface},
-    link::{self, Link},
-    store::Store,
-};
-use anyhow::{ensure, Context, Result};
+use crate::interface::{self, Interface};
+use crate::link::{self, Link};
+use crate::store::Store;
+use anyhow::{bail, Context, Result};
 use nix::fcntl::{Flock, FlockArg};
 use std::{fs::File, os::unix::fs::OpenOptionsExt};
 use tools::saved::Entry;
@@ -15,14 +13,10 @@ use tools::saved::Entry;
 const LOCK: &str = "/run/rxe_cfg.lock";
 
 /// The saved entries that stand for an interface, under any of its names.
-fn entries_for<'a>(
-    saved: &'a [Entry],
-    interfaces: &'a [Interface],
-    name: &'a str,
-) -> impl Iterator<Item = &'a Entry> {
-    saved
-        .iter()
-        .filter(move |entry| own_name(interfaces, &entry.name) == name)
+fn entries_for(store: &Store, interfaces: &[Interface], name: &str) -> Vec<Entry> {
+    let mut entries = store.entries();
+    entries.retain(|entry| own_name(interfaces, &entry.name) == name);
+    entries
 }
 
 /// The main name of the interface that `name` stands for, or `name` if there is none.
@@ -40,18 +34,14 @@ pub struct Session {
 impl Session {
     /// Waits for other runs to finish.
     pub fn begin(save: bool, verbose: bool) -> Result<Self> {
-        let file = File::options()
-            .create(true)
-            .append(true)
-            .mode(0o600)
-            .open(LOCK);
-        let lock = file.and_then(|file| {
-            Flock::lock(file, FlockArg::LockExclusive).map_err(|(_, errno)| errno.into())
-        });
+        let mut options = File::options();
+        let file = options.create(true).append(true).mode(0o600).open(LOCK);
+        let lock = |file| Flock::lock(file, FlockArg::LockExclusive).map_err(|(_, why)| why.into());
+        let _lock = file.and_then(lock).context(format!("cannot lock {LOCK}"))?;
         Ok(Self {
             save,
             verbose,
-            _lock: lock.with_context(|| format!("cannot lock {LOCK}"))?,
+            _lock,
         })
     }
 
@@ -59,9 +49,7 @@ impl Session {
     fn saves(&self) -> bool {
         let is_elsewhere = self.save && interface::is_in_other_namespace();
         if is_elsewhere {
-            eprintln!(
-                "rxe_cfg: this is another network namespace, so the saved list stays as it is"
-            );
+            eprintln!("rxe_cfg: in another network namespace, the saved list stays as it is");
         }
         self.save && !is_elsewhere
     }
@@ -79,10 +67,9 @@ impl Session {
             self.tell(format!("{name} already has {}", link.device));
             return Ok(false);
         }
-        ensure!(
-            interface.kind() != Some("vlan"),
-            "{name} is a VLAN; add its parent, whose device serves the VLAN too"
-        );
+        if interface.kind() == Some("vlan") {
+            bail!("{name} is a VLAN; add its parent, whose device serves the VLAN too");
+        }
         self.tell(format!("added {} on {name}", link::add(name, no_pi)?));
         Ok(true)
     }
@@ -95,37 +82,34 @@ impl Session {
 
     pub fn start(&self) -> Result<()> {
         let store = Store::load()?;
-        let saved = store.entries();
         link::load_modules()?;
         let interfaces = interface::all()?;
         let start = |entry: &Entry| {
             let interface = interface::find(&interfaces, &entry.name)?;
-            let no_pi = entries_for(&saved, &interfaces, &interface.name).any(|entry| entry.no_pi);
-            self.provide(interface, no_pi)?;
+            let saved = entries_for(&store, &interfaces, &interface.name);
+            self.provide(interface, saved.iter().any(|entry| entry.no_pi))?;
             interface.bring_up()
         };
-        let errors = saved.iter().filter_map(|entry| start(entry).err());
-        let failed = errors
-            .inspect(|error| eprintln!("rxe_cfg: {error:#}"))
-            .count();
-        ensure!(
-            failed == 0,
-            "{failed} of the {} interfaces in {} did not start",
-            saved.len(),
-            store.describe()
-        );
+        let (saved, mut failed) = (store.entries(), 0);
+        for error in saved.iter().filter_map(|entry| start(entry).err()) {
+            eprintln!("rxe_cfg: {error:#}");
+            failed += 1;
+        }
+        if failed != 0 {
+            let (count, files) = (saved.len(), store.describe());
+            bail!("{failed} of the {count} interfaces in {files} did not start");
+        }
         Ok(())
     }
 
     pub fn stop(&self) -> Result<()> {
         link::all()?.iter().try_for_each(|link| self.delete(link))?;
         // Unloading the driver would remove the devices that are left.
-        match link::devices().join(", ").as_str() {
-            "" => link::unload_modules()?,
-            left => {
-                eprintln!("rxe_cfg: the driver stays loaded for other network namespaces: {left}")
-            }
+        let left = link::devices().join(", ");
+        if left.is_empty() {
+            return link::unload_modules();
         }
+        eprintln!("rxe_cfg: the driver stays loaded for other network namespaces: {left}");
         Ok(())
     }
 
@@ -133,8 +117,7 @@ impl Session {
         let interfaces = interface::all()?;
         let interface = interface::find(&interfaces, name)?;
         let mut store = Store::load()?;
-        let entries = store.entries();
-        let saved: Vec<_> = entries_for(&entries, &interfaces, &interface.name).collect();
+        let saved = entries_for(&store, &interfaces, &interface.name);
         let saved_no_pi =
             saved.iter().any(|entry| entry.no_pi) && !interface::is_in_other_namespace();
         // An alternative name is saved as it was given, because it may be the one that lasts.

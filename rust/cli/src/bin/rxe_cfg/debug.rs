@@ -3,7 +3,7 @@
 //! The driver's debugging messages, through the kernel's dynamic debug.
 
 use crate::link::{self, MODULE};
-use anyhow::{ensure, Context, Result};
+use anyhow::{bail, ensure, Context, Result};
 use std::{fs, path::Path};
 use tools::output;
 
@@ -34,20 +34,15 @@ fn messages() -> Result<Vec<bool>> {
     };
     let table = String::from_utf8_lossy(&table);
     let messages: Vec<bool> = table.lines().filter_map(is_printed).collect();
-    ensure!(
-        !messages.is_empty(),
-        "debug is compiled out: the kernel lacks CONFIG_DYNAMIC_DEBUG"
-    );
+    if messages.is_empty() {
+        bail!("debug is compiled out: the kernel lacks CONFIG_DYNAMIC_DEBUG");
+    }
     Ok(messages)
 }
 
 pub fn show() -> Result<()> {
     let is_on = messages()?.contains(&true);
-    output::print(if is_on {
-        "Debug is ON\n"
-    } else {
-        "Debug is OFF\n"
-    })
+    output::print(format!("Debug is {}\n", if is_on { "ON" } else { "OFF" }))
 }
 
 pub fn set(on: bool) -> Result<()> {

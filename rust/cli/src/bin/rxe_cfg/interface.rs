@@ -83,9 +83,7 @@ impl Interface {
     }
 
     pub fn driver(&self) -> Option<String> {
-        let link = fs::read_link(self.file("device/driver")).ok();
-        let driver = link.as_ref().and_then(|link| link.file_name()?.to_str());
-        driver.or(self.kind()).map(str::to_owned)
+        system::link_name(self.file("device/driver")).or(self.linkinfo.info_kind.clone())
     }
 
     /// In Mbit/s.

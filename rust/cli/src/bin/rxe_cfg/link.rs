@@ -5,10 +5,8 @@
 use anyhow::{Context, Result};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use std::{fs, path::Path};
-use tools::{
-    rdma::{self, CLASS},
-    system::{self, program, run},
-};
+use tools::rdma::{self, CLASS};
+use tools::system::{self, program, run};
 
 pub const MODULE: &str = "rdma_rxe";
 
@@ -61,7 +59,8 @@ pub fn add(interface: &str, no_pi: bool) -> Result<String> {
     let taken = system::list(CLASS);
     let mut names = (0..=taken.len()).map(|n| format!("rxe{n}"));
     let name = names.find(|name| !taken.contains(name)).unwrap_or_default();
-    let add = || rdma::add_rxe(&name, interface);
+    let args = ["link", "add", &name, "type", "rxe", "netdev", interface];
+    let add = || run(program("rdma").args(args)).map(drop);
     if no_pi { without_handover(add) } else { add() }
         .with_context(|| format!("cannot add {name} on {interface}"))?;
     Ok(name)
@@ -74,9 +73,7 @@ fn without_handover(action: impl FnOnce() -> Result<()>) -> Result<()> {
     let Some(before) = system::read::<String>(&file) else {
         return action();
     };
-    let set = |value: &str| {
-        fs::write(&file, value).with_context(|| format!("cannot write {}", file.display()))
-    };
+    let set = |value| fs::write(&file, value).context(format!("cannot write {}", file.display()));
     // A signal must not leave the parameter changed.
     let signals = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let result = set("N").and_then(|()| action()).and(set(&before));
@@ -91,6 +88,8 @@ impl Link {
     }
 
     pub fn delete(&self) -> Result<()> {
-        rdma::delete(&self.device).with_context(|| format!("cannot remove {}", self.device))
+        let result = run(program("rdma").args(["link", "delete", &self.device]));
+        result.with_context(|| format!("cannot remove {}", self.device))?;
+        Ok(())
     }
 }

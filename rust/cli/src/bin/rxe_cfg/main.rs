@@ -13,7 +13,7 @@ mod store;
 
 use actions::Session;
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 use std::process::ExitCode;
 use tools::output;
@@ -23,7 +23,8 @@ const NEEDS_ROOT: u8 = 4;
 
 /// Adds, removes and lists Soft-RoCE devices.
 #[derive(Parser)]
-#[command(name = "rxe_cfg", version)]
+// The classic tool takes an option twice without complaint.
+#[command(name = "rxe_cfg", version, args_override_self = true)]
 #[command(after_help = "Exit status: 0 done, 1 failed in whole or part, 2 bad usage, 4 needs root")]
 struct Args {
     /// Do not save an add or a remove
@@ -105,9 +106,7 @@ fn run(args: &Args, command: &Command) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    // The classic tool takes an option twice without complaint.
-    let matches = Args::command().args_override_self(true).get_matches();
-    let args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let args = Args::parse();
     let default = Command::Status { rdev: None };
     let command = args.command.as_ref().unwrap_or(&default);
 
@@ -119,11 +118,9 @@ fn main() -> ExitCode {
         }
         None => run(&args, command),
     };
-    result.map_or_else(
-        |error| {
-            eprintln!("rxe_cfg: {error:#}");
-            ExitCode::from(FAILED)
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    if let Err(error) = result {
+        eprintln!("rxe_cfg: {error:#}");
+        return ExitCode::from(FAILED);
+    }
+    ExitCode::SUCCESS
 }

@@ -2,14 +2,13 @@
 
 //! The commands that list things.
 
-use crate::{
-    interface::{self, Interface},
-    link::{self, Link},
-    store::Store,
-};
-use anyhow::{ensure, Context, Result};
+use crate::interface::{self, Interface};
+use crate::link::{self, Link};
+use crate::store::Store;
+use anyhow::{bail, Context, Result};
 use std::io::{Seek, Write};
-use tools::{output, system::program};
+use tools::output::{self, Table};
+use tools::system::program;
 
 /// The most bytes of headers that Soft-RoCE puts in a packet.
 const HEADERS: u32 = 80;
@@ -28,47 +27,39 @@ fn speed(megabits: u32) -> String {
     }
 }
 
-/// The names that a regular expression of Perl's matches, as in the classic tool.
-fn search(pattern: &str, names: &[&str]) -> Result<Vec<String>> {
+/// The devices that a regular expression of Perl's matches, as in the classic tool, one to a line.
+fn search(pattern: &str, links: &[Link]) -> Result<String> {
     let mut input = tempfile::tempfile()?;
-    names
-        .iter()
-        .try_for_each(|name| writeln!(input, "{name}"))?;
+    for link in links {
+        writeln!(input, "{}", link.device)?;
+    }
     input.rewind()?;
-    let output = program("grep")
-        .args(["-P", "--", pattern])
-        .stdin(input)
-        .output();
+    let args = ["-P", "--", pattern];
+    let output = program("grep").args(args).stdin(input).output();
     let output = output.context("cannot run grep")?;
     // The status is 1 if nothing matches.
-    ensure!(
-        matches!(output.status.code(), Some(0 | 1)),
-        "{pattern:?} is neither a name nor a pattern: {}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    let found = String::from_utf8_lossy(&output.stdout);
-    Ok(found.lines().map(str::to_owned).collect())
+    if !matches!(output.status.code(), Some(0 | 1)) {
+        let why = String::from_utf8_lossy(output.stderr.trim_ascii());
+        bail!("{pattern:?} is neither a name nor a pattern: {why}");
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// The interfaces that a name picks, or else those whose devices it matches as a pattern.
 fn pick<'a>(name: &str, interfaces: &'a [Interface], links: &'a [Link]) -> Result<Vec<&'a String>> {
-    let by_interface = interface::find(interfaces, name).ok().map(|one| &one.name);
     let by_device = links.iter().filter(|link| link.is_device(name));
-    let named: Vec<_> = by_device
-        .map(|link| &link.interface)
-        .chain(by_interface)
-        .collect();
+    let mut named = Vec::from_iter(by_device.map(|link| &link.interface));
+    named.extend(interface::find(interfaces, name).map(|one| &one.name));
     if !named.is_empty() {
         return Ok(named);
     }
-    let devices: Vec<_> = links.iter().map(|link| link.device.as_str()).collect();
-    let found = search(name, &devices)?;
+    let found = search(name, links)?;
     // Scripts pass "rxe" to list every device, and having none is no failure.
-    ensure!(
-        !found.is_empty() || name == "rxe",
-        "there is no Soft-RoCE device {name:?}"
-    );
-    let matched = links.iter().filter(|link| found.contains(&link.device));
+    if found.is_empty() && name != "rxe" {
+        bail!("there is no Soft-RoCE device {name:?}");
+    }
+    let is_found = |link: &&Link| found.lines().any(|device| device == link.device);
+    let matched = links.iter().filter(is_found);
     Ok(matched.map(|link| &link.interface).collect())
 }
 
@@ -76,32 +67,26 @@ pub fn show(only: Option<&str>, only_up: bool) -> Result<()> {
     if !link::is_loaded() {
         output::print(format!("{} module not loaded\n", link::MODULE))?;
     }
-    let (links, interfaces) = (link::all()?, interface::all()?);
-    let picked = only
-        .map(|name| pick(name, &interfaces, &links))
-        .transpose()?;
-    let mut rows = Vec::new();
-    for interface in &interfaces {
-        let link = links.iter().find(|link| link.interface == interface.name);
-        let device = link.map(|link| link.device.as_str());
+    let (links, all) = (link::all()?, interface::all()?);
+    let picked = only.map(|name| pick(name, &all, &links)).transpose()?;
+    let mut table = Table::new("Name Link Driver Speed NMTU IPv4_addr RDEV RMTU");
+    for interface @ Interface { name, mtu, .. } in &all {
+        let link = links.iter().find(|link| link.interface == *name);
         let wanted = match &picked {
-            Some(names) => names.contains(&&interface.name),
-            None => device.is_some() || interface.is_ethernet(),
+            Some(names) => names.contains(&name),
+            None => link.is_some() || interface.is_ethernet(),
         };
         if wanted && (interface.has_carrier() || !only_up) {
-            rows.push([
-                interface.name.clone(),
-                if interface.has_carrier() { "yes" } else { "no" }.into(),
-                interface.driver().unwrap_or_default(),
-                interface.speed().map(speed).unwrap_or_default(),
-                interface.mtu.to_string(),
-                interface.ipv4_address().unwrap_or_default().into(),
-                device.unwrap_or_default().into(),
-                device.map(|_| rdma_mtu(interface.mtu)).unwrap_or_default(),
-            ]);
+            let up = if interface.has_carrier() { "yes" } else { "no" };
+            let driver = interface.driver().unwrap_or_default();
+            let speed = interface.speed().map(speed).unwrap_or_default();
+            let ip = interface.ipv4_address().unwrap_or_default();
+            let device = link.map_or("", |link| &link.device);
+            let rmtu = link.map(|_| rdma_mtu(*mtu)).unwrap_or_default();
+            table.row(&[name, &up, &driver, &speed, mtu, &ip, &device, &rmtu]);
         }
     }
-    output::print_table("Name Link Driver Speed NMTU IPv4_addr RDEV RMTU", rows)
+    output::print(table.to_string())
 }
 
 pub fn show_saved() -> Result<()> {

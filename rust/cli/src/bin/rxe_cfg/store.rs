@@ -3,13 +3,12 @@
 //! The files that hold the saved list.
 
 use anyhow::{Context, Result};
-use std::{
-    fs::{self, File, Permissions},
-    io::{self, ErrorKind, Write},
-    os::unix::fs::{fchown, MetadataExt, PermissionsExt},
-    path::{Path, PathBuf},
-};
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{fchown, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
+use tools::output::join;
 use tools::saved::{self, Entry, List};
 
 /// Our own file, and the one that distributions' packages of the classic tool used.
@@ -44,12 +43,7 @@ impl Store {
 
     /// The names of the files, for a message.
     pub fn describe(&self) -> String {
-        let names: Vec<_> = self
-            .0
-            .iter()
-            .map(|(path, _)| path.to_string_lossy())
-            .collect();
-        names.join(" and ")
+        join(self.0.iter().map(|(path, _)| path.display()), " and ")
     }
 
     pub fn entries(&self) -> Vec<Entry> {

@@ -2,16 +2,10 @@
 
 //! Damage that a host or a target has caught.
 
-use super::{log::Entry, report::Level, Id, Report, RECENT_S};
-use crate::{
-    host::{Host, LastError},
-    target::Target,
-};
-use anyhow::{ensure, Context, Result};
-use std::{
-    collections::BTreeMap,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use super::{log::Entry, Id, Report, RECENT_S};
+use crate::{damage::HostError, host::Host, target::Target, util::group_by};
+use anyhow::{bail, ensure, Context, Result};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use tools::system::{program, run};
 
 /// Reads a time in any form that `date` takes.
@@ -21,10 +15,9 @@ pub fn parse_time(text: &str) -> Result<SystemTime> {
     let ms = ms.ok().and_then(|ms| ms.trim().parse().ok());
     let ms = ms.context("it must be a time such as 'now', '2 hours ago' or '2026-12-30 14:00'")?;
     let time = UNIX_EPOCH + Duration::from_millis(ms);
-    ensure!(
-        time <= SystemTime::now(),
-        "it is in the future, and would hide all damage"
-    );
+    if time > SystemTime::now() {
+        bail!("it is in the future, and would hide all damage");
+    }
     Ok(time)
 }
 
@@ -39,104 +32,67 @@ impl Horizon {
         Self(age.map_or(RECENT_S * 1000, |age| age.as_millis() as u64))
     }
 
-    fn level(self, age_ms: Option<u64>) -> Level {
-        Level::problem_if(age_ms.is_none_or(|age| age < self.0))
+    fn covers(self, age_ms: Option<u64>) -> bool {
+        age_ms.is_none_or(|age| age < self.0)
     }
 }
 
-const CLOSE: &str = "Then 'doctor --since now' closes the incident";
-
-fn advice(last: Option<&LastError>) -> String {
+fn advice(last: Option<&HostError>) -> String {
     let disk = last.and_then(|it| it.disk.as_deref()).unwrap_or("DISK");
     let scrub = format!("'nvme-rdma-pi scrub /dev/{disk}' lists every bad block");
-    match last.and_then(|it| it.origin.as_deref()) {
-        Some("medium") => format!("{scrub}; write those again from a good copy. {CLOSE}"),
-        Some("host") => {
-            format!("check the program that made the tuples, and this host's memory. {CLOSE}")
-        }
-        Some(path) => {
-            format!("check the adapters, cables and switches of the path {path}. {CLOSE}")
-        }
-        None => format!("{scrub}, and says where each was damaged"),
-    }
+    let fix = match last.and_then(|it| it.origin.as_deref()) {
+        Some("medium") => &format!("{scrub}; write those again from a good copy"),
+        Some("host") => "check the program that made the tuples, and this host's memory",
+        Some(path) => &format!("check the adapters, cables and switches of the path {path}"),
+        None => return format!("{scrub}, and says where each was damaged"),
+    };
+    format!("{fix}. Then 'doctor --since now' closes the incident")
+}
+
+fn add(report: &mut Report, horizon: Horizon, what: &str, count: String, last: Option<&HostError>) {
+    let place = last.and_then(|error| Some(format!("; last, {}", error.describe()?)));
+    let cause = &(count + &place.unwrap_or_default());
+    let is_recent = horizon.covers(last.and_then(|it| it.age_ms));
+    report.problem_if(is_recent, Id::PiErrors, what, cause, &advice(last));
 }
 
 /// The controllers that are connected have counters.
 pub fn check_controllers(report: &mut Report, host: &Host, horizon: Horizon) {
-    let ours = host
-        .controllers
-        .iter()
-        .filter_map(|it| Some((&it.name, it.pi.as_ref()?)));
-    for (name, pi) in ours.filter(|(_, pi)| pi.errors() != 0) {
-        let (guard, reftag, apptag) = (pi.guard_errors, pi.reftag_errors, pi.apptag_errors);
+    for (controller, pi) in host.ours().filter(|(_, pi)| pi.errors.total() != 0) {
+        let mut what = format!("PI has caught damaged data on {}", controller.name);
+        what.extend(pi.suspended.then_some(", which is out of use for now"));
         let last = pi.last_error.as_ref();
-        let place = last.and_then(|error| Some(format!("; last, {}", error.describe()?)));
-        let state = if pi.suspended {
-            ", which is out of use for now"
-        } else {
-            ""
-        };
-        report.add(
-            horizon.level(last.and_then(|it| it.age_ms)),
-            Id::PiErrors,
-            &format!("PI has caught damaged data on {name}{state}"),
-            &format!(
-                "{guard} guard, {reftag} reference tag and {apptag} app tag checks failed{}",
-                place.unwrap_or_default()
-            ),
-            &advice(last),
-        );
+        add(report, horizon, &what, pi.errors.describe(), last);
     }
 }
 
 /// Those that have gone have only the log. A newer one may have the same name.
 pub fn check_log(report: &mut Report, host: &Host, log: &[Entry], horizon: Horizon) {
-    let mut found = BTreeMap::<_, Vec<_>>::new();
-    for entry in log {
-        if let Some((name, words)) = entry.text.split_once(": damaged data: ") {
-            let error = LastError::parse(words).map(|it| LastError {
-                age_ms: entry.age_ms,
-                age_s: entry.age_ms.map(|age| age / 1000),
-                ..it
-            });
-            found.entry(name).or_default().extend(error);
+    let errors = log.iter().filter_map(|entry| {
+        let (name, words) = entry.text.split_once(": damaged data: ")?;
+        let mut error = HostError::parse(words)?;
+        (error.age_ms, error.age_s) = (entry.age_ms, entry.age_ms.map(|age| age / 1000));
+        Some((name, error))
+    });
+    for (name, errors) in group_by(errors, |(name, _)| *name) {
+        let mut live = host.ours().filter(|(it, _)| it.name == name);
+        if live.all(|(_, pi)| pi.errors.total() == 0) {
+            let what = &format!("PI caught damaged data on {name}, before that was disconnected");
+            let count = format!("lines in the kernel's log: {}", errors.len());
+            add(report, horizon, what, count, errors.last().map(|it| &it.1));
         }
-    }
-    for (name, errors) in found {
-        let live = host.controllers.iter().find(|it| it.name == name);
-        let is_counted = live
-            .and_then(|it| it.pi.as_ref())
-            .is_some_and(|pi| pi.errors() != 0);
-        let Some(last) = errors.last().filter(|_| !is_counted) else {
-            continue;
-        };
-        let place = last.describe().map(|text| format!("; last, {text}"));
-        report.add(
-            horizon.level(last.age_ms),
-            Id::PiErrors,
-            &format!("PI caught damaged data on {name}, before that was disconnected"),
-            &format!(
-                "lines in the kernel's log: {}{}",
-                errors.len(),
-                place.unwrap_or_default()
-            ),
-            &advice(Some(last)),
-        );
     }
 }
 
 pub fn check_target(report: &mut Report, target: &Target, horizon: Horizon) -> Option<()> {
     let pi = target.pi.as_ref()?;
-    let last = pi.last_error.as_ref()?;
-    report.add(
-        horizon.level(Some(last.age_ms)),
-        Id::TargetPiErrors,
-        "PI has caught damaged data on this target",
-        &pi.describe()?,
-        match &*last.command {
-            "write" => "the write was refused; check that host, its adapter and the way from it",
-            _ => "the drive gave that block; write it again from a good copy, and check the drive",
-        },
-    );
+    let (last, cause) = (pi.last_error.as_ref()?, &pi.describe()?);
+    let what = "PI has caught damaged data on this target";
+    let fix = match &*last.command {
+        "write" => "the write was refused; check that host, its adapter and the way from it",
+        _ => "the drive gave that block; write it again from a good copy, and check the drive",
+    };
+    let is_recent = horizon.covers(Some(last.age_ms));
+    report.problem_if(is_recent, Id::TargetPiErrors, what, cause, fix);
     Some(())
 }

@@ -2,8 +2,8 @@
 
 //! Whether the driver that is loaded, or would be, is ours and can load.
 
-use super::{reload, signatures, Id, Module, Report, REBUILD_INITRAMFS};
-use crate::side::{Driver, Side, HOST};
+use super::{signatures, Id, Module, Report, REBUILD_INITRAMFS};
+use crate::side::{Driver, Side};
 use anyhow::Result;
 use std::path::Path;
 use tools::system::{self, natural_order};
@@ -30,75 +30,53 @@ fn vendor_stack(side: &Side, release: &str) -> Result<Option<String>> {
 }
 
 fn report_vendor_stack(report: &mut Report, release: &str, evidence: &str) {
-    report.problem(
-        Id::VendorStack,
-        &format!(
-            "Linux {release} has a vendor's RDMA stack (OFED or DOCA), which is not supported"
-        ),
-        &format!("{evidence}; our modules are built for the kernel's own RDMA core"),
-        "remove the vendor's stack and reboot, or keep it and remove our modules; never force \
-         ours to load beside it, because nothing would catch the mismatch",
+    let what = &format!(
+        "Linux {release} has a vendor's RDMA stack (OFED or DOCA), which is not supported"
     );
+    let cause = &format!("{evidence}; our modules are built for the kernel's own RDMA core");
+    let fix = "remove the vendor's stack and reboot, or keep it and remove our modules; never \
+               force ours to load beside it, because nothing would catch the mismatch";
+    report.problem(Id::VendorStack, what, cause, fix);
+}
+
+/// Says how to get our driver for that kernel.
+fn how_to_install(name: &str, release: &str) -> String {
+    let series = Vec::from_iter(SERIES.lines().filter(|line| !line.starts_with('#')));
+    if !series.iter().any(|s| release.starts_with(&format!("{s}."))) {
+        let series = series.join(" or ");
+        return format!("install our modules on Linux {series}, which this version supports");
+    }
+    format!(
+        "install {name}-pi-modules-{release}, or {name}-pi-dkms with that kernel's headers and \
+         source ('dkms autoinstall' says what is missing)"
+    )
 }
 
 /// Reports what is wrong with the driver installed for a kernel. Returns whether it is ours.
-fn check_installed(
-    report: &mut Report,
-    side: &Side,
-    release: &str,
-    id: Id,
-    when: &str,
-) -> Result<bool> {
+fn check_installed(report: &mut Report, side: &Side, release: &str, id: Id) -> Result<bool> {
     if let Some(evidence) = vendor_stack(side, release)? {
         report_vendor_stack(report, release, &evidence);
         return Ok(false);
     }
-    let name = side.name;
-    let what = format!("the {name} that would be loaded {when} is not ours");
-    let series: Vec<_> = SERIES.lines().filter(|l| !l.starts_with('#')).collect();
-    let install = match series.iter().any(|s| release.starts_with(&format!("{s}."))) {
-        true => format!(
-            "install {name}-pi-modules-{release}, or {name}-pi-dkms with that kernel's headers \
-             and source ('dkms autoinstall' says what is missing)"
-        ),
-        false => format!(
-            "install our modules on Linux {}, which this version supports",
-            series.join(" or ")
-        ),
-    };
-    let Some(module) = Module::find(name, release)? else {
-        report.problem(
-            id,
-            &what,
-            &format!("Linux {release} has no {name}"),
-            &install,
-        );
-        return Ok(false);
-    };
-    if module.is_ours(side) {
-        if !module.is_built_in() {
-            signatures::check(report, side, release)?;
-        }
-        return Ok(true);
-    }
-
-    let core = if *side == HOST {
-        "nvme_fabrics"
-    } else {
-        "nvmet"
-    };
+    let (name, install) = (side.name, &*how_to_install(side.name, release));
     let remove = "remove the package that has that file, and install ours if it is missing";
-    let (kind, fix) = match (module.is_stock(), module.needs(core)) {
-        (true, _) => ("the stock driver, as after a kernel upgrade", &*install),
-        (false, true) => ("another vendor's driver", remove),
-        (false, false) => ("a vendor's stub, which cannot connect to anything", remove),
+    let is = |module: Module, kind| format!("{} is {kind}", module.field("filename"));
+    let (cause, fix) = match Module::find(name, release)? {
+        None => (format!("Linux {release} has no {name}"), install),
+        Some(it) if it.is_ours(side) && it.is_built_in() => return Ok(true),
+        Some(it) if it.is_ours(side) => {
+            return signatures::check(report, side, release).map(|()| true)
+        }
+        Some(it) if it.is_stock() => (is(it, "the stock driver, as after an upgrade"), install),
+        Some(it) if it.needs(side.core) => (is(it, "another vendor's driver"), remove),
+        Some(it) => (is(it, "a vendor's stub, which cannot connect"), remove),
     };
-    report.problem(
-        id,
-        &what,
-        &format!("{} is {kind}", module.field("filename")),
-        fix,
-    );
+    let when = match id {
+        Id::NextKernel => &format!("after a reboot into Linux {release}"),
+        _ => "now",
+    };
+    let what = &format!("the {name} that would be loaded {when} is not ours");
+    report.problem(id, what, &cause, fix);
     Ok(false)
 }
 
@@ -107,10 +85,8 @@ fn next_kernel(running: &str) -> Option<String> {
     let modules = Path::new("/lib/modules");
     // A kernel of another flavour, such as `cloud-amd64`, is not what the next boot would take.
     let flavour = |release: &str| -> Vec<String> {
-        let words = release
-            .split('-')
-            .filter(|word| word.starts_with(char::is_alphabetic));
-        words.map(str::to_owned).collect()
+        let is_word = |word: &String| word.starts_with(char::is_alphabetic);
+        Vec::from_iter(release.split('-').map(str::to_owned).filter(is_word))
     };
     let is_kernel = |release: &String| {
         flavour(release) == flavour(running) && modules.join(release).join("kernel").exists()
@@ -125,29 +101,21 @@ pub fn check(report: &mut Report, side: &Side, running: &str) -> Result<()> {
     if system::module_dir(VENDOR_COMPAT).exists() {
         report_vendor_stack(report, running, &format!("{VENDOR_COMPAT} is loaded"));
     } else {
-        installed = check_installed(report, side, running, Id::DriverNotInstalled, "now")?;
+        installed = check_installed(report, side, running, Id::DriverNotInstalled)?;
     }
     if side.loaded() == Driver::Other {
+        let what = &format!("the {} that is loaded is not ours", side.name);
+        let late = "it was loaded before ours was installed, or from an old initramfs";
+        let other = "it is the stock driver or a vendor's, so our parameters do nothing";
         let (cause, first) = match installed {
-            true => (
-                "it was loaded before ours was installed, or from an old initramfs",
-                REBUILD_INITRAMFS,
-            ),
-            false => (
-                "it is the stock driver or a vendor's, so our parameters do nothing",
-                "mend the problem above",
-            ),
+            true => (late, REBUILD_INITRAMFS),
+            false => (other, "mend the problem above"),
         };
-        report.problem(
-            Id::DriverNotLoaded,
-            &format!("the {} that is loaded is not ours", side.name),
-            cause,
-            &format!("{first}; then {}", reload(side)),
-        );
+        let fix = &format!("{first}; then {}", side.reload());
+        report.problem(Id::DriverNotLoaded, what, cause, fix);
     }
     if let Some(next) = next_kernel(running) {
-        let when = format!("after a reboot into Linux {next}");
-        check_installed(report, side, &next, Id::NextKernel, &when)?;
+        check_installed(report, side, &next, Id::NextKernel)?;
     }
     Ok(())
 }

@@ -4,47 +4,18 @@
 //!
 //! `modprobe --showconfig` cannot show these, so the files themselves are read.
 
-use super::{report::Level, values, Id, Report};
+use super::{values, Id, Report};
 use crate::side::{HOST, TARGET};
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
+use std::{collections::BTreeMap, fs};
 use tools::system;
 
-/// A file in one of these folders hides those of the same name in the later ones.
-const DIRS: [&str; 5] = [
-    "/etc/modprobe.d",
-    "/run/modprobe.d",
-    "/usr/local/lib/modprobe.d",
-    "/usr/lib/modprobe.d",
-    "/lib/modprobe.d",
-];
-const COMMANDS: [&str; 7] = [
-    "alias",
-    "blacklist",
-    "install",
-    "options",
-    "remove",
-    "softdep",
-    "weakdep",
-];
+/// A file in the `modprobe.d` of one of these hides those of the same name in the later ones.
+const ROOTS: [&str; 5] = ["/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"];
+const COMMANDS: &str = "alias blacklist install options remove softdep weakdep";
 /// A file with one of these endings is a copy, or has been set aside on purpose.
-const SET_ASIDE: [&str; 12] = [
-    "~",
-    ".bak",
-    ".old",
-    ".orig",
-    ".save",
-    ".swp",
-    ".off",
-    ".disabled",
-    ".dpkg-old",
-    ".dpkg-dist",
-    ".dpkg-bak",
-    ".rpmsave",
-];
+const SET_ASIDE: &str =
+    "~ .bak .old .orig .save .swp .off .disabled .dpkg-old .dpkg-dist .dpkg-bak .rpmsave";
 const BYTE_ORDER_MARK: char = '\u{feff}';
 const MOVE: &str = "put its options in a file of /etc/modprobe.d whose name ends in .conf";
 
@@ -68,66 +39,53 @@ fn is_for_us(text: &str) -> bool {
     })
 }
 
-/// Says why `modprobe` skips `line`, which is `first` or continues it. Returns the cause and the fix.
-fn why_skipped(first: &str, line: &str) -> Option<(String, &'static str)> {
-    let command = first.split([' ', '\t']).find(|word| !word.is_empty())?;
-    let (cause, fix) =
-        if first.contains('\0') {
-            (
-                "the file is in UTF-16",
-                "save it as UTF-8 with no byte-order mark",
-            )
-        } else if command.starts_with(BYTE_ORDER_MARK) {
-            (
-                "the line starts with a byte-order mark",
-                "save the file without one",
-            )
-        } else if line
-            .split_once('\r')
-            .is_some_and(|(_, after)| is_for_us(after))
-        {
-            (
-                "the file's lines end in a carriage return alone",
-                "save it with Unix line ends",
-            )
-        } else if command.starts_with('#') {
-            (
-                "the comment above ends in a backslash, and so takes this line in",
-                "remove the backslash",
-            )
-        } else if COMMANDS.contains(&command) {
-            return None;
-        } else {
-            return Some((
-            format!("'{}' is not a command of modprobe", command.escape_default()),
-            "start the line with 'options MODULE'; to continue a line, end it with a backslash \
-             and a Unix line end",
-        ));
-        };
-    Some((cause.to_owned(), fix))
+/// Reports line `number` if `modprobe` skips it. It is `first`, or continues that.
+fn check_line(report: &mut Report, path: &Path, number: usize, first: &str, line: &str) {
+    let what = &format!("modprobe skips line {number} of {}", path.display());
+    let mut skipped = |cause: &str, fix| report.problem(Id::LineIgnored, what, cause, fix);
+    let command = first.split([' ', '\t']).find(|word| !word.is_empty());
+    let Some(command) = command else { return };
+    if first.contains('\0') {
+        let fix = "save it as UTF-8 with no byte-order mark";
+        skipped("the file is in UTF-16", fix);
+    } else if command.starts_with(BYTE_ORDER_MARK) {
+        let cause = "the line starts with a byte-order mark";
+        skipped(cause, "save the file without one");
+    } else if line.split_once('\r').is_some_and(|it| is_for_us(it.1)) {
+        let cause = "the file's lines end in a carriage return alone";
+        skipped(cause, "save it with Unix line ends");
+    } else if command.starts_with('#') {
+        let cause = "the comment above ends in a backslash, and so takes this line in";
+        skipped(cause, "remove the backslash");
+    } else if !COMMANDS.split(' ').any(|known| known == command) {
+        let command = command.escape_default();
+        let fix = "start the line with 'options MODULE'; to continue a line, end it with a \
+                   backslash and a Unix line end";
+        skipped(&format!("'{command}' is not a command of modprobe"), fix);
+    }
 }
 
-fn check_lines(report: &mut Report, path: &Path, text: &str) {
-    let mut continued = None;
+fn check_lines(report: &mut Report, path: &Path) {
+    // Root's `modprobe` reads a file that this user cannot, so the other findings may be wrong.
+    if let Some(Err(error)) = path.is_file().then(|| fs::File::open(path)) {
+        let name = &path.to_string_lossy();
+        report.attempt(Id::OptionsUnchecked, name, |_| Err(error.into()));
+    }
+    let (text, mut continued) = (read(path), None);
     for (index, line) in text.split('\n').enumerate() {
         let first = continued.unwrap_or(line);
         continued = line.ends_with('\\').then_some(first);
-        if let Some((cause, fix)) = why_skipped(first, line).filter(|_| is_for_us(line)) {
-            let what = format!("modprobe skips line {} of {}", index + 1, path.display());
-            report.problem(Id::LineIgnored, &what, &cause, fix);
+        if is_for_us(line) {
+            check_line(report, path, index + 1, first, line);
         }
     }
 }
 
 fn check_unread(report: &mut Report, path: &Path, cause: &str) {
     let name = path.to_string_lossy();
-    if !SET_ASIDE.iter().any(|end| name.ends_with(end)) && is_for_us(&read(path)) {
-        report.problem(
-            Id::FileIgnored,
-            &format!("the options in {name} are ignored"),
-            cause,
-            MOVE,
-        );
+    if !SET_ASIDE.split(' ').any(|end| name.ends_with(end)) && is_for_us(&read(path)) {
+        let what = &format!("the options in {name} are ignored");
+        report.problem(Id::FileIgnored, what, cause, MOVE);
     }
 }
 
@@ -135,26 +93,11 @@ fn check_hidden(report: &mut Report, path: &Path, winner: &Path) {
     // A link to /dev/null, or a file with its own options for us, is meant to replace the other.
     let is_meant = !winner.is_file() || is_for_us(&read(winner));
     if is_for_us(&read(path)) {
-        report.add(
-            Level::problem_if(!is_meant),
-            Id::FileIgnored,
-            &format!("the options in {} are ignored", path.display()),
-            &format!("{} has the same name, and hides it", winner.display()),
-            "if they should apply, rename one of the two files",
-        );
+        let what = &format!("the options in {} are ignored", path.display());
+        let cause = &format!("{} has the same name, and hides it", winner.display());
+        let fix = "if they should apply, rename one of the two files";
+        report.problem_if(!is_meant, Id::FileIgnored, what, cause, fix);
     }
-}
-
-/// Root's `modprobe` reads a file that this user cannot, so the other findings may be wrong.
-fn check_readable(report: &mut Report, path: &Path) {
-    report.attempt(
-        Id::OptionsUnchecked,
-        &path.to_string_lossy(),
-        |_| match path.is_file().then(|| fs::File::open(path)) {
-            Some(Err(error)) => Err(error.into()),
-            _ => Ok(()),
-        },
-    );
 }
 
 fn entries(dir: impl AsRef<Path>) -> impl Iterator<Item = (PathBuf, String)> {
@@ -163,7 +106,8 @@ fn entries(dir: impl AsRef<Path>) -> impl Iterator<Item = (PathBuf, String)> {
 }
 
 pub fn check(report: &mut Report) {
-    let mut dirs: Vec<_> = DIRS.iter().flat_map(fs::canonicalize).collect();
+    let dirs = ROOTS.map(|root| Path::new(root).join("modprobe.d"));
+    let mut dirs = Vec::from_iter(dirs.iter().flat_map(fs::canonicalize));
     // On most systems /lib is a link to /usr/lib.
     dirs.dedup();
     let mut used = BTreeMap::<String, PathBuf>::new();
@@ -178,22 +122,16 @@ pub fn check(report: &mut Report) {
         } else if let Some(winner) = used.get(&name) {
             check_hidden(report, &path, winner);
         } else {
-            check_readable(report, &path);
-            check_lines(report, &path, &read(&path));
+            check_lines(report, &path);
             used.insert(name, path);
         }
     }
 
-    check_unread(
-        report,
-        Path::new("/etc/modprobe.conf"),
-        "modprobe no longer reads that file",
-    );
+    let old = Path::new("/etc/modprobe.conf");
+    check_unread(report, old, "modprobe no longer reads that file");
     let lists = entries("/etc/modules-load.d").map(|(path, _)| path);
-    for path in lists
-        .chain(["/etc/modules".into()])
-        .flat_map(fs::canonicalize)
-    {
+    let lists = lists.chain(["/etc/modules".into()]);
+    for path in lists.flat_map(fs::canonicalize) {
         check_unread(report, &path, "that file takes only the names of modules");
     }
 }

@@ -4,7 +4,6 @@
 
 use clap::ValueEnum;
 use serde::Serialize;
-use std::fmt;
 
 /// Scripts name these, so none may be renamed. The man page describes each.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
@@ -63,10 +62,4 @@ pub enum Id {
     OptionsUnchecked,
     InitramfsUnchecked,
     LogUnchecked,
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
-    }
 }

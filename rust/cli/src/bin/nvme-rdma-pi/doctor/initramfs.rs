@@ -3,30 +3,21 @@
 //! Whether a connect from the initramfs would get the same driver and options as a later one.
 
 use super::{modprobe, Id, Options, Report, REBUILD_INITRAMFS};
-use anyhow::{bail, Result};
-use std::{
-    fs::{self, File},
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use anyhow::{anyhow, bail, Result};
+use std::path::{Path, PathBuf};
+use std::{fs, io::ErrorKind};
 use tools::system::{program, run};
 
 /// Unpacks with the tool of initramfs-tools, or else with dracut's.
-fn unpack(image: &Path, into: &Path) -> Result<()> {
-    let Err(first) = run(program("unmkinitramfs").args([image, into])) else {
-        return Ok(());
-    };
-    match run(program("lsinitrd")
-        .arg("--unpack")
-        .arg(image)
-        .current_dir(into))
-    {
-        Ok(_) => Ok(()),
-        Err(second) => bail!("{first:#}; {second:#}"),
-    }
+fn unpack(image: &Path, into: &Path) -> Result<String> {
+    run(program("unmkinitramfs").args([image, into])).or_else(|first| {
+        let mut dracut = program("lsinitrd");
+        let result = run(dracut.arg("--unpack").arg(image).current_dir(into));
+        result.map_err(|second| anyhow!("{first:#}; {second:#}"))
+    })
 }
 
-/// Collects every path below `dir`. Symbolic links are not followed: they may lead out of the image.
+/// Collects every path below `dir`. Links are not followed, because they may lead out of the image.
 fn walk(dir: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
@@ -39,19 +30,16 @@ fn walk(dir: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {
 }
 
 pub fn check(report: &mut Report, configured: &[Options], release: &str) -> Result<()> {
-    let names = [
-        format!("initrd.img-{release}"),
-        format!("initramfs-{release}.img"),
-    ];
-    let mut images = names.iter().map(|name| Path::new("/boot").join(name));
-    let Some(image) = images.find(|image| image.exists()) else {
+    let debian = PathBuf::from(format!("/boot/initrd.img-{release}"));
+    let images = [debian, format!("/boot/initramfs-{release}.img").into()];
+    let Some(image) = images.iter().find(|image| image.exists()) else {
         return Ok(());
     };
-    if File::open(&image).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+    if fs::File::open(image).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
         bail!("reading {} needs root", image.display());
     }
     let root = tempfile::tempdir()?;
-    unpack(&image, root.path())?;
+    unpack(image, root.path())?;
     let mut paths = Vec::new();
     walk(root.path(), &mut paths)?;
 
@@ -71,26 +59,17 @@ pub fn check(report: &mut Report, configured: &[Options], release: &str) -> Resu
     for ours in configured.iter().filter(|options| has(options.side.driver)) {
         let theirs = Options::parse(ours.side, &lines, &mut Report::default());
         if !has(ours.side.module) {
-            report.problem(
-                Id::InitramfsDriver,
-                &format!(
-                    "the {} in the initramfs {image} is not ours",
-                    ours.side.name
-                ),
-                "the image was made without our modules installed",
-                &format!("mend any problem with the installed driver, and {REBUILD_INITRAMFS}"),
-            );
+            let name = ours.side.name;
+            let what = &format!("the {name} in the initramfs {image} is not ours");
+            let cause = "the image was made without our modules installed";
+            let fix =
+                &format!("mend any problem with the installed driver, and {REBUILD_INITRAMFS}");
+            report.problem(Id::InitramfsDriver, what, cause, fix);
         } else if &theirs != ours {
-            report.problem(
-                Id::InitramfsOptions,
-                &format!(
-                    "modprobe.d sets {}, but the initramfs {image} sets {}",
-                    ours.describe(),
-                    theirs.describe()
-                ),
-                "the image is older than the change, and its options win if it loads the driver",
-                REBUILD_INITRAMFS,
-            );
+            let (ours, theirs) = (ours.describe(), theirs.describe());
+            let what = &format!("modprobe.d sets {ours}, but the initramfs {image} sets {theirs}");
+            let cause = "the image is older than the change, and wins if it loads the driver";
+            report.problem(Id::InitramfsOptions, what, cause, REBUILD_INITRAMFS);
         }
     }
     Ok(())

@@ -2,19 +2,15 @@
 
 //! Lines and kernel arguments that keep our modules from loading, or send options elsewhere.
 
-use super::{
-    modprobe::{self, Line, Word},
-    options::CORRECT,
-    values, Id, Module, Report,
-};
+use super::modprobe::{self, Line, Word};
+use super::{options::CORRECT, values, Id, Module, Report};
 use crate::side::{Side, HOST, TARGET};
 use tools::system;
 
 /// The first side whose module has that parameter.
 fn owner(word: &Word) -> Option<&'static Side> {
-    [&HOST, &TARGET]
-        .into_iter()
-        .find(|side| values::find(side, &word.name).is_some())
+    let mut sides = [&HOST, &TARGET].into_iter();
+    sides.find(|side| values::find(side, &word.name).is_some())
 }
 
 /// Checks an `options` line for a module that is none of ours.
@@ -30,71 +26,50 @@ fn check_other_module(report: &mut Report, line: &Line, release: &str) {
             Some(module) if module.has_parameter(&word.name) => continue,
             Some(_) => "that module has no such parameter",
         };
-        report.problem(
-            Id::WrongModule,
-            &format!("the option '{}' of {} is ignored", word.text, line.module),
-            cause,
-            &format!(
-                "{CORRECT}: the host's module is nvme_rdma_pi, and the target's nvmet_rdma_pi"
-            ),
-        );
+        let what = &format!("the option '{}' of {} is ignored", word.text, line.module);
+        let fix = &format!("{CORRECT}: ours are nvme_rdma_pi (host) and nvmet_rdma_pi (target)");
+        report.problem(Id::WrongModule, what, cause, fix);
     }
 }
 
 /// Checks a line that is about one of our modules, and is not an `options` line.
 fn check_command(report: &mut Report, line: &Line) {
-    let (module, rest) = (&line.module, &line.rest);
-    let cause = &format!(
-        "modprobe.d or the kernel's command line has '{}'",
-        line.text()
-    );
-    let blocked = &format!("modprobe will not load {module}");
+    let (module, rest, text) = (&line.module, &line.rest, &line.text);
+    let cause = &format!("modprobe.d or the kernel's command line has '{text}'");
     let does_nothing = rest.split_whitespace().next().is_none_or(|program| {
         let name = program.rsplit('/').next().unwrap_or(program);
         let could_load = rest.contains("modprobe") || rest.contains("insmod");
         ["true", "false", ":", "exit", "echo"].contains(&name) && !could_load
     });
-    match line.command.as_str() {
-        "alias" => report.problem(Id::ModuleBlocked, blocked, cause, "remove that line"),
-        "install" if does_nothing => {
-            report.problem(Id::ModuleBlocked, blocked, cause, "remove that line")
-        }
-        "install" => report.note(
-            Id::InstallCommand,
-            &format!("a command loads {module} in place of modprobe, and may change its options"),
-            cause,
-            "use 'softdep' and 'options' lines instead",
-        ),
-        "blacklist" => report.note(
-            Id::ModuleBlocked,
-            &format!("udev and modules-load.d will not load {module}"),
-            cause,
-            "remove that line if the module is to load at boot",
-        ),
-        _ => {}
+    if line.command == "alias" || line.command == "install" && does_nothing {
+        let what = &format!("modprobe will not load {module}");
+        report.problem(Id::ModuleBlocked, what, cause, "remove that line");
+    } else if line.command == "install" {
+        let what = &format!("a command loads {module} for modprobe, and may change its options");
+        let fix = "use 'softdep' and 'options' lines instead";
+        report.note(Id::InstallCommand, what, cause, fix);
+    } else if line.command == "blacklist" {
+        let what = &format!("udev and modules-load.d will not load {module}");
+        let fix = "remove that line if the module is to load at boot";
+        report.note(Id::ModuleBlocked, what, cause, fix);
     }
 }
 
 fn check_kernel_arguments(report: &mut Report) {
     let arguments = system::read::<String>("/proc/cmdline").unwrap_or_default();
-    for word in modprobe::words(&arguments) {
+    for word @ Word { text, .. } in modprobe::words(&arguments) {
         if let Some(side) = owner(&word) {
-            report.problem(
-                Id::WrongModule,
-                &format!("'{}' on the kernel's command line is ignored", word.text),
-                "it names no module",
-                &format!("write it as {}.{}", side.module, word.text),
-            );
+            let what = &format!("'{text}' on the kernel's command line is ignored");
+            let fix = &format!("write it as {}.{text}", side.module);
+            report.problem(Id::WrongModule, what, "it names no module", fix);
         }
         let banned = word.value.filter(|_| word.name == "module_blacklist");
         let banned = banned.into_iter().flat_map(|list| list.split(','));
         for module in banned.filter(|module| Side::of(module).is_some()) {
-            report.problem(
-                Id::ModuleBlocked,
-                &format!("the kernel will not load {module}"),
-                &format!("its command line has '{}'", word.text),
-                "take the module off that list, and reboot",
-            );
+            let what = &format!("the kernel will not load {module}");
+            let cause = &format!("its command line has '{text}'");
+            let fix = "take the module off that list, and reboot";
+            report.problem(Id::ModuleBlocked, what, cause, fix);
         }
     }
 }

@@ -21,10 +21,8 @@ pub fn read() -> Result<Vec<Entry>> {
     let entry = |line: &str| {
         let (start, text) = line.split_once("nvme_rdma_pi: ")?;
         let is_own = start.ends_with("] ") || start.ends_with('>');
-        let time = start
-            .split(['[', ']'])
-            .nth(1)
-            .and_then(|it| it.trim().parse::<f64>().ok());
+        let time = start.split(['[', ']']).nth(1);
+        let time = time.and_then(|it| it.trim().parse::<f64>().ok());
         is_own.then(|| Entry {
             text: text.to_owned(),
             age_ms: time.map(|time| ((uptime - time) * 1e3) as u64),

@@ -3,15 +3,13 @@
 //! The configuration as `modprobe` understands it, and options as the kernel splits them.
 
 use anyhow::{Context, Result};
-use std::{
-    io::{BufRead, BufReader},
-    path::PathBuf,
-    process::Stdio,
-};
+use std::io::{BufRead, BufReader};
+use std::{path::PathBuf, process::Stdio};
 use tools::system::program;
 
 /// A line such as `options nvme_rdma pi_enable=0`.
 pub struct Line {
+    pub text: String,
     pub command: String,
     /// `modprobe` has turned its dashes into underscores.
     pub module: String,
@@ -22,17 +20,11 @@ impl Line {
     fn parse(text: &str) -> Option<Self> {
         let mut parts = text.splitn(3, ' ').map(|part| part.trim().to_owned());
         Some(Self {
+            text: text.trim().to_owned(),
             command: parts.next()?,
             module: parts.next()?,
             rest: parts.next().unwrap_or_default(),
         })
-    }
-
-    pub fn text(&self) -> String {
-        [&*self.command, &self.module, &self.rest]
-            .join(" ")
-            .trim()
-            .to_owned()
     }
 }
 
@@ -44,11 +36,9 @@ pub fn configuration(dirs: &[PathBuf]) -> Result<Vec<Line>> {
         command.arg("--config").arg(dir);
     }
     // Its complaints cover every module's lines. The `files` check explains those of ours.
-    command
-        .arg("--showconfig")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut child = command.spawn().context("cannot run modprobe")?;
+    command.arg("--showconfig").stderr(Stdio::null());
+    let child = command.stdout(Stdio::piped()).spawn();
+    let mut child = child.context("cannot run modprobe")?;
     let output = BufReader::new(child.stdout.take().context("modprobe has no output")?);
     // Tens of thousands of aliases follow the configuration, and need not be read.
     let lines = output

@@ -12,9 +12,8 @@ pub struct Module(String);
 impl Module {
     /// Finds the module that `modprobe` would load on that kernel, if there is one.
     pub fn find(name: &str, release: &str) -> Result<Option<Self>> {
-        let output = program("modinfo")
-            .args(["-k", release, "--", name])
-            .output();
+        let args = ["-k", release, "--", name];
+        let output = program("modinfo").args(args).output();
         let output = output.context("cannot run modinfo")?;
         let text = String::from_utf8_lossy(&output.stdout).into_owned();
         Ok(output.status.success().then_some(Self(text)))

@@ -2,16 +2,14 @@
 
 //! Rules of `pi_rules` that are well formed, and yet do not do what they seem to.
 
-use super::{modprobe, report::Level, storage, values::shown, Id, Options, Report};
-use crate::{
-    host::{Controller, Host, Namespace, Protection},
-    side::HOST,
-};
+use super::{modprobe, storage, values::shown, Id, Options, Report, ENABLE_PI};
+use crate::host::{Controller, Host, Namespace, Protection};
+use crate::{side::HOST, util::group_by};
 use anyhow::Result;
 use pi_rules::{Mode, Rules};
-use pi_settings::{Engine, EngineChoice, Word, PI_ENABLE, PI_ENGINE, PI_RULES};
-use std::{collections::BTreeMap, fmt};
-use tools::{glob::Glob, system};
+use pi_settings::{EngineChoice, Word, PI_ENABLE, PI_ENGINE, PI_RULES};
+use std::fmt;
+use tools::{glob::Glob, system::read};
 
 /// The NVMe specification has every NQN begin like this, though a Linux target does not insist.
 const NQN_START: &str = "nqn.";
@@ -35,19 +33,13 @@ pub struct List(Vec<Rule>);
 
 impl List {
     fn parse(text: &str) -> Self {
-        let rules = Rules::parse(text.as_bytes())
-            .into_iter()
-            .flat_map(Rules::iter);
-        let rule = |pi_rules::Rule { glob, mode }| {
-            let pattern = String::from_utf8_lossy(glob).into_owned();
-            let glob = Glob::new(&pattern);
-            Rule {
-                pattern,
-                glob,
-                mode,
-            }
+        let rules = Rules::parse(text.as_bytes()).into_iter();
+        let rule = |pi_rules::Rule { glob, mode }| Rule {
+            pattern: String::from_utf8_lossy(glob).into_owned(),
+            glob: Glob::new(&String::from_utf8_lossy(glob)),
+            mode,
         };
-        Self(rules.map(rule).collect())
+        Self(rules.flat_map(Rules::iter).map(rule).collect())
     }
 
     /// The rules that a new controller would get.
@@ -62,7 +54,7 @@ impl List {
 
     /// The rules that our module would get if it were loaded now.
     pub fn saved() -> Result<Self> {
-        let (lines, unread) = (modprobe::configuration(&[])?, &mut Report::new(&[]));
+        let (lines, unread) = (modprobe::configuration(&[])?, &mut Report::default());
         Ok(Self::of(&Options::parse(&HOST, &lines, unread)))
     }
 
@@ -71,108 +63,59 @@ impl List {
         self.0.iter().find(|rule| rule.glob.matches(nqn))
     }
 
-    /// The first rule that refuses a controller with no engine.
-    pub fn first_demanding(&self) -> Option<&Rule> {
-        self.0.iter().find(|rule| rule.mode.needs_engine())
+    /// The rule that decides for a subsystem, if it refuses a controller with no engine.
+    pub fn demanding(&self, nqn: &str) -> Option<&Rule> {
+        self.find(nqn).filter(|rule| rule.mode.needs_engine())
     }
-}
-
-/// Says why a rule that matches no connected subsystem never will. Returns the cause and the fix.
-fn why_never(rule: &Rule, host: &Host) -> Option<(String, String)> {
-    let pattern = &rule.pattern;
-    let nqns = || {
-        host.controllers
-            .iter()
-            .map(|controller| &controller.subsystem)
-    };
-    let lower = Glob::new(&pattern.to_ascii_lowercase());
-    let host_nqns = host
-        .controllers
-        .iter()
-        .map(|controller| controller.host_nqn());
-    let mut host_nqns = host_nqns
-        .chain([system::read("/etc/nvme/hostnqn")])
-        .flatten();
-    let is_regex = pattern.contains(['^', '$', '|', '{', '(', ';']) || pattern.starts_with(".*");
-
-    Some(
-        if let Some(nqn) = nqns().find(|nqn| lower.matches(&nqn.to_ascii_lowercase())) {
-            (
-                format!("it differs from {nqn} in case"),
-                "write it in the same case".into(),
-            )
-        } else if is_regex || pattern.matches('[').count() > pattern.matches(']').count() {
-            (
-                "a glob has only *, ?, [a-z] and [!a-z], and is not a regular expression".into(),
-                "write it as a glob, with one rule for each alternative".into(),
-            )
-        } else if !rule.glob.can_begin_with(NQN_START) {
-            (
-                format!(
-                    "a glob must match the whole subsystem NQN, which begins with '{NQN_START}'"
-                ),
-                format!("start it with a star, as in '*{pattern}', or write the whole NQN"),
-            )
-        } else if host_nqns.any(|nqn| nqn == *pattern) {
-            (
-                "that is this host's NQN".into(),
-                "write the NQN of the subsystem".into(),
-            )
-        } else {
-            return None;
-        },
-    )
 }
 
 fn check_match(report: &mut Report, rule: &Rule, host: &Host) {
-    let nqns = || {
-        host.controllers
-            .iter()
-            .map(|controller| &controller.subsystem)
-    };
-    let what = &format!("{rule} never applies");
-    if rule.pattern == DISCOVERY && rule.mode.needs_engine() {
+    let (pattern, what) = (&rule.pattern, &format!("{rule} never applies"));
+    let mut never = |cause: &str, fix: &str| report.problem(Id::RuleNeverMatches, what, cause, fix);
+    let nqns = || host.controllers.iter().map(|it| &it.subsystem);
+    let lower = Glob::new(&pattern.to_ascii_lowercase());
+    let longer = Glob::new(&format!("{pattern}*"));
+    let is_regex = pattern.contains(['^', '$', '|', '{', '(', ';']) || pattern.starts_with(".*");
+    let files = host.controllers.iter().map(|it| it.dir().join("hostnqn"));
+    let mut host_nqns = files
+        .chain(["/etc/nvme/hostnqn".into()])
+        .flat_map(read::<String>);
+
+    if pattern == DISCOVERY && rule.mode.needs_engine() {
         let cause = "a discovery controller has no I/O queues, so it is never refused";
-        return report.problem(
-            Id::RuleNeverMatches,
-            what,
-            cause,
-            "name the subsystems instead",
-        );
-    }
-    if nqns().any(|nqn| rule.glob.matches(nqn)) {
-        return;
-    }
-    let longer = Glob::new(&format!("{}*", rule.pattern));
-    if let Some((cause, fix)) = why_never(rule, host) {
-        report.problem(Id::RuleNeverMatches, what, &cause, &fix);
+        never(cause, "name the subsystems instead");
+    } else if nqns().any(|nqn| rule.glob.matches(nqn)) {
+        // It applies, however odd it looks.
+    } else if let Some(nqn) = nqns().find(|nqn| lower.matches(&nqn.to_ascii_lowercase())) {
+        let cause = &format!("it differs from {nqn} in case");
+        never(cause, "write it in the same case");
+    } else if is_regex || pattern.matches('[').count() > pattern.matches(']').count() {
+        let cause = "a glob has only *, ?, [a-z] and [!a-z], and is not a regular expression";
+        never(cause, "write it as a glob, with a rule for each choice");
+    } else if !rule.glob.can_begin_with(NQN_START) {
+        let cause = &format!("a glob must match the whole NQN, which begins with '{NQN_START}'");
+        let fix = &format!("start it with a star, as in '*{pattern}', or write the whole NQN");
+        never(cause, fix);
+    } else if host_nqns.any(|nqn| nqn == *pattern) {
+        never("that is this host's NQN", "write the NQN of the subsystem");
     } else if let Some(nqn) = nqns().find(|nqn| longer.matches(nqn)) {
-        report.note(
-            Id::RuleNearMiss,
-            &format!("{rule} does not apply to {nqn}"),
-            "a glob must match up to the end of the NQN",
-            "if it should apply, end the glob with a star",
-        );
+        let what = &format!("{rule} does not apply to {nqn}");
+        let cause = "a glob must match up to the end of the NQN";
+        let fix = "if it should apply, end the glob with a star";
+        report.note(Id::RuleNearMiss, what, cause, fix);
     }
 }
 
 fn check_order(report: &mut Report, earlier: &[Rule], rule: &Rule) {
     // In real NQNs a leading star stands for at least their common start, so `nqn.*` hides `*:a`.
     let real = Glob::new(&format!("{NQN_START}{}", rule.pattern));
-    let hides = |first: &&Rule| {
+    let first = earlier.iter().find(|first| {
         first.glob.covers(&rule.glob) || rule.pattern.starts_with('*') && first.glob.covers(&real)
-    };
-    if let Some(first) = earlier
-        .iter()
-        .find(hides)
-        .filter(|first| first.mode != rule.mode)
-    {
-        report.problem(
-            Id::RuleShadowed,
-            &format!("{rule} never applies"),
-            &format!("{first} comes first, and matches every NQN that it does"),
-            "put the narrower rule first",
-        );
+    });
+    if let Some(first) = first.filter(|first| first.mode != rule.mode) {
+        let what = &format!("{rule} never applies");
+        let cause = &format!("{first} comes first, and matches every NQN that it does");
+        report.problem(Id::RuleShadowed, what, cause, "put the narrower rule first");
     }
 }
 
@@ -183,22 +126,16 @@ fn check_overlap(report: &mut Report, list: &List, nqn: &str) {
         return;
     };
     // An exception before a wider rule is meant. One that is hidden whole is reported already.
-    let is_crossed =
-        |rule: &&Rule| !rule.glob.covers(&first.glob) && !first.glob.covers(&rule.glob);
-    if let Some(rule) = matching
-        .filter(is_crossed)
-        .find(|rule| rule.mode.needs_engine())
-    {
-        report.note(
-            Id::RuleShadowed,
-            &format!("{rule} does not apply to {nqn}"),
-            &format!("{first} matches it too, and comes first"),
-            "if it should apply, put it first",
-        );
+    let is_crossed = |it: &Rule| !it.glob.covers(&first.glob) && !first.glob.covers(&it.glob);
+    if let Some(rule) = matching.find(|rule| is_crossed(rule) && rule.mode.needs_engine()) {
+        let what = &format!("{rule} does not apply to {nqn}");
+        let cause = &format!("{first} matches it too, and comes first");
+        let fix = "if it should apply, put it first";
+        report.note(Id::RuleShadowed, what, cause, fix);
     }
 }
 
-fn check_list(report: &mut Report, host: &Host, list: &List, pi_enable: bool) {
+fn check_list(report: &mut Report, host: &Host, list: &List, is_pi_off: bool) {
     for (index, rule) in list.0.iter().enumerate() {
         check_match(report, rule, host);
         check_order(report, &list.0[..index], rule);
@@ -206,111 +143,60 @@ fn check_list(report: &mut Report, host: &Host, list: &List, pi_enable: bool) {
     for controller in &host.controllers {
         check_overlap(report, list, &controller.subsystem);
     }
-    if let Some(rule) = list.first_demanding().filter(|_| !pi_enable) {
-        report.problem(
-            Id::RuleAlwaysRefuses,
-            &format!("{rule} refuses every connect that it matches"),
-            "pi_enable is N, and no rule can turn PI on again",
-            "remove pi_enable=0, and reload the modules",
-        );
+    if let Some(rule) = list.0.iter().find(|it| is_pi_off && it.mode.needs_engine()) {
+        let what = &format!("{rule} refuses every connect that it matches");
+        let cause = "pi_enable is N, and no rule can turn PI on again";
+        report.problem(Id::RuleAlwaysRefuses, what, cause, ENABLE_PI);
     }
 }
 
 /// Reports the controllers that were created before the rules were last changed.
 fn check_controllers(report: &mut Report, host: &Host, list: &List) {
-    for controller in host
-        .controllers
-        .iter()
-        .filter(|controller| controller.io_queues > 0)
-    {
-        let pi = controller
-            .pi
-            .as_ref()
-            .filter(|pi| pi.reason != PI_ENABLE.name);
-        let wanted = list
-            .find(&controller.subsystem)
-            .map_or(Mode::Auto, |rule| rule.mode);
-        if let Some(mode) = pi.map(|pi| &pi.mode).filter(|mode| *mode != wanted.name()) {
-            report.add(
-                Level::problem_if(wanted.needs_engine() && mode != Mode::Strict.name()),
-                Id::RuleNotApplied,
-                &format!(
-                    "{} has the mode {mode}, but pi_rules now gives {}",
-                    controller.name,
-                    wanted.name()
-                ),
-                "a controller keeps the mode that it was created with",
-                "to apply the rules, disconnect it and connect again",
-            );
+    for (controller, pi) in host.ours().filter(|(it, _)| it.io_queues > 0) {
+        let rule = list.find(&controller.subsystem);
+        let wanted = rule.map_or(Mode::Auto, |rule| rule.mode);
+        let (name, old, new) = (&controller.name, &pi.mode, wanted.name());
+        if old != new && pi.reason != PI_ENABLE.name {
+            let what = &format!("{name} has the mode {old}, but pi_rules now gives {new}");
+            let cause = "a controller keeps the mode that it was created with";
+            let fix = "to apply the rules, disconnect it and connect again";
+            let is_bad = wanted.needs_engine() && old != Mode::Strict.name();
+            report.problem_if(is_bad, Id::RuleNotApplied, what, cause, fix);
         }
-    }
-}
-
-/// Says why a path would carry no I/O under the saved options, if its rule has that `mode`.
-fn why_blocked(
-    host: &Host,
-    (controller, namespace): (&Controller, &Namespace),
-    mode: Mode,
-    options: &Options,
-) -> Option<&'static str> {
-    let software = Engine::Software.name();
-    let lacks_offload = controller.pi.as_ref().map_or(!namespace.has_offload, |pi| {
-        pi.reason == "no_device_support"
-            || pi.engine == software && host.pi_engine.as_deref() != Some(software)
-    });
-    // The stock driver does not show whether a wide format has PI.
-    let lacks_pi = namespace.protection == Protection::None
-        && (controller.pi.is_some() || namespace.metadata_bytes == 0);
-    let is_rejected = |pi: &crate::host::Pi| {
-        pi.format(namespace.nsid)
-            .is_some_and(|it| it.protection == "rejected")
-    };
-    if options.get(PI_ENABLE.name) == Some(shown(false)) {
-        Some("pi_enable is N")
-    } else if lacks_offload && options.get(PI_ENGINE.name) == Some(EngineChoice::Offload.name()) {
-        Some("pi_engine is offload, and the RDMA device has no integrity handover")
-    } else {
-        (mode == Mode::Strict && lacks_pi && !controller.pi.as_ref().is_some_and(is_rejected))
-            .then_some("the target offers it without PI")
     }
 }
 
 /// Reports each disk that works now, and that would not once the saved options are in force.
 fn check_disks(report: &mut Report, host: &Host, list: &List, options: &Options) {
-    let mut disks = BTreeMap::<_, Vec<_>>::new();
-    for (controller, namespace) in host.paths() {
-        let is_blocked = controller
-            .pi
-            .as_ref()
-            .is_some_and(|pi| pi.blocked_nsids.contains(&namespace.nsid));
-        if !is_blocked {
-            disks
-                .entry(&namespace.disk)
-                .or_default()
-                .push((controller, namespace));
+    let needs_offload = options.get(PI_ENGINE.name) == Some(EngineChoice::Offload.name());
+    let why_blocked = |mode, controller: &Controller, path: &Namespace| {
+        // The stock driver does not show whether a wide format has PI.
+        let is_known = controller.pi.is_some() || path.metadata_bytes == 0;
+        let lacks_pi =
+            is_known && path.protection == Protection::None && path.recorded != "rejected";
+        if options.get(PI_ENABLE.name) == Some(shown(false)) {
+            Some("pi_enable is N")
+        } else if needs_offload && host.lacks_handover(controller) {
+            Some("pi_engine is offload, and the RDMA device has no integrity handover")
+        } else {
+            (mode == Mode::Strict && lacks_pi).then_some("the target offers it without PI")
         }
-    }
-    for paths in disks.values() {
+    };
+    let working = host.paths().filter(|(it, path)| !it.blocks(path.nsid));
+    for paths in group_by(working, |&(_, path)| &path.disk).values() {
         let (controller, namespace) = paths[0];
-        let Some(rule) = list
-            .find(&controller.subsystem)
-            .filter(|rule| rule.mode.needs_engine())
-        else {
+        let Some(rule) = list.demanding(&controller.subsystem) else {
             continue;
         };
         let causes = paths
             .iter()
-            .map(|&path| why_blocked(host, path, rule.mode, options));
+            .map(|(it, path)| why_blocked(rule.mode, it, path));
         if let Some(causes) = causes.collect::<Option<Vec<_>>>() {
-            report.problem(
-                Id::RuleWouldBlock,
-                &format!(
-                    "{} would go offline at the next reload or boot",
-                    storage::name(controller, namespace.nsid)
-                ),
-                &format!("{rule} is saved, but {}", causes[0]),
-                "mend that first, or change the rule",
-            );
+            let name = storage::name(controller, namespace.nsid);
+            let what = &format!("{name} would go offline at the next reload or boot");
+            let cause = &format!("{rule} is saved, but {}", causes[0]);
+            let fix = "mend that first, or change the rule";
+            report.problem(Id::RuleWouldBlock, what, cause, fix);
         }
     }
 }
@@ -319,14 +205,10 @@ pub fn check(report: &mut Report, host: &Host, configured: Option<&Options>) {
     if let Some(options) = configured {
         let list = List::of(options);
         check_disks(report, host, &list, options);
-        check_list(
-            report,
-            host,
-            &list,
-            options.get(PI_ENABLE.name) != Some(shown(false)),
-        );
+        let is_pi_off = options.get(PI_ENABLE.name) == Some(shown(false));
+        check_list(report, host, &list, is_pi_off);
     }
     let list = List::in_force();
-    check_list(report, host, &list, host.pi_enable != Some(false));
+    check_list(report, host, &list, host.pi_enable == Some(false));
     check_controllers(report, host, &list);
 }

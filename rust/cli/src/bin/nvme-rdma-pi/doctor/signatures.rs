@@ -10,6 +10,8 @@ use tools::system;
 
 const SECURE_BOOT: &str =
     "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
+const ENROL: &str =
+    "enrol the key with 'mokutil --import' (for DKMS, /var/lib/dkms/mok.pub), and reboot";
 
 /// Why the kernel refuses unsigned modules, if it does.
 fn enforcement() -> Option<&'static str> {
@@ -37,27 +39,15 @@ pub fn check(report: &mut Report, side: &Side, release: &str) -> Result<()> {
         };
         let (file, signer) = (module.field("filename"), module.field("signer"));
         if module.field("sig_id").is_empty() && signer.is_empty() {
-            report.problem(
-                Id::ModuleUnsigned,
-                &format!("{file} is unsigned, so the kernel will refuse it"),
-                why,
-                &format!(
-                    "install {}-pi-dkms, which signs what it builds, and enrol its key with \
-                     'mokutil --import /var/lib/dkms/mok.pub'",
-                    side.name
-                ),
-            );
+            let what = &format!("{file} is unsigned, so the kernel will refuse it");
+            let fix = &format!("install {}-pi-dkms, which signs it; {ENROL}", side.name);
+            report.problem(Id::ModuleUnsigned, what, why, fix);
         } else if !system::module_dir(name).exists() {
             report.attempt(Id::KeyUnchecked, "the signing key", |report| {
-                anyhow::ensure!(nix::unistd::geteuid().is_root(), "that needs root");
+                system::need_root()?;
                 if !String::from_utf8_lossy(&fs::read("/proc/keys")?).contains(signer) {
-                    report.problem(
-                        Id::KeyNotEnrolled,
-                        &format!("the kernel does not know '{signer}', which signed {file}"),
-                        why,
-                        "enrol the key with 'mokutil --import' (for DKMS, /var/lib/dkms/mok.pub), \
-                         and reboot",
-                    );
+                    let what = &format!("the kernel does not know '{signer}', which signed {file}");
+                    report.problem(Id::KeyNotEnrolled, what, why, ENROL);
                 }
                 Ok(())
             });

@@ -2,291 +2,183 @@
 
 //! Problems of the controllers and namespaces that are connected.
 
-use super::{report::Level, rules::List, Id, Report};
-use crate::host::{self, Controller, Host, Namespace, Pi, Protection};
+use super::{rules::List, Id, Report, ENABLE_PI};
+use crate::host::{block_switch, Controller, Host, Namespace, Pi, Protection};
+use crate::util::group_by;
 use pi_settings::{EngineChoice, Word};
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
+use tools::output::{join, word};
 
-const TARGET_SWITCHES: &str = "on a Linux target, param_pi_enable and attr_pi_enable";
-
-fn check_pools(report: &mut Report, controller: &Controller, pi: &Pi) {
-    if !pi.starved {
-        return;
-    }
-    report.problem(
-        Id::PoolsStarved,
-        &format!(
-            "the MR pools of {} are starved, which slows its I/O",
-            controller.name
-        ),
-        &format!(
-            "the device has refused an MR {} times since the controller was created",
-            pi.alloc_failures
-        ),
-        "connect with fewer or shallower queues, or have other controllers give MRs back with \
-         'nvme-rdma-pi tune --idle-ms 60000' or a lower --reserve",
-    );
-}
-
-fn check_stock_tags(report: &mut Report, controller: &Controller, pi: &Pi) {
-    if pi.stock_tags != 0 {
-        report.note(
-            Id::StockTags,
-            &format!(
-                "{} has served {} reads whose reference tags are wrong",
-                controller.name, pi.stock_tags
-            ),
-            "the stock drivers, without offload, give each block the tag of its write's first",
-            "run 'nvme-rdma-pi scrub --restamp tags' before a 'require' or 'strict' rule, another \
-             pi_engine or an adapter with offload reads that data; those take the tags for damage",
-        );
-    }
-}
+const SWITCHES: &str = "on a Linux target, param_pi_enable and attr_pi_enable";
 
 pub fn name(controller: &Controller, nsid: u32) -> String {
     let place = format!("NSID {nsid} of {}", controller.name);
-    match controller
-        .namespaces
-        .iter()
-        .find(|namespace| namespace.nsid == nsid)
-    {
+    match controller.namespaces.iter().find(|it| it.nsid == nsid) {
         Some(namespace) => format!("{} ({place})", namespace.disk),
         None => place,
     }
 }
 
-/// Reports the namespaces that the driver itself has flagged.
-fn check_flagged(report: &mut Report, controller: &Controller, pi: &Pi) {
-    let mut each = |nsids: &[u32], id, what: &str, cause: &str, fix: &str| {
-        for &nsid in nsids {
-            report.problem(
-                id,
-                &format!("{} {what}", name(controller, nsid)),
-                cause,
-                fix,
-            );
-        }
-    };
-    each(
-        &pi.lost_nsids,
-        Id::ProtectionLost,
-        "has lost its protection",
-        "it had PI, and the target now reports none",
-        &format!(
-            "turn PI on again ({TARGET_SWITCHES}), and reset the controller; if the change is \
-             meant, disconnect and connect again"
-        ),
-    );
-    each(
-        &pi.blocked_nsids,
-        Id::NamespaceBlocked,
-        "gets no read or write",
-        "it has no PI, and its rule in pi_rules is strict",
-        &format!(
-            "give it PI ({TARGET_SWITCHES}), and reset the controller; or, if it is meant to have \
-             none, make the rule 'require' and connect again"
-        ),
-    );
+/// Reports what the driver itself has flagged.
+fn check_flags(report: &mut Report, controller: &Controller, pi: &Pi) {
+    let (own, failures, reads) = (&controller.name, pi.alloc_failures, pi.stock_tags);
+    if pi.starved {
+        let what = &format!("the MR pools of {own} are starved, which slows its I/O");
+        let cause = &format!("the device has refused it an MR {failures} times so far");
+        let fix = "connect with fewer or shallower queues, or have other controllers give MRs \
+                   back with 'nvme-rdma-pi tune --idle-ms 60000' or a lower --reserve";
+        report.problem(Id::PoolsStarved, what, cause, fix);
+    }
+    if reads != 0 {
+        let what = &format!("{own} has served {reads} reads whose reference tags are wrong");
+        let cause = "without offload, stock drivers give each block the tag of its write's first";
+        let fix = "run 'nvme-rdma-pi scrub --restamp tags' before a 'require' or 'strict' rule, \
+                   another pi_engine or an adapter with offload takes those tags for damage";
+        report.note(Id::StockTags, what, cause, fix);
+    }
+    let restore = format!("turn PI on ({SWITCHES}), and reset the controller");
+    for &nsid in &pi.lost_nsids {
+        let what = &format!("{} has lost its protection", name(controller, nsid));
+        let cause = "it had PI, and the target now reports none";
+        let fix = &format!("{restore}; if the change is meant, disconnect and connect again");
+        report.problem(Id::ProtectionLost, what, cause, fix);
+    }
+    for &nsid in &pi.blocked_nsids {
+        let what = &format!("{} gets no read or write", name(controller, nsid));
+        let cause = "it has no PI, and its rule in pi_rules is strict";
+        let fix = &format!("{restore}; if it needs none, make the rule 'require' and reconnect");
+        report.problem(Id::NamespaceBlocked, what, cause, fix);
+    }
 }
 
 /// Says why a controller has no engine. Returns the cause and the fix.
-fn why_unprotected(controller: &Controller, host: &Host) -> (String, String) {
-    const NO_HANDOVER: &str = "the RDMA device has no integrity handover";
+fn why_unprotected(controller: &Controller, host: &Host) -> (&'static str, String) {
+    let no_handover = "the RDMA device has no integrity handover";
+    let in_software = |first| format!("{first}, for protection in software, and connect again");
     let reason = controller.pi.as_ref().map(|pi| pi.reason.as_str());
-    let (cause, fix) = match (reason, host.pi_engine.as_deref()) {
-        (Some("pi_enable"), _) => (
-            "pi_enable is N",
-            "remove pi_enable=0, and reload the modules",
-        ),
+    match (reason, host.pi_engine.as_deref()) {
+        (Some("pi_enable"), _) => ("pi_enable is N", ENABLE_PI.into()),
         (Some("rule"), _) => {
             let rules = List::in_force();
-            let rule = rules
-                .find(&controller.subsystem)
-                .filter(|rule| rule.mode == pi_rules::Mode::Off);
-            let fix = rule
-                .map(|rule| format!("remove {rule}, and "))
-                .unwrap_or_default();
-            return (
-                "a rule of pi_rules turns PI off".into(),
-                format!("{fix}connect again"),
-            );
+            let fix = match rules.find(&controller.subsystem) {
+                Some(it) if it.mode == pi_rules::Mode::Off => {
+                    format!("remove {it}, and connect again")
+                }
+                _ => "connect again".into(),
+            };
+            ("a rule of pi_rules turns PI off", fix)
         }
-        (_, None) => (
-            NO_HANDOVER,
-            "load our modules, which protect in software, and connect again",
-        ),
+        (_, None) => (no_handover, in_software("load our modules")),
         (_, Some(engine)) if engine == EngineChoice::Offload.name() => (
-            NO_HANDOVER,
-            "set pi_engine=auto for nvme_rdma_pi, which protects in software, and connect again",
+            no_handover,
+            in_software("set pi_engine=auto for nvme_rdma_pi"),
         ),
         (_, Some(_)) => (
             "the controller was created with pi_engine=offload, on a device that has no offload",
-            "disconnect it and connect again",
+            "disconnect it and connect again".into(),
         ),
-    };
-    (cause.into(), fix.into())
+    }
 }
 
 /// Reports the block layer's `read_verify` and `write_generate`, if they are off.
 fn check_switches(report: &mut Report, name: &str, namespace: &Namespace) {
-    let off = |dir: &Path| {
-        let names = ["read_verify", "write_generate"].into_iter();
-        Vec::from_iter(names.filter(|name| host::block_switch(dir, name) == Some(false)))
-    };
-    let disk = Path::new("/sys/block").join(&namespace.disk);
     // With multipath, the switches of the path decide. Those of the disk are for file systems.
-    for (dir, level, effect) in [
-        (
-            &namespace.dir,
-            Level::Problem,
-            "the block layer does not check or does not make its PI",
-        ),
-        (
-            &disk,
-            Level::Note,
-            "a file system leaves its PI to the path",
-        ),
-    ] {
-        let names = off(dir);
-        if !names.is_empty() {
-            let dir = dir.join("integrity");
-            return report.add(
-                level,
-                Id::ChecksOff,
-                &format!("{name} has {} off, so {effect}", names.join(" and ")),
-                &format!(
-                    "something, such as a udev rule, wrote 0 in {}",
-                    dir.display()
-                ),
-                "write 1 there",
-            );
+    let disk = Path::new("/sys/block").join(&namespace.disk);
+    for (dir, is_path) in [(&namespace.dir, true), (&disk, false)] {
+        let is_off = |name: &&str| block_switch(dir, name) == Some(false);
+        let off = join(
+            ["read_verify", "write_generate"].into_iter().filter(is_off),
+            " and ",
+        );
+        if !off.is_empty() {
+            let effect = match is_path {
+                true => "the block layer does not check or does not make its PI",
+                false => "a file system leaves its PI to the path",
+            };
+            let (what, dir) = (&format!("{name} has {off} off, so {effect}"), dir.display());
+            let cause = &format!("something, such as a udev rule, wrote 0 in {dir}/integrity");
+            return report.problem_if(is_path, Id::ChecksOff, what, cause, "write 1 there");
         }
     }
 }
 
-fn check_size(report: &mut Report, name: &str, namespace: &Namespace) {
-    let (cause, fix) = match namespace.metadata_bytes {
-        1.. if namespace.integrity_profile.is_none() => (
-            format!(
-                "it has {} bytes of metadata in each block, and the stock driver serves only \
-                 one PI tuple",
-                namespace.metadata_bytes
-            ),
-            "load our modules, which serve it in software",
-        ),
-        _ => (
-            "the target reports no capacity, or a block size that Linux cannot use".to_owned(),
-            "see nsze and the format in use in 'nvme id-ns', and correct them on the target",
-        ),
-    };
-    report.problem(Id::SizeZero, &format!("{name} has size 0"), &cause, fix);
-}
-
-fn check_namespace(
-    report: &mut Report,
-    host: &Host,
-    controller: &Controller,
-    namespace: &Namespace,
-) {
-    let name = &name(controller, namespace.nsid);
-    let pi = controller.pi.as_ref();
-    if pi.is_some_and(|pi| pi.blocked_nsids.contains(&namespace.nsid)) {
-        return;
-    }
-    let own = pi.and_then(|pi| pi.format(namespace.nsid));
-    let own = own.map(|format| &*format.protection);
-    match namespace.integrity_profile.as_deref() {
-        _ if own == Some("unsupported") => report.problem(
-            Id::SizeZero,
-            &format!("{name} cannot be served"),
-            "its format has a 32-bit guard, storage tags or the like; the kernel's log says which",
-            "move its data away, and format it with a 16-bit or 64-bit guard and no storage tags",
-        ),
-        _ if namespace.size_bytes == 0 => check_size(report, name, namespace),
-        _ if own == Some("rejected") => {
-            let (cause, fix) = why_unprotected(controller, host);
-            let what = format!("{name} can be neither read nor written: the target rejects PRACT");
-            let cause = format!("the host asks the target to handle its PI, because {cause}");
-            report.problem(Id::PractRejected, &what, &cause, &fix);
-        }
-        Some(profile) if profile.ends_with("CRC64") && pi.is_none() => report.problem(
-            Id::GuardUnsupported,
-            &format!("{name} can do no I/O"),
-            "it has a 64-bit guard, and the driver that is loaded handles only 16 bits",
-            "load our modules, which handle it in software",
-        ),
-        _ if namespace.protection == Protection::Target => {
-            let (cause, fix) = why_unprotected(controller, host);
-            let what =
-                format!("{name} has PI but is served unprotected: protection ends at the target");
-            report.problem(Id::Unprotected, &what, &cause, &fix);
-        }
-        Some(_) if namespace.protection != Protection::None => {
-            check_switches(report, name, namespace)
-        }
-        _ => {}
+fn check_namespace(report: &mut Report, host: &Host, controller: &Controller, path: &Namespace) {
+    let name = &name(controller, path.nsid);
+    let (profile, bytes) = (path.integrity_profile.as_deref(), path.metadata_bytes);
+    let empty = &format!("{name} has size 0");
+    let load_ours = "load our modules, which serve it in software";
+    if path.recorded == "unsupported" {
+        let what = &format!("{name} cannot be served");
+        let cause = "it has a 32-bit guard, storage tags or the like; the kernel's log says which";
+        let fix = "move its data away; format it with a 16-bit or 64-bit guard and no storage tags";
+        report.problem(Id::SizeZero, what, cause, fix);
+    } else if path.size_bytes == 0 && bytes != 0 && profile.is_none() {
+        let cause = &format!("the stock driver serves one PI tuple, not {bytes} bytes of metadata");
+        report.problem(Id::SizeZero, empty, cause, load_ours);
+    } else if path.size_bytes == 0 {
+        let cause = "the target reports no capacity, or a block size that Linux cannot use";
+        let fix = "see nsze and the format in use in 'nvme id-ns', and correct them on the target";
+        report.problem(Id::SizeZero, empty, cause, fix);
+    } else if path.recorded == "rejected" {
+        let what = &format!("{name} can be neither read nor written: the target rejects PRACT");
+        let (cause, fix) = why_unprotected(controller, host);
+        let cause = &format!("the host asks the target to handle its PI, because {cause}");
+        report.problem(Id::PractRejected, what, cause, &fix);
+    } else if profile.is_some_and(|it| it.ends_with("CRC64")) && controller.pi.is_none() {
+        let what = &format!("{name} can do no I/O");
+        let cause = "it has a 64-bit guard, and the driver that is loaded handles only 16 bits";
+        report.problem(Id::GuardUnsupported, what, cause, load_ours);
+    } else if path.protection == Protection::Target {
+        let what =
+            &format!("{name} has PI but is served unprotected: protection ends at the target");
+        let (cause, fix) = why_unprotected(controller, host);
+        report.problem(Id::Unprotected, what, cause, &fix);
+    } else if profile.is_some() && path.protection != Protection::None {
+        check_switches(report, name, path);
     }
 }
 
+/// Checks the paths to one disk, of which those over RDMA come first.
 fn check_paths(report: &mut Report, paths: &[(&Controller, &Namespace)]) {
-    let Some(((controller, first), others)) = paths.split_first() else {
-        return;
-    };
+    let (controller, first @ Namespace { disk, nsid, .. }) = paths[0];
     // The block layer's switches are reported on their own.
     let end = |namespace: &Namespace| match namespace.protection {
         Protection::Unchecked => Protection::Host,
         other => other,
     };
-    if others.iter().all(|(_, other)| end(other) == end(first)) {
+    if controller.transport != "rdma" || paths.iter().all(|(_, it)| end(it) == end(first)) {
         return;
     }
-    let describe = |(controller, namespace): &(&Controller, &Namespace)| {
+    let describe = |(it, path): &(&Controller, &Namespace)| {
         format!(
             "{} on {} ({})",
-            <&str>::from(namespace.protection),
-            controller.name,
-            controller.transport
+            word(path.protection),
+            it.name,
+            it.transport
         )
     };
-    let ends: Vec<String> = paths.iter().map(describe).collect();
-    report.problem(
-        Id::PathsDisagree,
-        &format!(
-            "the paths to {} (NSID {} of {}) disagree about PI",
-            first.disk,
-            first.nsid,
-            controller.subsystem.escape_debug()
-        ),
-        &format!(
-            "protection depends on the path that I/O takes: {}",
-            ends.join(", ")
-        ),
-        &format!("turn PI on for each RDMA path that has none ({TARGET_SWITCHES}); no rule binds a path \
-             of another transport, so disconnect that"),
+    let ends = join(paths.iter().map(describe), ", ");
+    let nqn = controller.subsystem.escape_debug();
+    let what = &format!("the paths to {disk} (NSID {nsid} of {nqn}) disagree about PI");
+    let cause = &format!("protection depends on the path that I/O takes: {ends}");
+    let fix = &format!(
+        "turn PI on for each RDMA path that has none ({SWITCHES}); no rule binds a path of \
+         another transport, so disconnect that"
     );
+    report.problem(Id::PathsDisagree, what, cause, fix);
 }
 
 pub fn check(report: &mut Report, host: &Host) {
-    for controller in &host.controllers {
-        if let Some(pi) = &controller.pi {
-            check_pools(report, controller, pi);
-            check_stock_tags(report, controller, pi);
-            check_flagged(report, controller, pi);
-        }
+    for (controller, pi) in host.ours() {
+        check_flags(report, controller, pi);
     }
-    let mut shared = BTreeMap::<_, Vec<_>>::new();
-    for (controller, namespace) in host.paths() {
-        check_namespace(report, host, controller, namespace);
-        let paths = shared.entry((&controller.subsystem, namespace.nsid));
-        paths.or_default().push((controller, namespace));
+    for (controller, path) in host.paths().filter(|(it, path)| !it.blocks(path.nsid)) {
+        check_namespace(report, host, controller, path);
     }
-    for other in &host.others {
-        for namespace in &other.namespaces {
-            let paths = shared.get_mut(&(&other.subsystem, namespace.nsid));
-            paths
-                .into_iter()
-                .for_each(|paths| paths.push((other, namespace)));
-        }
+    let all = host
+        .paths()
+        .chain(host.others.iter().flat_map(Controller::paths));
+    for paths in group_by(all, |&(it, path)| (&it.subsystem, path.nsid)).values() {
+        check_paths(report, paths);
     }
-    shared.values().for_each(|paths| check_paths(report, paths));
 }

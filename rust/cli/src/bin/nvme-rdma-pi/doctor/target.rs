@@ -3,21 +3,10 @@
 //! Problems of this machine's NVMe/RDMA target.
 
 use super::{Id, Report};
-use crate::{
-    export::Gap,
-    host::Host,
-    side::Driver,
-    target::{Port, Subsystem, Target},
-};
+use crate::target::{Port, Subsystem, Target};
+use crate::{export::Gap, host::Host, side::Driver};
 use pi_settings::{EngineChoice, Word};
-
-fn switches(port: &Port, subsystem: &Subsystem) -> String {
-    format!(
-        "param_pi_enable is {} on the port, and attr_pi_enable is {} on the subsystem",
-        u8::from(port.pi_enable),
-        u8::from(subsystem.pi_enable)
-    )
-}
+use tools::output::join;
 
 /// Says how to turn both switches on.
 fn switch_on(target: &Target, port: &Port) -> String {
@@ -26,17 +15,15 @@ fn switch_on(target: &Target, port: &Port) -> String {
         Some(_) => " (a device without integrity handover first needs pi_engine=auto)",
         None => " (a device without integrity handover needs our nvmet-rdma)",
     };
-    match port.pi_enable {
-        true => "set attr_pi_enable to 1, and have the hosts connect again".to_owned(),
-        false => format!(
-            "take the subsystems off the port, set both switches to 1{engine}, and put them back"
-        ),
+    if port.pi_enable {
+        return "set attr_pi_enable to 1, and have the hosts connect again".to_owned();
     }
+    format!("take the subsystems off the port, set both switches to 1{engine}, and put them back")
 }
 
-/// The cause of a gap, and its fix.
-fn explain(gap: Gap, target: &Target, port: &Port, subsystem: &Subsystem) -> (String, String) {
-    let (cause, fix) = match gap {
+/// The cause of a gap and its fix, unless it is only that a switch is off.
+fn explain(gap: Gap) -> Option<(&'static str, &'static str)> {
+    Some(match gap {
         Gap::Passthru => (
             "it is a passthru subsystem, for which nvmet hides all metadata",
             "export the controller's disks as namespaces of an ordinary subsystem",
@@ -64,73 +51,54 @@ fn explain(gap: Gap, target: &Target, port: &Port, subsystem: &Subsystem) -> (St
              handover",
             "set pi_engine=auto, and have that host connect again",
         ),
-        Gap::Switch => {
-            let agree = port.pi_enable == subsystem.pi_enable;
-            let start = if agree { "" } else { "the switches disagree: " };
-            return (
-                start.to_owned() + &switches(port, subsystem),
-                switch_on(target, port),
-            );
-        }
-    };
-    (cause.to_owned(), fix.to_owned())
+        Gap::Switch => return None,
+    })
 }
 
 fn check_export(report: &mut Report, target: &Target, port: &Port, subsystem: &Subsystem) {
     let place = format!("{} on port {}", subsystem.nqn, port.id);
-    let unprotected: Vec<_> = target.gaps(port, subsystem).collect();
-    if unprotected.is_empty() && port.pi_enable != subsystem.pi_enable {
-        report.note(
-            Id::TargetSwitchesDisagree,
-            &format!("the PI switches of {place} disagree, so it has no PI"),
-            &switches(port, subsystem),
-            &format!("if it should have PI, {}", switch_on(target, port)),
-        );
+    let [param, attr] = [port.pi_enable, subsystem.pi_enable].map(u8::from);
+    let mut switches =
+        format!("the port has param_pi_enable={param}, the subsystem attr_pi_enable={attr}");
+    let switch_on = switch_on(target, port);
+    if param != attr && target.gaps(port, subsystem).next().is_none() {
+        let what = &format!("the PI switches of {place} disagree, so it has no PI");
+        let fix = &format!("if it should have PI, {switch_on}");
+        report.note(Id::TargetSwitchesDisagree, what, &switches, fix);
+    } else if param != attr {
+        switches.insert_str(0, "the switches disagree: ");
     }
-    for (namespace, gap) in unprotected {
-        let (cause, fix) = explain(gap, target, port, subsystem);
+    for (namespace, gap) in target.gaps(port, subsystem) {
+        let (cause, fix) = explain(gap).unwrap_or((&switches, &switch_on));
         let (device, nsid) = (&namespace.device, namespace.nsid);
         let what = format!("{device} has PI but is exported without it, as NSID {nsid} of {place}");
-        report.problem(Id::TargetUnprotected, &what, &cause, &fix);
+        report.problem(Id::TargetUnprotected, &what, cause, fix);
     }
 }
 
 fn summarise(report: &mut Report, target: &Target) {
-    let describe = |port: &Port| {
-        format!(
-            "port {} at {} with param_pi_enable={}",
-            port.id,
-            port.address,
-            u8::from(port.pi_enable)
-        )
+    let ports = target.ports.iter().map(|port @ Port { id, address, .. }| {
+        let switch = u8::from(port.pi_enable);
+        format!("port {id} at {address} with param_pi_enable={switch}")
+    });
+    let what = &format!("this machine is a target, and {}", target.describe());
+    let cause = &format!("it has {}", join(ports, ", "));
+    let fix = match target.driver {
+        Driver::Other => "nvmet-rdma-pi-dkms would make those MRs only on demand",
+        _ => "'nvme-rdma-pi status' lists its subsystems",
     };
-    let ports: Vec<_> = target.ports.iter().map(describe).collect();
-    report.note(
-        Id::TargetSummary,
-        &format!("this machine is a target, and {}", target.describe()),
-        &format!("it has {}", ports.join(", ")),
-        match target.driver {
-            Driver::Other => "nvmet-rdma-pi-dkms would make those MRs only on demand",
-            _ => "'nvme-rdma-pi status' lists its subsystems",
-        },
-    );
+    report.note(Id::TargetSummary, what, cause, fix);
 }
 
 pub fn check(report: &mut Report, target: Target, host: &Host) {
     for port in target.ports.iter().filter(|port| port.lacks_address()) {
-        report.problem(
-            Id::TargetAddressMissing,
-            &format!("port {} at {} serves nothing", port.id, port.address),
-            "no interface of this machine has that address",
-            match port.subsystems.is_empty() {
-                true => {
-                    "add the address or correct addr_traddr, and put the subsystems on the port"
-                }
-                false => {
-                    "add the address, and then take the subsystems off the port and put them back"
-                }
-            },
-        );
+        let what = &format!("port {} at {} serves nothing", port.id, port.address);
+        let cause = "no interface of this machine has that address";
+        let fix = match port.subsystems.is_empty() {
+            true => "add the address or correct addr_traddr, and put the subsystems on the port",
+            false => "add the address, and then take the subsystems off the port and put them back",
+        };
+        report.problem(Id::TargetAddressMissing, what, cause, fix);
     }
     for (port, subsystem) in target.exports() {
         check_export(report, &target, port, subsystem);

@@ -5,76 +5,69 @@
 use crate::side::{Side, HOST};
 use anyhow::{anyhow, bail, ensure, Context, Result};
 use pi_rules::Rules;
-use pi_settings::{
-    EngineChoice, Pools, WireFormat, Word, MR_IDLE_MS, MR_POOLS, MR_RESERVE, MR_RESERVE_RANGE,
-    PI_ENABLE, PI_ENGINE, PI_RULES, PROTECT_PLAIN, WIRE_FORMAT,
-};
+use pi_settings::{Word, MR_IDLE_MS, MR_POOLS, MR_RESERVE, MR_RESERVE_RANGE};
+use pi_settings::{PI_ENABLE, PI_ENGINE, PI_RULES, PROTECT_PLAIN, WIRE_FORMAT};
 
 pub struct Parameter {
     pub name: &'static str,
     /// The default as sysfs shows it.
     pub default: String,
-    read: fn(&str) -> Result<String>,
+    read: Reader,
+}
+
+type Reader = fn(&str) -> Result<String>;
+
+fn new(name: &'static str, default: impl ToString, read: Reader) -> Parameter {
+    Parameter {
+        name,
+        default: default.to_string(),
+        read,
+    }
+}
+
+/// A parameter whose value is one of a few words.
+fn choice<W: Word>(name: &'static str, default: W) -> Parameter {
+    new(name, default.name(), |text| {
+        let word = W::parse(text.as_bytes()).context(format!("it must be {}", W::CHOICES))?;
+        Ok(word.name().into())
+    })
 }
 
 /// The parameters of a side's module.
 pub fn parameters(side: &Side) -> Vec<Parameter> {
-    let new = |name, default: &dyn ToString, read| Parameter {
-        name,
-        default: default.to_string(),
-        read,
-    };
     let mut all = vec![
-        new(
-            PI_ENGINE.name,
-            &PI_ENGINE.default.name(),
-            word::<EngineChoice>,
-        ),
-        new(MR_POOLS.name, &MR_POOLS.default.name(), word::<Pools>),
-        new(MR_RESERVE.name, &MR_RESERVE.default, reserve),
-        new(MR_IDLE_MS.name, &MR_IDLE_MS.default, |text| {
+        choice(PI_ENGINE.name, PI_ENGINE.default),
+        choice(MR_POOLS.name, MR_POOLS.default),
+        new(MR_RESERVE.name, MR_RESERVE.default, reserve),
+        new(MR_IDLE_MS.name, MR_IDLE_MS.default, |text| {
             Ok(number(text)?.to_string())
         }),
     ];
-    if *side == HOST {
-        all.push(new(PI_ENABLE.name, &shown(PI_ENABLE.default), boolean));
-        all.push(new(PI_RULES.name, &PI_RULES.default, rules));
-    } else {
-        all.push(new(
-            WIRE_FORMAT.name,
-            &WIRE_FORMAT.default.name(),
-            word::<WireFormat>,
-        ));
-        all.push(new(
-            PROTECT_PLAIN.name,
-            &shown(PROTECT_PLAIN.default),
-            boolean,
-        ));
-    }
+    all.extend(match *side == HOST {
+        true => [
+            new(PI_ENABLE.name, shown(PI_ENABLE.default), boolean),
+            new(PI_RULES.name, PI_RULES.default, rules),
+        ],
+        false => [
+            choice(WIRE_FORMAT.name, WIRE_FORMAT.default),
+            new(PROTECT_PLAIN.name, shown(PROTECT_PLAIN.default), boolean),
+        ],
+    });
     all
 }
 
 /// A parameter that the side's driver has, ours or stock.
 pub fn find_stock(side: &Side, name: &str) -> Option<Parameter> {
-    let new = |name, default: &str, read| Parameter {
-        name,
-        default: default.to_owned(),
-        read,
-    };
-    let all = match *side == HOST {
-        true => vec![new("register_always", "Y", boolean)],
-        false => vec![
-            new("use_srq", "N", boolean),
-            new("srq_size", "1024", srq_size),
-        ],
-    };
-    all.into_iter().find(|parameter| parameter.name == name)
+    match (*side == HOST, name) {
+        (true, "register_always") => Some(new("register_always", "Y", boolean)),
+        (false, "use_srq") => Some(new("use_srq", "N", boolean)),
+        (false, "srq_size") => Some(new("srq_size", 1024, srq_size)),
+        _ => None,
+    }
 }
 
 pub fn find(side: &Side, name: &str) -> Option<Parameter> {
-    parameters(side)
-        .into_iter()
-        .find(|parameter| parameter.name == name)
+    parameters(side).into_iter().find(|it| it.name == name)
 }
 
 impl Parameter {
@@ -85,25 +78,19 @@ impl Parameter {
     /// Returns the value as sysfs would show it, or the reason why the module would refuse it.
     pub fn canonical(&self, value: Option<&str>) -> Result<String> {
         // A boolean's bare name turns it on.
-        let bare = self.is_boolean().then_some(shown(true));
-        let value = value
-            .or(bare)
-            .context("it needs a value, with no space around the '='")?;
-        ensure!(
-            !value.starts_with(['\'', '\u{2018}', '\u{201c}', '\u{201e}']),
-            "only straight double quotes quote a value"
-        );
+        let Some(value) = value.or(self.is_boolean().then_some(shown(true))) else {
+            bail!("it needs a value, with no space around the '='");
+        };
+        let is_quoted = value.starts_with(['\'', '\u{2018}', '\u{201c}', '\u{201e}']);
+        ensure!(!is_quoted, "only straight double quotes quote a value");
         (self.read)(value)
     }
 
     /// Says why the module would take a value to mean something that its author may not.
     pub fn surprise(&self, value: &str) -> Option<&'static str> {
-        const PLAIN: [&str; 16] = [
-            "0", "n", "no", "f", "false", "off", "disable", "disabled", "1", "y", "yes", "t",
-            "true", "on", "enable", "enabled",
-        ];
+        const PLAIN: &str = "0 n no f false off disable disabled 1 y yes t true on enable enabled";
         if self.is_boolean() {
-            let is_plain = PLAIN.contains(&&*value.to_ascii_lowercase());
+            let is_plain = PLAIN.split(' ').any(|it| it.eq_ignore_ascii_case(value));
             return (!is_plain).then_some("only the first letter or two of a boolean count");
         }
         let is_octal = value.starts_with('0') && value.parse::<u32>().is_ok_and(|n| n > 7);
@@ -132,11 +119,6 @@ fn rules(text: &str) -> Result<String> {
     Ok(rules.canonical().map(char::from).collect())
 }
 
-fn word<W: Word>(text: &str) -> Result<String> {
-    let word = W::parse(text.as_bytes()).with_context(|| format!("it must be {}", W::CHOICES))?;
-    Ok(word.name().into())
-}
-
 /// Reads a number as the kernel does, in any of C's three bases.
 fn number(text: &str) -> Result<u32> {
     let text = text.strip_prefix('+').unwrap_or(text).to_ascii_lowercase();
@@ -156,11 +138,8 @@ fn srq_size(text: &str) -> Result<String> {
 }
 
 fn reserve(text: &str) -> Result<String> {
-    let number = number(text)?;
-    let least = MR_RESERVE_RANGE.start();
-    ensure!(
-        MR_RESERVE_RANGE.contains(&number),
-        "it must be {least} or more"
-    );
+    let (number, least) = (number(text)?, MR_RESERVE_RANGE.start());
+    let is_enough = MR_RESERVE_RANGE.contains(&number);
+    ensure!(is_enough, "it must be {least} or more");
     Ok(number.to_string())
 }

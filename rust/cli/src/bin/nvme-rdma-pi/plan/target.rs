@@ -2,10 +2,11 @@
 
 //! The MRs that a Linux target makes while a host connects.
 
-use super::{Group, ADMIN_DEPTH, MAX_DEPTH};
+use super::{Group, ADMIN_DEPTH, OFFLOAD_DEPTH};
 use clap::ValueEnum;
 use pi_settings::MR_RESERVE;
 use serde::Serialize;
+use tools::output::word;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -21,17 +22,6 @@ enum Device {
     Mlx5NoSglRd,
     Rxe,
     Iwarp,
-}
-
-impl Device {
-    /// The stock target's transfer contexts for each slot of a queue. Each gets its own MRs.
-    fn contexts(self) -> u64 {
-        match self {
-            Self::Mlx5 | Self::Iwarp => 1,
-            Self::Mlx5NoSglRd => 9,
-            Self::Rxe => 8,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Serialize, clap::Args)]
@@ -60,12 +50,14 @@ impl Target {
             return (if is_iwarp { reserves } else { 0 }, 0);
         }
         let has_pi = (group.has_pi || self.pi_on_every_port) && !is_iwarp;
-        let depth = if has_pi {
-            depth.min(MAX_DEPTH.0)
-        } else {
-            depth
+        let depth = depth.min(if has_pi { OFFLOAD_DEPTH } else { depth });
+        // The stock target has this many transfer contexts for each slot, each with its own MRs.
+        let contexts = match self.device {
+            Device::Mlx5 | Device::Iwarp => 1,
+            Device::Mlx5NoSglRd => 9,
+            Device::Rxe => 8,
         };
-        let pools = group.queues * depth * self.device.contexts();
+        let pools = group.queues * depth * contexts;
         let integrity = if has_pi { pools } else { 0 };
         match is_iwarp || self.device == Device::Mlx5 {
             // These devices move plain data through MRs too, on the admin queue as well.
@@ -75,23 +67,17 @@ impl Target {
     }
 
     pub fn describe(&self) -> String {
-        let driver = match self.driver {
-            Driver::Stock => "the stock Linux target",
-            Driver::Ours => "our target",
-        };
-        let device = self.device.to_possible_value();
-        format!(
-            "{driver} on {}",
-            device.as_ref().map_or("", |value| value.get_name())
-        )
+        match self.driver {
+            Driver::Stock => format!("the stock Linux target on {}", word(self.device)),
+            Driver::Ours => format!("our target on {}", word(self.device)),
+        }
     }
 
-    pub fn assumption(&self) -> String {
+    pub fn assumption(&self) -> &'static str {
         match (self.driver, self.pi_on_every_port) {
             (Driver::Ours, _) => "The target has its default parameters.",
             (_, true) => "The target has PI on for every port.",
             (_, false) => "The target has PI on only where a namespace has PI; see --target-pi.",
         }
-        .to_owned()
     }
 }

@@ -2,13 +2,11 @@
 
 //! Consecutive blocks in memory, with all of their metadata, and the checks of their tuples.
 
+use crate::device::PAGE;
 use crc::{Algorithm, Crc, Table, CRC_16_T10_DIF};
 use pi_engine::Command;
 use std::ops::Range;
 use t10pi::{Format, Mismatch, Pi, PiType, WideTuple, Width};
-
-/// The largest page of any architecture that the modules run on.
-const PAGE: usize = 64 << 10;
 
 static CRC16: Crc<u16, Table<16>> = Crc::<u16, Table<16>>::new(&CRC_16_T10_DIF);
 static CRC64: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&Algorithm {
@@ -55,11 +53,10 @@ pub struct Blocks {
 impl Blocks {
     pub fn new(shape: Shape, range: Range<u64>) -> Self {
         let len = (range.end - range.start) as usize * shape.format.stride();
-        let memory = vec![0; PAGE + len];
         Self {
             shape,
             range,
-            memory,
+            memory: vec![0; PAGE + len],
         }
     }
 
@@ -74,10 +71,8 @@ impl Blocks {
             [part.start, part.end, self.range.end].map(|it| (it - self.range.start) as usize);
         let start = self.memory.as_ptr().align_offset(PAGE);
         let (first, second) = self.memory[start..].split_at_mut(all * data);
-        (
-            &mut first[from * data..to * data],
-            &mut second[from * apart..to * apart],
-        )
+        let first = &mut first[from * data..to * data];
+        (first, &mut second[from * apart..to * apart])
     }
 
     /// The data and the metadata of one of them.
@@ -108,19 +103,11 @@ impl Blocks {
         let (place, mut bytes) = (&mut rest[..width.size()], [0; Width::MAX_SIZE]);
         bytes[..width.size()].copy_from_slice(place);
         let actual = width.load(bytes);
-        let ref_tag = match shape.pi.pi_type {
-            PiType::Type3 => actual.ref_tag,
-            _ => block & width.ref_tag_mask(),
-        };
-        (
-            WideTuple {
-                guard,
-                ref_tag,
-                ..actual
-            },
-            actual,
-            place,
-        )
+        let mut right = WideTuple { guard, ..actual };
+        if shape.pi.pi_type != PiType::Type3 {
+            right.ref_tag = block & width.ref_tag_mask();
+        }
+        (right, actual, place)
     }
 
     pub fn check(&mut self, block: u64) -> Option<Mismatch<u64>> {

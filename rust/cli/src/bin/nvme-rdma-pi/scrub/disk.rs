@@ -2,19 +2,15 @@
 
 //! The disk that is scrubbed, and its commands.
 
-use super::{
-    blocks::{Blocks, Shape},
-    is_interrupted,
-};
-use crate::{
-    device,
-    host::{Controller, Host, LastError, Protection},
-};
+use super::blocks::{Blocks, Shape};
+use super::{examine::Bad, is_interrupted};
+use crate::host::{Controller, Host, Protection};
+use crate::{damage::HostError, device};
 use anyhow::{bail, ensure, Context, Result};
 use nix::errno::Errno;
 use pi_engine::status;
 use std::{fs::File, ops::Range, path::Path, thread, time::Duration};
-use tools::{ffi::Namespace, system::read};
+use tools::{ffi::Namespace, output::join, system::read};
 
 /// The most bytes in a command, with its metadata.
 const MAX_COMMAND: u64 = 512 << 10;
@@ -28,11 +24,12 @@ const FRESH_MS: u64 = 6000;
 pub struct Disk {
     pub name: String,
     pub shape: Shape,
+    pub block_bytes: u64,
     pub blocks: u64,
     /// The most blocks in a command.
     pub max_blocks: u64,
+    pub namespace: Namespace,
     nsid: u32,
-    namespace: Namespace,
     controllers: Vec<Controller>,
     /// Whether the kernel checks each read on its arrival. If not, this program does.
     is_protected: bool,
@@ -41,37 +38,20 @@ pub struct Disk {
 impl Disk {
     /// Opens it to be read, or alone and to be written too.
     pub fn open(node: &Path, is_for_writing: bool) -> Result<Self> {
-        ensure!(nix::unistd::geteuid().is_root(), "that needs root");
-        let (name, dir) = device::find(node)?;
+        let (name, dir) = device::find(node, is_for_writing)?;
         let nsid = read(dir.join("nsid")).context("it is not an NVMe namespace")?;
-        ensure!(
-            !is_for_writing || read(dir.join("ro")) == Some(0),
-            "it is read-only"
-        );
-
-        let Host {
-            mut controllers,
-            others,
-            ..
-        } = Host::read();
-        controllers.extend(others);
-        controllers.retain_mut(|controller| {
-            controller.namespaces.retain(|it| it.disk == name);
-            !controller.namespaces.is_empty()
-        });
-        let paths = || controllers.iter().map(|it| (it, &it.namespaces[0]));
-        if let Some((controller, _)) = paths().find(|(_, path)| path.metadata_bytes == 0) {
-            ensure!(
-                paths().any(|(_, path)| path.metadata_bytes != 0),
-                "it has no PI"
-            );
+        let paths = device::paths(Host::read(), &name);
+        if let Some((plain, _)) = paths.iter().find(|(_, path)| path.metadata_bytes == 0) {
+            let has_pi = paths.iter().any(|(_, path)| path.metadata_bytes != 0);
+            ensure!(has_pi, "it has no PI");
             bail!(
                 "its path through {} has no PI; disconnect that first",
-                controller.name
+                plain.name
             );
         }
-        let is_protected =
-            paths().all(|(it, path)| it.pi.is_some() && path.protection == Protection::Host);
+        let is_protected = paths
+            .iter()
+            .all(|(it, path)| it.pi.is_some() && path.protection == Protection::Host);
 
         let file = match is_for_writing {
             true => device::open_exclusively(node)?,
@@ -85,18 +65,19 @@ impl Disk {
             is_apart: read::<String>(dir.join("integrity/format")).is_some_and(|it| it != "none"),
         };
         let size = |file| read::<u64>(dir.join(file)).context("it has gone");
-        let blocks = (size("size")? << 9) / format.block_size as u64;
+        let block_bytes = format.block_size as u64;
+        let blocks = (size("size")? << 9) / block_bytes;
         ensure!(blocks != 0, "it has size 0; see 'nvme-rdma-pi doctor'");
         let limit = MAX_COMMAND.min(size("queue/max_hw_sectors_kb")? << 10);
-        let max_blocks = (limit / format.stride() as u64).max(1);
         Ok(Self {
             name,
             shape,
+            block_bytes,
             blocks,
-            max_blocks,
+            max_blocks: (limit / format.stride() as u64).max(1),
             nsid,
             namespace,
-            controllers,
+            controllers: paths.into_iter().map(|(it, _)| it).collect(),
             is_protected,
         })
     }
@@ -109,19 +90,17 @@ impl Disk {
         part: &Range<u64>,
         is_checked: bool,
     ) -> Result<u16> {
-        let command = (part.start, self.shape.command(part, is_checked));
+        let first = part.start;
+        let command = (first, self.shape.command(part, is_checked));
         let (data, metadata) = blocks.buffers(part);
         for _ in (0..TRIES).take_while(|&tried| tried == 0 || !is_interrupted()) {
             match self.namespace.transfer(is_write, command, data, metadata) {
-                Ok(code) if status::is_refusal(code) => bail!(
-                    "the command for block {} was refused with status {code:#x}",
-                    part.start
-                ),
+                Ok(code) if status::is_refusal(code) => {
+                    bail!("the command for block {first} was refused with status {code:#x}")
+                }
                 Ok(code) if !status::is_of_path(code) => return Ok(code),
                 Ok(_) | Err(Errno::EINTR | Errno::EAGAIN) => thread::sleep(PAUSE),
-                Err(error) => {
-                    return Err(error).context(format!("cannot reach block {}", part.start))
-                }
+                Err(error) => bail!("cannot reach block {first}: {error}"),
             }
         }
         bail!("no path is up")
@@ -136,27 +115,24 @@ impl Disk {
     pub fn read(&self, blocks: &mut Blocks) -> Result<Option<Verdict>> {
         let range = blocks.range.clone();
         if self.transfer(false, blocks, &range, true)? != 0 {
-            return Ok(Some(self.blame(&range).unwrap_or(Verdict::Medium)));
+            return Ok(Some(
+                self.blame(&range).map_or(Verdict::Medium, Verdict::Path),
+            ));
         }
         let mut unchecked = range.filter(|_| !self.is_protected);
         let bad = unchecked.find_map(|block| Some((block, blocks.check(block)?)));
         Ok(bad.map(|(block, mismatch)| {
             // The target has passed it, and nothing here tells which path it took.
-            let names: Vec<_> = self.controllers.iter().map(|it| &*it.name).collect();
-            Verdict::Path {
-                block,
-                check: super::name_of(mismatch.field),
-                controller: names.join(","),
-            }
+            let names = join(self.controllers.iter().map(|it| &it.name), ",");
+            Verdict::Path(Bad::of(block, mismatch.field, &names))
         }))
     }
 
     /// What our driver has just recorded of damage in those blocks.
-    fn blame(&self, range: &Range<u64>) -> Option<Verdict> {
-        let errors = self
-            .controllers
-            .iter()
-            .filter_map(|it| LastError::read(&it.pi_dir()));
+    fn blame(&self, range: &Range<u64>) -> Option<Bad> {
+        let last =
+            |it: &Controller| HostError::parse(&read::<String>(it.pi_dir().join("last_error"))?);
+        let errors = self.controllers.iter().filter_map(last);
         let fresh = errors.filter(|it| {
             it.nsid == Some(self.nsid.into())
                 && it.block.is_some_and(|block| range.contains(&block))
@@ -164,35 +140,22 @@ impl Disk {
         });
         let last = fresh.min_by_key(|it| it.age_ms)?;
         let controller = last.origin.filter(|it| it.starts_with("nvme"))?;
-        Some(Verdict::Path {
-            block: last.block?,
-            check: last.check?,
-            controller,
-        })
+        Some(Bad::new(last.block?, &last.check?, &controller))
     }
 
     /// Writes `part` of the blocks with their metadata, in one command that the target checks.
     pub fn write(&self, blocks: &mut Blocks, part: &Range<u64>) -> Result<()> {
-        let code = self.transfer(true, blocks, part, true)?;
-        ensure!(
-            code == 0,
-            "the write of block {} failed with status {code:#x}",
-            part.start
-        );
-        Ok(())
-    }
-
-    pub fn flush(&self) -> Result<()> {
-        self.namespace.flush()
+        let first = part.start;
+        match self.transfer(true, blocks, part, true)? {
+            0 => Ok(()),
+            code => bail!("the write of block {first} failed with status {code:#x}"),
+        }
     }
 }
 
 /// Why a read with every check on has failed.
 pub enum Verdict {
     Medium,
-    Path {
-        block: u64,
-        check: String,
-        controller: String,
-    },
+    /// A path has damaged that block.
+    Path(Bad),
 }

@@ -6,11 +6,8 @@
 //! checked here. A block counts only if it is bad a second time, since a write may have raced with
 //! the first read.
 
-use super::{
-    blocks::Blocks,
-    disk::{Disk, Verdict},
-    name_of, Restamp,
-};
+use super::disk::{Disk, Verdict};
+use super::{blocks::Blocks, Restamp};
 use anyhow::{bail, Result};
 use pi_engine::{stock_distance, MISPLACED_RUN};
 use serde::Serialize;
@@ -19,7 +16,7 @@ use t10pi::Field;
 
 const MEDIUM: &str = "medium";
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Bad {
     pub block: u64,
     /// It is `read` for a block that cannot be read even with no check.
@@ -36,16 +33,17 @@ pub struct Bad {
 }
 
 impl Bad {
-    fn new(block: u64, check: String, origin: &str) -> Self {
-        let origin = origin.to_owned();
+    pub fn new(block: u64, check: &str, origin: &str) -> Self {
         Self {
             block,
-            check,
-            origin,
-            restamped: false,
-            is_steady: false,
-            stock_distance: None,
+            check: check.to_owned(),
+            origin: origin.to_owned(),
+            ..Self::default()
         }
+    }
+
+    pub fn of(block: u64, field: Field, origin: &str) -> Self {
+        Self::new(block, &field.name().to_string_lossy(), origin)
     }
 
     pub fn is_on_medium(&self) -> bool {
@@ -62,11 +60,7 @@ impl Examiner<'_> {
     /// The bad blocks of `range`, in order. `verdict` is that of the read which failed.
     pub fn examine(&self, range: Range<u64>, verdict: Verdict) -> Result<Vec<Bad>> {
         let first = match verdict {
-            Verdict::Path {
-                block,
-                check,
-                controller,
-            } => Some(Bad::new(block, check, &controller)),
+            Verdict::Path(bad) => Some(bad),
             Verdict::Medium => None,
         };
         self.trust_paths(first.as_slice())?;
@@ -79,15 +73,11 @@ impl Examiner<'_> {
 
     /// A new guard would vouch for whatever a path had done to the data.
     fn trust_paths(&self, found: &[Bad]) -> Result<()> {
-        match found
-            .iter()
-            .find(|it| self.restamp.is_some() && !it.is_on_medium())
-        {
-            Some(Bad { block, origin, .. }) => bail!(
-                "block {block} was damaged on the path {origin}; mend or disconnect that first"
-            ),
-            None => Ok(()),
+        let on_path = found.iter().find(|it| !it.is_on_medium());
+        if let Some(Bad { block, origin, .. }) = on_path.filter(|_| self.restamp.is_some()) {
+            bail!("block {block} was damaged on the path {origin}; mend or disconnect that first");
         }
+        Ok(())
     }
 
     fn find(&self, range: Range<u64>) -> Result<Vec<Bad>> {
@@ -96,7 +86,7 @@ impl Examiner<'_> {
         if !self.disk.read_raw(&mut blocks)? || !self.disk.read_raw(&mut again)? {
             let middle = range.start + (range.end - range.start) / 2;
             if middle == range.start {
-                return Ok(vec![Bad::new(middle, "read".to_owned(), MEDIUM)]);
+                return Ok(vec![Bad::new(middle, "read", MEDIUM)]);
             }
             let mut all = self.find(range.start..middle)?;
             all.extend(self.find(middle..range.end)?);
@@ -117,12 +107,12 @@ impl Examiner<'_> {
             let origin = match &verdict {
                 None => continue,
                 Some(Verdict::Medium) => MEDIUM,
-                Some(Verdict::Path { controller, .. }) => controller,
+                Some(Verdict::Path(bad)) => &bad.origin,
             };
             all.push(Bad {
                 is_steady,
                 stock_distance: stock_distance(mismatch, shape.format.block_size, shape.pi.width),
-                ..Bad::new(block, name_of(mismatch.field), origin)
+                ..Bad::of(block, mismatch.field, origin)
             });
         }
         self.trust_paths(&all)?;

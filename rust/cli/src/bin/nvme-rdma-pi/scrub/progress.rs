@@ -2,22 +2,19 @@
 
 //! What `scrub` prints. Each bad block is printed when it is found, and none is kept.
 
-use super::examine::Bad;
+use super::{disk::Disk, examine::Bad};
 use anyhow::Result;
 use serde_json::json;
-use std::{
-    io::{self, IsTerminal},
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::io::{self, IsTerminal};
+use std::ops::Range;
+use std::time::{Duration, Instant};
 use tools::output;
 
 const REDRAW: Duration = Duration::from_millis(250);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
-pub struct Progress {
-    disk: String,
-    block_bytes: u64,
+pub struct Progress<'a> {
+    disk: &'a Disk,
     range: Range<u64>,
     is_json: bool,
     /// The first block that has not been scrubbed.
@@ -29,18 +26,16 @@ pub struct Progress {
     redraw_at: Option<Instant>,
 }
 
-impl Progress {
-    pub fn begin(disk: &str, block_bytes: u64, range: Range<u64>, is_json: bool) -> Result<Self> {
+impl<'a> Progress<'a> {
+    pub fn begin(disk: &'a Disk, range: Range<u64>, is_json: bool) -> Result<Self> {
         if is_json {
-            output::print(format!(
-                r#"{{"disk": {}, "block_bytes": {block_bytes}, "damaged": ["#,
-                json!(disk)
-            ))?;
+            let (name, size) = (json!(disk.name), disk.block_bytes);
+            let head = format!(r#"{{"disk": {name}, "block_bytes": {size}, "damaged": ["#);
+            output::print(head)?;
         }
         let start = Instant::now();
         Ok(Self {
-            disk: disk.to_owned(),
-            block_bytes,
+            disk,
             next: range.start,
             range,
             is_json,
@@ -52,7 +47,7 @@ impl Progress {
     }
 
     fn bytes_done(&self) -> u64 {
-        (self.next - self.range.start) * self.block_bytes
+        (self.next - self.range.start) * self.disk.block_bytes
     }
 
     fn print(&self, text: &str) -> Result<()> {
@@ -64,23 +59,16 @@ impl Progress {
 
     fn describe(&self, bad: &Bad) -> String {
         if self.is_json {
-            return format!(
-                "{}\n  {}",
-                if self.damaged == 0 { "" } else { "," },
-                json!(bad)
-            );
+            let comma = if self.damaged == 0 { "" } else { "," };
+            return format!("{comma}\n  {}", json!(bad));
         }
-        let (block, byte) = (bad.block, bad.block * self.block_bytes);
-        let what = if bad.check == "read" {
-            "unreadable"
-        } else {
-            &format!("bad {}", bad.check)
+        let (block, byte) = (bad.block, bad.block * self.disk.block_bytes);
+        let what = match &*bad.check {
+            "read" => "unreadable",
+            check => &format!("bad {check}"),
         };
-        let place = if bad.is_on_medium() {
-            "the medium"
-        } else {
-            &format!("the path {}", bad.origin)
-        };
+        let kind = if bad.is_on_medium() { "" } else { "path " };
+        let place = format!("the {kind}{}", bad.origin);
         let end = if bad.restamped { "; restamped" } else { "" };
         format!("block {block}, at byte {byte}: {what}, on {place}{end}\n")
     }
@@ -101,28 +89,22 @@ impl Progress {
             self.redraw_at = Some(Instant::now() + REDRAW);
             let percent = (next - self.range.start) * 100 / (self.range.end - self.range.start);
             let rate = (self.bytes_done() >> 20) as f64 / self.start.elapsed().as_secs_f64();
-            eprint!(
-                "{CLEAR_LINE}{}: {percent}%, {rate:.0} MiB/s, {} bad",
-                self.disk, self.damaged
-            );
+            let (name, damaged) = (&self.disk.name, self.damaged);
+            eprint!("{CLEAR_LINE}{name}: {percent}%, {rate:.0} MiB/s, {damaged} bad");
         }
         Ok(())
     }
 
     /// Prints the totals, and returns the number of blocks that are still bad.
     pub fn end(&self) -> Result<u64> {
-        let Self {
-            disk,
-            damaged,
-            restamped,
-            ..
-        } = self;
-        let (done, next) = (self.bytes_done(), self.next * self.block_bytes);
+        let (name, damaged, restamped) = (&self.disk.name, self.damaged, self.restamped);
+        let (done, next) = (self.bytes_done(), self.next * self.disk.block_bytes);
         let next = json!((self.next < self.range.end).then_some(next));
+        let totals = format!("{name}: {done} bytes read; bad blocks: {damaged}");
         self.print(&match self.is_json {
             true => format!("\n], \"bytes_read\": {done}, \"next_offset\": {next}}}\n"),
-            false if *restamped == 0 => format!("{disk}: {done} bytes read; bad blocks: {damaged}\n"),
-            false => format!("{disk}: {done} bytes read; bad blocks: {damaged}, of which restamped: {restamped}\n"),
+            false if restamped == 0 => format!("{totals}\n"),
+            false => format!("{totals}, of which restamped: {restamped}\n"),
         })?;
         Ok(damaged - restamped)
     }

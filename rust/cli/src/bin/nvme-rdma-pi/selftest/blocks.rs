@@ -2,15 +2,10 @@
 
 //! Direct I/O from memory at a chosen alignment, with data that is never the same twice.
 
+use crate::device::PAGE;
 use anyhow::{bail, Context, Result};
-use std::{
-    fs::File,
-    hash::{BuildHasher, RandomState},
-    os::unix::fs::FileExt,
-};
-
-/// The largest page of any architecture that the modules run on.
-const PAGE: usize = 64 << 10;
+use std::hash::{BuildHasher, RandomState};
+use std::{fs::File, os::unix::fs::FileExt};
 
 /// A number that differs from call to call, and from run to run.
 pub fn random() -> u64 {
@@ -25,23 +20,19 @@ pub fn fresh_data(len: usize) -> Vec<u8> {
 }
 
 /// Calls `access` with `len` bytes of memory that start `skew` bytes into a page.
-fn with_buffer<T>(len: usize, skew: usize, access: impl FnOnce(&mut [u8]) -> T) -> T {
+pub fn with_buffer<T>(len: usize, skew: usize, access: impl FnOnce(&mut [u8]) -> T) -> T {
     let mut memory = vec![0; PAGE + skew + len];
     let start = memory.as_ptr().align_offset(PAGE) + skew;
     access(&mut memory[start..start + len])
 }
 
 pub struct Blocks {
-    file: File,
+    pub file: File,
     /// The bytes of data in a block.
     pub size: usize,
 }
 
 impl Blocks {
-    pub fn new(file: File, size: usize) -> Self {
-        Self { file, size }
-    }
-
     fn describe(&self, start: u64, len: usize, skew: usize) -> String {
         let block = start / self.size as u64;
         format!("{len} bytes at block {block}, with memory {skew} bytes into a page")
@@ -49,9 +40,8 @@ impl Blocks {
 
     pub fn read(&self, start: u64, len: usize, skew: usize) -> Result<Vec<u8>> {
         with_buffer(len, skew, |buffer| {
-            self.file
-                .read_exact_at(buffer, start)
-                .map(|()| buffer.to_vec())
+            self.file.read_exact_at(buffer, start)?;
+            anyhow::Ok(buffer.to_vec())
         })
         .with_context(|| format!("cannot read {}", self.describe(start, len, skew)))
     }

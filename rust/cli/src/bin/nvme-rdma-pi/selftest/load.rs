@@ -2,24 +2,16 @@
 
 //! The loads that write good data and expect it back.
 
-use super::{
-    blocks::{fresh_data, random},
-    scratch::{NvmePath, Scratch, AREA},
-    settings::Setting,
-};
-use crate::host::Controller;
+use super::blocks::{fresh_data, random};
+use super::scratch::{NvmePath, Scratch, AREA};
+use super::settings::Setting;
+use crate::{host::Controller, util::eventually};
 use anyhow::{anyhow, ensure, Context, Result};
-use nix::{
-    sched::{sched_getcpu, sched_setaffinity, CpuSet},
-    unistd::Pid,
-};
+use nix::sched::{sched_getcpu, sched_setaffinity, CpuSet};
+use nix::unistd::Pid;
 use pi_settings::{MR_IDLE_MS, MR_RESERVE};
-use std::{
-    fs,
-    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
-    thread,
-    time::{Duration, Instant},
-};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::{fs, thread, time::Duration};
 use tools::system::read;
 
 /// Sizes in sectors of 512 bytes. They lie on both sides of a page, of the largest command that
@@ -36,18 +28,8 @@ const BURST: usize = 2 << 20;
 const DEEP_TIME: Duration = Duration::from_secs(3);
 const RESET_MARGIN: Duration = Duration::from_secs(1);
 const RECONNECT_TIME: Duration = Duration::from_secs(120);
-
-/// Whether `condition` comes true within `limit`.
-fn eventually(limit: Duration, condition: impl Fn() -> bool) -> bool {
-    let start = Instant::now();
-    while !condition() {
-        if start.elapsed() > limit {
-            return false;
-        }
-        thread::sleep(Duration::from_millis(50));
-    }
-    true
-}
+const DRAIN_TIME: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_millis(50);
 
 /// Where in a page a buffer may start: at its start, and as near to either end as the disk allows.
 fn skews(scratch: &Scratch) -> [usize; 4] {
@@ -58,9 +40,7 @@ fn skews(scratch: &Scratch) -> [usize; 4] {
 /// Writes and reads each size from each alignment, one request at a time.
 pub fn sizes(scratch: &Scratch) -> Result<String> {
     let (blocks, skews) = (&scratch.blocks, skews(scratch));
-    let mut sizes = SECTORS
-        .map(|count| (count << 9).next_multiple_of(blocks.size))
-        .to_vec();
+    let mut sizes = Vec::from(SECTORS.map(|count| (count << 9).next_multiple_of(blocks.size)));
     sizes.dedup();
     for &len in &sizes {
         for (index, &skew) in skews.iter().enumerate() {
@@ -76,10 +56,8 @@ pub fn sizes(scratch: &Scratch) -> Result<String> {
         }
     }
     let (count, least, most) = (sizes.len(), sizes[0], sizes[sizes.len() - 1]);
-    Ok(format!(
-        "{count} sizes from {least} to {most} bytes, at {} alignments",
-        skews.len()
-    ))
+    let sizes = format!("{count} sizes from {least} to {most} bytes");
+    Ok(format!("{sizes}, at {} alignments", skews.len()))
 }
 
 /// Runs `event` under a deep load of random sizes and alignments. Returns the writes verified.
@@ -105,9 +83,7 @@ fn under_load(scratch: &Scratch, event: impl FnOnce() -> Result<()>) -> Result<u
         }
     };
     thread::scope(|scope| {
-        let workers: Vec<_> = (0..DEPTH)
-            .map(|slot| scope.spawn(move || work(slot)))
-            .collect();
+        let workers = Vec::from_iter((0..DEPTH).map(|slot| scope.spawn(move || work(slot))));
         let result = event();
         is_over.store(true, Relaxed);
         let ends = workers.into_iter().map(|worker| worker.join());
@@ -119,20 +95,20 @@ fn under_load(scratch: &Scratch, event: impl FnOnce() -> Result<()>) -> Result<u
 
 /// Runs loads that outgrow the pools, so that software serves a share of them.
 pub fn depth(scratch: &Scratch) -> Result<String> {
-    let offloaded = || scratch.paths.iter().filter(|path| path.has_offload);
+    let offloaded = || scratch.paths.iter().filter(|path| path.has_offload());
     // The pools now keep one MR, and give back the others as soon as they are idle.
-    let files = offloaded().flat_map(|path| {
-        [MR_IDLE_MS.name, MR_RESERVE.name].map(|name| path.controller.pi_dir().join(name))
-    });
-    let _settings: Vec<_> = files
-        .map(|file| Setting::new(&file, "1"))
-        .collect::<Result<_>>()?;
+    let mut settings = Vec::new();
+    for path in offloaded() {
+        for name in [MR_IDLE_MS.name, MR_RESERVE.name] {
+            settings.push(Setting::new(&path.controller.pi_dir().join(name), "1")?);
+        }
+    }
     let is_drained = |path: &NvmePath| {
-        path.pi()
-            .is_ok_and(|pi| pi.integrity_mrs <= path.controller.io_queues)
+        let queues = path.controller.io_queues;
+        path.pi().is_ok_and(|pi| pi.integrity_mrs <= queues)
     };
     // Eager pools never shrink, and the report then says that software was not reached.
-    let drain = || eventually(Duration::from_millis(500), || offloaded().all(is_drained));
+    let drain = || eventually(DRAIN_TIME, POLL, || offloaded().all(is_drained));
 
     // One long request becomes several commands at once, on every path.
     for skew in skews(scratch) {
@@ -156,10 +132,8 @@ pub fn reset(scratch: &Scratch, controller: &Controller) -> Result<String> {
         let dir = controller.dir();
         let is_live = || read::<String>(dir.join("state")).is_some_and(|state| state == "live");
         fs::write(dir.join("reset_controller"), "1").context("the reset failed")?;
-        ensure!(
-            eventually(RECONNECT_TIME, is_live),
-            "the controller did not come back"
-        );
+        let is_back = eventually(RECONNECT_TIME, POLL, is_live);
+        ensure!(is_back, "the controller did not come back");
         thread::sleep(RESET_MARGIN);
         Ok(())
     })?;

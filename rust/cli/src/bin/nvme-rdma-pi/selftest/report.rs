@@ -7,12 +7,10 @@
 use super::scratch::{NvmePath, Scratch};
 use anyhow::Result;
 use serde::Serialize;
-use std::{fmt::Write, fs, path::Path};
-use tools::{
-    output::{self, or_dash, printable},
-    rdma,
-    system::read,
-};
+use std::path::Path;
+use tools::output::{join, or_dash, printable, Table};
+use tools::rdma;
+use tools::system::{link_name, read};
 
 /// The result of a check, with what was seen or why nothing was.
 #[derive(Clone, Serialize)]
@@ -47,27 +45,19 @@ struct Ends {
 
 impl Ends {
     fn new(NvmePath { controller, .. }: &NvmePath) -> Self {
-        let dir = controller
-            .rdma_device
-            .as_ref()
-            .map(|name| Path::new(rdma::CLASS).join(name));
-        let text = |name: &str| read(dir.as_ref()?.join(name)).filter(|it: &String| !it.is_empty());
-        let driver = dir
-            .as_ref()
-            .and_then(|dir| fs::read_link(dir.join("device/driver")).ok());
+        let device = controller.rdma_device.as_ref();
+        let file = |name: &str| Some(Path::new(rdma::CLASS).join(device?).join(name));
+        let text = |name| read(file(name)?).filter(|it: &String| !it.is_empty());
         let pci_id = text("device/vendor").zip(text("device/device"));
-        let names = [
-            text("hca_type"),
-            text("board_id"),
-            pci_id.map(|(vendor, device)| format!("{vendor}:{device}")),
-        ];
-        let names: Vec<_> = names.into_iter().flatten().collect();
+        let pci_id = pci_id.map(|(vendor, device)| format!("{vendor}:{device}"));
+        let names = [text("hca_type"), text("board_id"), pci_id];
+        let adapter = join(names.iter().flatten(), " ");
         Self {
             controller: controller.name.clone(),
             engine: controller.pi.as_ref().map(|pi| pi.engine.clone()),
-            rdma_device: controller.rdma_device.clone(),
-            driver: driver.and_then(|it| Some(it.file_name()?.to_string_lossy().into_owned())),
-            adapter: (!names.is_empty()).then(|| names.join(" ")),
+            rdma_device: device.cloned(),
+            driver: file("device/driver").and_then(link_name),
+            adapter: (!adapter.is_empty()).then_some(adapter),
             firmware: text("fw_ver"),
             target_model: read(controller.dir().join("model")),
             target_firmware: read(controller.dir().join("firmware_rev")),
@@ -75,7 +65,7 @@ impl Ends {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     version: &'static str,
     kernel: String,
@@ -99,75 +89,56 @@ impl Report {
             page_bytes: nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)?,
             disk: scratch.name.clone(),
             paths: scratch.paths.iter().map(Ends::new).collect(),
-            checks: Vec::new(),
-            passed: 0,
-            failed: 0,
-            skipped: 0,
+            ..Self::default()
         })
     }
 
-    pub fn add(&mut self, name: &'static str, controller: Option<&str>, verdict: Verdict) {
+    pub fn add(&mut self, name: &'static str, path: Option<&NvmePath>, verdict: Verdict) {
         *match verdict {
             Verdict::Pass(_) => &mut self.passed,
             Verdict::Fail(_) => &mut self.failed,
             Verdict::Skip(_) => &mut self.skipped,
         } += 1;
-        let controller = controller.map(str::to_owned);
         self.checks.push(Check {
             name,
-            controller,
+            controller: path.map(|path| path.name().to_owned()),
             verdict,
         });
     }
 
-    pub fn text(&self) -> Result<String> {
-        let Self {
-            version,
-            kernel,
-            machine,
-            disk,
-            passed,
-            failed,
-            skipped,
-            ..
-        } = self;
-        let mut text = format!("nvme-rdma-pi {version}: selftest of {disk}\n");
-        let page = or_dash(self.page_bytes);
-        writeln!(
-            text,
-            "Linux {} on {machine}, with pages of {page} bytes\n",
-            printable(kernel)
-        )?;
-        let paths = self.paths.iter().map(|it| {
-            [
-                &Some(it.controller.clone()),
-                &it.engine,
-                &it.rdma_device,
-                &it.driver,
-                &it.adapter,
-                &it.firmware,
-                &it.target_model,
-                &it.target_firmware,
-            ]
-            .map(|cell| or_dash(cell.as_ref()))
-        });
-        let header = "PATH ENGINE DEVICE DRIVER ADAPTER FIRMWARE TARGET TARGET_FIRMWARE";
-        writeln!(text, "{}", output::table(header, paths)?)?;
-        let checks = self.checks.iter().map(|check| {
+    pub fn text(&self) -> String {
+        let mut paths =
+            Table::new("PATH ENGINE DEVICE DRIVER ADAPTER FIRMWARE TARGET TARGET_FIRMWARE");
+        for it in &self.paths {
+            let cell = |value: &Option<String>| or_dash(value.as_ref());
+            paths.row(&[
+                &it.controller,
+                &cell(&it.engine),
+                &cell(&it.rdma_device),
+                &cell(&it.driver),
+                &cell(&it.adapter),
+                &cell(&it.firmware),
+                &cell(&it.target_model),
+                &cell(&it.target_firmware),
+            ]);
+        }
+        let mut checks = Table::new("CHECK PATH RESULT DETAIL");
+        for check in &self.checks {
             let (result, detail) = match &check.verdict {
                 Verdict::Pass(detail) => ("pass", detail),
                 Verdict::Fail(detail) => ("FAIL", detail),
                 Verdict::Skip(detail) => ("skip", detail),
             };
             let path = check.controller.as_deref().unwrap_or("all");
-            [check.name, path, result, detail].map(str::to_owned)
-        });
-        writeln!(
-            text,
-            "{}",
-            output::table("CHECK PATH RESULT DETAIL", checks)?
-        )?;
-        writeln!(text, "{passed} passed, {failed} failed, {skipped} skipped")?;
-        Ok(text)
+            checks.row(&[&check.name, &path, &result, detail]);
+        }
+        let (version, disk, machine) = (self.version, &self.disk, &self.machine);
+        let (kernel, page) = (printable(&self.kernel), or_dash(self.page_bytes));
+        let (passed, failed, skipped) = (self.passed, self.failed, self.skipped);
+        format!(
+            "nvme-rdma-pi {version}: selftest of {disk}\n\
+             Linux {kernel} on {machine}, with pages of {page} bytes\n\n\
+             {paths}\n{checks}\n{passed} passed, {failed} failed, {skipped} skipped\n"
+        )
     }
 }

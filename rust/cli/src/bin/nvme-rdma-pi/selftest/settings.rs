@@ -3,14 +3,9 @@
 //! Files of sysfs that the test changes, and that get their values back however it ends.
 
 use anyhow::{Context, Result};
-use nix::sys::signal::{SigSet, Signal};
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    process,
-    sync::{Mutex, MutexGuard, PoisonError},
-    thread,
-};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, process};
 
 /// Each file that has been changed, with its value before.
 type Changed = Vec<(PathBuf, Vec<u8>)>;
@@ -35,15 +30,11 @@ fn restore_if(is_due: impl Fn(&Path) -> bool) -> MutexGuard<'static, Changed> {
 /// Has the signals that end the program restore the files first. It must be called before any
 /// other thread starts, which would otherwise get them.
 pub fn restore_on_signal() -> Result<()> {
-    let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
-    signals.thread_block()?;
-    thread::spawn(move || {
-        let Ok(signal) = signals.wait() else { return };
+    tools::system::on_signal(|signal| {
         // The lock is kept, so that nothing is changed again before the end.
         let _held = restore_if(|_| true);
         process::exit(128 + signal as i32)
-    });
-    Ok(())
+    })
 }
 
 /// A file that has another value until this is dropped.

@@ -2,13 +2,11 @@
 
 //! `status --brief`: one paragraph for each subsystem, however many paths it has.
 
-use crate::host::{Controller, Host, Namespace, Pi};
-use anyhow::Result;
-use std::collections::{BTreeMap, BTreeSet};
-use tools::{
-    output::{printable, table},
-    system::natural_order,
-};
+use crate::host::{Controller, Host, Pi};
+use crate::util::group_by;
+use std::collections::BTreeSet;
+use tools::output::{join, printable, word, Table};
+use tools::system::natural_order;
 
 const WIDTH: usize = 100;
 const CONTINUATION: &str = "         ";
@@ -21,10 +19,8 @@ pub fn fold(text: &str) -> String {
         // No character takes more columns than bytes, so counting bytes is safe.
         while rest.len() > room {
             let mut ends = (1..=room).rev().filter(|&end| rest.is_char_boundary(end));
-            let space = ends
-                .clone()
-                .take(room / 2)
-                .find(|&end| rest[end..].starts_with(' '));
+            let mut near = ends.clone().take(room / 2);
+            let space = near.find(|&end| rest[end..].starts_with(' '));
             let (line, after) = rest.split_at(space.or_else(|| ends.next()).unwrap_or(room));
             folded += &format!("{}\n{CONTINUATION}", line.trim_end());
             (rest, room) = (after.trim_start(), WIDTH - CONTINUATION.len());
@@ -35,8 +31,8 @@ pub fn fold(text: &str) -> String {
 }
 
 /// Joins the different values, so that paths which agree give one word.
-fn distinct<T: Into<String>>(values: impl Iterator<Item = T>) -> String {
-    Vec::from_iter(values.map(T::into).collect::<BTreeSet<String>>()).join("/")
+fn distinct<T>(items: &[T], value: impl Fn(&T) -> String) -> String {
+    join(BTreeSet::from_iter(items.iter().map(value)), "/")
 }
 
 fn paths_line(controllers: &[&Controller]) -> String {
@@ -46,94 +42,56 @@ fn paths_line(controllers: &[&Controller]) -> String {
         (state, _) => format!("{} is {state}", controller.name),
     };
     let live = controllers.iter().filter(|c| c.state == "live").count();
-    let names: Vec<_> = controllers.iter().map(describe).collect();
-    format!(
-        "paths: {live} of {} live: {}",
-        names.len(),
-        names.join(", ")
-    )
+    let names = join(controllers.iter().map(describe), ", ");
+    format!("paths: {live} of {} live: {names}", controllers.len())
 }
 
 fn pi_lines(pis: &[&Pi]) -> [String; 2] {
-    let sum = |value: fn(&Pi) -> u64| pis.iter().map(|pi| value(pi)).sum::<u64>();
-    let setup = distinct(
-        pis.iter()
-            .map(|pi| format!("engine {}, mode {}", pi.engine, pi.mode)),
-    );
+    let sum = |value: fn(&Pi) -> u64| pis.iter().copied().map(value).sum::<u64>();
+    let setup = distinct(pis, |pi| format!("engine {}, mode {}", pi.engine, pi.mode));
+    let (errors, software) = (sum(|pi| pi.errors.total()), sum(|pi| pi.software_requests));
+    let (plain, integrity) = (sum(|pi| pi.plain_mrs), sum(|pi| pi.integrity_mrs));
     [
-        format!(
-            "PI:    {setup}; errors: {}; requests by software: {}",
-            sum(Pi::errors),
-            sum(|pi| pi.software_requests)
-        ),
-        format!(
-            "MRs:   {} plain, {} integrity",
-            sum(|pi| pi.plain_mrs),
-            sum(|pi| pi.integrity_mrs)
-        ),
+        format!("PI:    {setup}; errors: {errors}; requests by software: {software}"),
+        format!("MRs:   {plain} plain, {integrity} integrity"),
     ]
 }
 
-fn alerts(name: &str, pi: &Pi) -> Vec<String> {
-    let lists = [
-        (&pi.lost_nsids, "has lost its PI"),
-        (&pi.blocked_nsids, "is blocked by a strict rule"),
-    ];
-    let namespaces = lists
-        .into_iter()
-        .flat_map(|(nsids, what)| nsids.iter().map(move |nsid| format!("NSID {nsid} {what}")));
-    let starved = pi.starved.then(|| "the device is refusing MRs".to_owned());
-    let damage = pi.last_error.as_ref().and_then(|error| error.describe());
-    let all = namespaces.chain(starved).chain(damage);
-    all.map(|what| format!("alert: {name}: {what}")).collect()
+fn alerts(pi: &Pi) -> Vec<String> {
+    let (lost, blocked) = (pi.lost_nsids.iter(), pi.blocked_nsids.iter());
+    let mut all = Vec::from_iter(lost.map(|nsid| format!("NSID {nsid} has lost its PI")));
+    all.extend(blocked.map(|nsid| format!("NSID {nsid} is blocked by a strict rule")));
+    all.extend(pi.starved.then(|| "the device is refusing MRs".to_owned()));
+    all.extend(pi.last_error.as_ref().and_then(|error| error.describe()));
+    all
 }
 
-fn disks_table(controllers: &[&Controller]) -> Result<String> {
-    let mut disks = BTreeMap::<_, Vec<&Namespace>>::new();
-    for namespace in controllers.iter().flat_map(|c| &c.namespaces) {
-        let key = (namespace.nsid, natural_order(&namespace.disk));
-        disks.entry(key).or_default().push(namespace);
-    }
-    if disks.is_empty() {
-        return Ok(String::new());
-    }
-    let rows = disks.into_iter().map(|((nsid, (_, disk)), paths)| {
-        [
-            disk,
-            nsid.to_string(),
-            distinct(paths.iter().map(|path| path.format())),
-            paths.len().to_string(),
-            distinct(paths.iter().map(|path| <&str>::from(path.protection))),
-        ]
-    });
-    table("DISK NSID FORMAT PATHS PROTECTION", rows)
-}
-
-fn paragraph(nqn: &str, controllers: &[&Controller]) -> Result<String> {
-    let ours = || {
-        controllers
-            .iter()
-            .filter_map(|c| Some((&c.name, c.pi.as_ref()?)))
-    };
-    let pis: Vec<_> = ours().map(|(_, pi)| pi).collect();
-    let mut lines = vec![paths_line(controllers)];
+fn paragraph(controllers: &[&Controller]) -> String {
+    let mut lines = vec![controllers[0].subsystem.clone(), paths_line(controllers)];
+    let pis = Vec::from_iter(controllers.iter().flat_map(|it| &it.pi));
     if !pis.is_empty() {
         lines.extend(pi_lines(&pis));
     }
-    lines.extend(ours().flat_map(|(name, pi)| alerts(name, pi)));
-    lines.extend(disks_table(controllers)?.lines().map(str::to_owned));
-    let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
-    Ok(format!("{}\n  {}\n", printable(nqn), lines.join("\n  ")))
+    for Controller { name, pi, .. } in controllers {
+        let alerts = pi.iter().flat_map(alerts);
+        lines.extend(alerts.map(|what| format!("alert: {name}: {what}")));
+    }
+
+    let namespaces = controllers.iter().flat_map(|it| &it.namespaces);
+    let disks = group_by(namespaces, |it| (it.nsid, natural_order(&it.disk)));
+    let mut table = Table::new("DISK NSID FORMAT PATHS PROTECTION");
+    for ((nsid, (_, disk)), paths) in &disks {
+        let format = distinct(paths, |path| path.format());
+        let protection = distinct(paths, |path| word(path.protection));
+        table.row(&[disk, nsid, &format, &paths.len(), &protection]);
+    }
+    if !disks.is_empty() {
+        lines.extend(table.to_string().lines().map(str::to_owned));
+    }
+    join(lines.iter().map(|line| printable(line)), "\n  ") + "\n"
 }
 
-pub fn render(host: &Host) -> Result<String> {
-    let mut subsystems = BTreeMap::<_, Vec<_>>::new();
-    for controller in &host.controllers {
-        let key = natural_order(&controller.subsystem);
-        subsystems.entry(key).or_default().push(controller);
-    }
-    let paragraphs = subsystems
-        .iter()
-        .map(|((_, nqn), paths)| paragraph(nqn, paths));
-    Ok(paragraphs.collect::<Result<Vec<_>>>()?.join("\n"))
+pub fn render(host: &Host) -> String {
+    let subsystems = group_by(host.controllers.iter(), |it| natural_order(&it.subsystem));
+    join(subsystems.values().map(|paths| paragraph(paths)), "\n")
 }

@@ -2,299 +2,168 @@
 
 //! `status --prometheus`, in the text format that the node exporter's textfile collector reads.
 
-use crate::{
-    host::{Controller, Host, Pi},
-    side::Driver,
-    target::Target,
-};
+use crate::host::{Controller, Host, Pi};
+use crate::{damage::Errors, side::Driver, target::Target};
+use std::collections::HashMap;
+use tools::output::word;
 
-type Labels<'a> = Vec<(&'static str, &'a str)>;
+/// The name and the help of each metric, in the order in which they are printed.
+const FAMILIES: &str = "\
+driver_loaded           Whether the nvme-rdma that is loaded is ours.
+controller_info         A controller, with its RDMA device and its states.
+io_queues               The I/O queues of a controller.
+mrs                     The memory regions that the I/O queues hold.
+errors_total            Commands that failed a PI check.
+namespace_info          A path to a namespace, and where its protection ends.
+pi_engine_info          The value of pi_engine that a new controller gets.
+engine_info             What protects a controller's I/O, and the mode that its rule gave it.
+waits_total             Times that a request found its pool empty.
+alloc_failures_total    Times that the device did not make a memory region.
+software_requests_total Protected requests that went by software.
+changed_in_flight_total Requests whose memory changed under them, and that were served all the same.
+stock_tags_total        Reads served with the wrong reference tags that the stock drivers leave.
+mr_reserve              The memory regions that each pool in use holds at all times.
+starved                 Whether the device is refusing memory regions that a pool wants now.
+suspended               Whether the path is out of use, because it keeps damaging data.
+lost_namespaces         Namespaces that had PI on this controller and have lost it.
+blocked_namespaces      Namespaces without PI that a strict rule keeps from all reads and writes.
+last_error_age_seconds  The time since a command last failed a PI check.
+target_driver_loaded              Whether the nvmet-rdma that is loaded is ours.
+target_mrs                        The memory regions that the target holds.
+target_port_pi_enable             The param_pi_enable switch of an RDMA port.
+target_subsystem_pi_enable        The attr_pi_enable switch of a subsystem.
+target_unprotected_namespaces     Namespaces whose backing has PI that this port does not export.
+target_unprotected_namespace_info One of those namespaces, with the cause.
+target_errors_total               Commands that failed a PI check at the target.
+target_last_error_age_seconds     The time since a command last failed a PI check at the target.";
 
-struct Metrics(String);
+struct Labels(Vec<String>);
 
-impl Metrics {
-    fn family<'a, V: ToString>(
-        &mut self,
-        name: &str,
-        help: &str,
-        samples: impl IntoIterator<Item = (Labels<'a>, V)>,
-    ) {
-        let kind = if name.ends_with("_total") {
-            "counter"
-        } else {
-            "gauge"
+const NONE: &Labels = &Labels(Vec::new());
+
+impl Labels {
+    fn with(&self, name: &str, value: impl ToString) -> Self {
+        let value = value.to_string().replace('\\', r"\\");
+        let value = value.replace('"', "\\\"").replace('\n', r"\n");
+        Self([&self.0[..], &[format!("{name}=\"{value}\"")]].concat())
+    }
+}
+
+/// The lines of each metric's samples.
+#[derive(Default)]
+struct Samples(HashMap<&'static str, String>);
+
+impl Samples {
+    fn add(&mut self, name: &'static str, labels: &Labels, value: impl Into<u64>) {
+        let labels = match labels.0.join(",") {
+            none if none.is_empty() => none,
+            list => format!("{{{list}}}"),
         };
-        let name = format!("nvme_rdma_pi_{name}");
-        self.0 += &format!("# HELP {name} {help}\n# TYPE {name} {kind}\n");
-        for (labels, value) in samples {
-            let labels: Vec<String> = labels.into_iter().map(label).collect();
-            let value = value.to_string();
-            self.0 += &match labels.is_empty() {
-                true => format!("{name} {value}\n"),
-                false => format!("{name}{{{}}} {value}\n", labels.join(",")),
-            };
+        let line = format!("nvme_rdma_pi_{name}{labels} {}\n", value.into());
+        *self.0.entry(name).or_default() += &line;
+    }
+
+    fn add_errors(&mut self, name: &'static str, labels: &Labels, errors: &Errors) {
+        for (check, count) in ["guard", "reftag", "apptag"].iter().zip(errors.each()) {
+            self.add(name, &labels.with("check", check), count);
         }
     }
-}
 
-fn label((name, value): (&str, &str)) -> String {
-    let value = value.replace('\\', r"\\").replace('"', "\\\"");
-    format!("{name}=\"{}\"", value.replace('\n', r"\n"))
-}
-
-fn labels<'a>(controller: &'a Controller, more: &[(&'static str, &'a str)]) -> Labels<'a> {
-    let own = [
-        ("controller", &*controller.name),
-        ("subsystem", &controller.subsystem),
-    ];
-    [&own, more].concat()
-}
-
-fn add_host(out: &mut Metrics, host: &Host) {
-    let controllers = || host.controllers.iter();
-    let ours = || controllers().filter_map(|c| Some((c, c.pi.as_ref()?)));
-    let each = |more: &'static [(&str, &str)], value: fn(&Pi) -> u64| {
-        ours().map(move |(controller, pi)| (labels(controller, more), value(pi)))
-    };
-
-    out.family(
-        "driver_loaded",
-        "Whether the nvme-rdma that is loaded is ours.",
-        [(Vec::new(), u8::from(host.driver == Driver::Ours))],
-    );
-    out.family(
-        "controller_info",
-        "A controller, with its RDMA device and its states.",
-        controllers().map(|controller| {
-            let pi = controller.pi.as_ref();
-            let more = [
-                (
-                    "rdma_device",
-                    controller.rdma_device.as_deref().unwrap_or(""),
-                ),
-                ("state", &controller.state),
-                ("pi_state", pi.map_or("", |pi| &pi.state)),
-                ("pi_reason", pi.map_or("", |pi| &pi.reason)),
-            ];
-            (labels(controller, &more), 1)
-        }),
-    );
-    out.family(
-        "io_queues",
-        "The I/O queues of a controller.",
-        controllers().map(|controller| (labels(controller, &[]), controller.io_queues)),
-    );
-    out.family(
-        "mrs",
-        "The memory regions that the I/O queues hold.",
-        each(&[("kind", "plain")], |pi| pi.plain_mrs)
-            .chain(each(&[("kind", "integrity")], |pi| pi.integrity_mrs)),
-    );
-    out.family(
-        "errors_total",
-        "Commands that failed a PI check.",
-        each(&[("check", "guard")], |pi| pi.guard_errors)
-            .chain(each(&[("check", "reftag")], |pi| pi.reftag_errors))
-            .chain(each(&[("check", "apptag")], |pi| pi.apptag_errors)),
-    );
-    let nsids: Vec<String> = host.paths().map(|(_, ns)| ns.nsid.to_string()).collect();
-    out.family(
-        "namespace_info",
-        "A path to a namespace, and where its protection ends.",
-        host.paths().zip(&nsids).map(|((controller, ns), nsid)| {
-            let more = [
-                ("nsid", nsid.as_str()),
-                ("disk", &ns.disk),
-                ("protection", ns.protection.into()),
-            ];
-            (labels(controller, &more), 1)
-        }),
-    );
-}
-
-/// The name and the help of a metric that a controller of our driver has, and its value if any.
-type Own = (&'static str, &'static str, fn(&Pi) -> Option<u64>);
-
-const OWN: [Own; 11] = [
-    (
-        "waits_total",
-        "Times that a request found its pool empty.",
-        |pi| Some(pi.waits),
-    ),
-    (
-        "alloc_failures_total",
-        "Times that the device did not make a memory region.",
-        |pi| Some(pi.alloc_failures),
-    ),
-    (
-        "software_requests_total",
-        "Protected requests that went by software.",
-        |pi| Some(pi.software_requests),
-    ),
-    (
-        "changed_in_flight_total",
-        "Requests whose memory changed under them, and that were served all the same.",
-        |pi| Some(pi.changed_in_flight),
-    ),
-    (
-        "stock_tags_total",
-        "Reads served although their reference tags are as the stock drivers leave them.",
-        |pi| Some(pi.stock_tags),
-    ),
-    (
-        "mr_reserve",
-        "The memory regions that each pool in use holds at all times.",
-        |pi| Some(pi.mr_reserve.into()),
-    ),
-    (
-        "starved",
-        "Whether the device is refusing memory regions that a pool wants now.",
-        |pi| Some(pi.starved.into()),
-    ),
-    (
-        "suspended",
-        "Whether the path is out of use, because it keeps damaging data.",
-        |pi| Some(pi.suspended.into()),
-    ),
-    (
-        "lost_namespaces",
-        "Namespaces that had PI on this controller and have lost it.",
-        |pi| Some(pi.lost_nsids.len() as u64),
-    ),
-    (
-        "blocked_namespaces",
-        "Namespaces without PI that a strict rule keeps from all reads and writes.",
-        |pi| Some(pi.blocked_nsids.len() as u64),
-    ),
-    (
-        "last_error_age_seconds",
-        "The time since a command last failed a PI check.",
-        |pi| pi.last_error.as_ref()?.age_s,
-    ),
-];
-
-fn add_protection(out: &mut Metrics, host: &Host) {
-    let ours = || {
-        host.controllers
-            .iter()
-            .filter_map(|c| Some((c, c.pi.as_ref()?)))
-    };
-    out.family(
-        "pi_engine_info",
-        "The value of pi_engine that a new controller gets.",
-        host.pi_engine
-            .as_deref()
-            .map(|value| (vec![("pi_engine", value)], 1)),
-    );
-    out.family(
-        "engine_info",
-        "What protects a controller's I/O, and the mode that its rule gave it.",
-        ours().map(|(controller, pi)| {
-            (
-                labels(controller, &[("engine", &pi.engine), ("mode", &pi.mode)]),
-                1,
-            )
-        }),
-    );
-    for (name, help, value) in OWN {
-        out.family(
-            name,
-            help,
-            ours().filter_map(|(controller, pi)| Some((labels(controller, &[]), value(pi)?))),
-        );
+    fn add_controller(&mut self, it: &Controller) {
+        let own = NONE.with("controller", &it.name);
+        let own = own.with("subsystem", &it.subsystem);
+        let info = own
+            .with("rdma_device", it.rdma_device.as_deref().unwrap_or(""))
+            .with("state", &it.state)
+            .with("pi_state", it.pi.as_ref().map_or("", |pi| &pi.state))
+            .with("pi_reason", it.pi.as_ref().map_or("", |pi| &pi.reason));
+        self.add("controller_info", &info, true);
+        self.add("io_queues", &own, it.io_queues);
+        for path in &it.namespaces {
+            let info = own.with("nsid", path.nsid).with("disk", &path.disk);
+            let info = info.with("protection", word(path.protection));
+            self.add("namespace_info", &info, true);
+        }
+        it.pi.iter().for_each(|pi| self.add_pi(&own, pi));
     }
-}
 
-fn add_target(out: &mut Metrics, target: &Target) {
-    out.family(
-        "target_driver_loaded",
-        "Whether the nvmet-rdma that is loaded is ours.",
-        [(Vec::new(), u8::from(target.driver == Driver::Ours))],
-    );
-    out.family(
-        "target_mrs",
-        "The memory regions that the target holds.",
-        target.mrs.map(|mrs| (Vec::new(), mrs)),
-    );
-    out.family(
-        "target_port_pi_enable",
-        "The param_pi_enable switch of an RDMA port.",
-        target.ports.iter().map(|port| {
-            let labels = vec![("port", &*port.id), ("address", &port.address)];
-            (labels, u8::from(port.pi_enable))
-        }),
-    );
-    out.family(
-        "target_subsystem_pi_enable",
-        "The attr_pi_enable switch of a subsystem.",
-        target.subsystems.iter().map(|subsystem| {
-            (
-                vec![("subsystem", &*subsystem.nqn)],
-                u8::from(subsystem.pi_enable),
-            )
-        }),
-    );
-    out.family(
-        "target_unprotected_namespaces",
-        "Namespaces whose backing device has PI that this port does not export.",
-        target.exports().map(|(port, subsystem)| {
-            let labels = vec![("port", &*port.id), ("subsystem", &subsystem.nqn)];
-            (labels, target.gaps(port, subsystem).count())
-        }),
-    );
-    let gaps = target.exports().flat_map(|(port, subsystem)| {
-        let gaps = target.gaps(port, subsystem);
-        gaps.map(move |(namespace, gap)| (port, subsystem, namespace.nsid.to_string(), gap))
-    });
-    out.family(
-        "target_unprotected_namespace_info",
-        "One of those namespaces, with the cause.",
-        gaps.collect::<Vec<_>>()
-            .iter()
-            .map(|(port, subsystem, nsid, gap)| {
-                let place = [("port", &*port.id), ("subsystem", &subsystem.nqn)];
-                ([place, [("nsid", nsid), ("cause", gap.name())]].concat(), 1)
-            }),
-    );
-    let checks = target.pi.iter().flat_map(|pi| {
-        [
-            ("guard", pi.guard_errors),
-            ("reftag", pi.reftag_errors),
-            ("apptag", pi.apptag_errors),
-        ]
-    });
-    out.family(
-        "target_errors_total",
-        "Commands that failed a PI check at the target.",
-        checks.map(|(check, count)| (vec![("check", check)], count)),
-    );
-    let last = target.pi.as_ref().and_then(|pi| pi.last_error.as_ref());
-    let last = last.map(|last| (last, last.nsid.to_string(), last.block.to_string()));
-    out.family(
-        "target_last_error_age_seconds",
-        "The time since a command last failed a PI check at the target, and which it was.",
-        last.as_ref().map(|(last, nsid, block)| {
-            let place = [
-                ("subsystem", &*last.subsystem),
-                ("nsid", nsid),
-                ("block", block),
-            ];
-            let who = [
-                ("host", &*last.host),
-                ("command", &last.command),
-                ("check", &last.check),
-            ];
-            ([place, who].concat(), last.age_s)
-        }),
-    );
+    fn add_pi(&mut self, own: &Labels, pi: &Pi) {
+        self.add("mrs", &own.with("kind", "plain"), pi.plain_mrs);
+        self.add("mrs", &own.with("kind", "integrity"), pi.integrity_mrs);
+        self.add_errors("errors_total", own, &pi.errors);
+        let info = own.with("engine", &pi.engine).with("mode", &pi.mode);
+        self.add("engine_info", &info, true);
+        self.add("waits_total", own, pi.waits);
+        self.add("alloc_failures_total", own, pi.alloc_failures);
+        self.add("software_requests_total", own, pi.software_requests);
+        self.add("changed_in_flight_total", own, pi.changed_in_flight);
+        self.add("stock_tags_total", own, pi.stock_tags);
+        self.add("mr_reserve", own, pi.mr_reserve);
+        self.add("starved", own, pi.starved);
+        self.add("suspended", own, pi.suspended);
+        self.add("lost_namespaces", own, pi.lost_nsids.len() as u64);
+        self.add("blocked_namespaces", own, pi.blocked_nsids.len() as u64);
+        if let Some(age) = pi.last_error.as_ref().and_then(|last| last.age_s) {
+            self.add("last_error_age_seconds", own, age);
+        }
+    }
+
+    fn add_target(&mut self, target: &Target) {
+        self.add("target_driver_loaded", NONE, target.driver == Driver::Ours);
+        if let Some(mrs) = target.mrs {
+            self.add("target_mrs", NONE, mrs);
+        }
+        for port in &target.ports {
+            let own = NONE.with("port", &port.id).with("address", &port.address);
+            self.add("target_port_pi_enable", &own, port.pi_enable);
+        }
+        for subsystem in &target.subsystems {
+            let own = NONE.with("subsystem", &subsystem.nqn);
+            self.add("target_subsystem_pi_enable", &own, subsystem.pi_enable);
+        }
+        for (port, it) in target.exports() {
+            let own = NONE.with("port", &port.id).with("subsystem", &it.nqn);
+            let count = target.gaps(port, it).count();
+            self.add("target_unprotected_namespaces", &own, count as u64);
+            for (namespace, gap) in target.gaps(port, it) {
+                let info = own.with("nsid", namespace.nsid).with("cause", word(gap));
+                self.add("target_unprotected_namespace_info", &info, true);
+            }
+        }
+        let Some(pi) = &target.pi else { return };
+        self.add_errors("target_errors_total", NONE, &pi.errors);
+        let Some(last) = &pi.last_error else { return };
+        let info = NONE
+            .with("subsystem", &last.subsystem)
+            .with("nsid", last.nsid)
+            .with("block", last.block)
+            .with("host", &last.host)
+            .with("command", &last.command)
+            .with("check", &last.check);
+        self.add("target_last_error_age_seconds", &info, last.age_s);
+    }
 }
 
 pub fn render(host: &Host, target: Option<&Target>) -> String {
-    let mut out = Metrics(String::new());
-    add_host(&mut out, host);
-    add_protection(&mut out, host);
-    if let Some(target) = target {
-        add_target(&mut out, target);
+    let mut samples = Samples::default();
+    samples.add("driver_loaded", NONE, host.driver == Driver::Ours);
+    if let Some(engine) = &host.pi_engine {
+        samples.add("pi_engine_info", &NONE.with("pi_engine", engine), true);
     }
-    out.0
+    for controller in &host.controllers {
+        samples.add_controller(controller);
+    }
+    target.into_iter().for_each(|it| samples.add_target(it));
+
+    let mut text = String::new();
+    for (name, help) in FAMILIES.lines().filter_map(|line| line.split_once(' ')) {
+        if target.is_some() || !name.starts_with("target_") {
+            let is_counter = name.ends_with("_total");
+            let kind = if is_counter { "counter" } else { "gauge" };
+            text += &format!("# HELP nvme_rdma_pi_{name} {}\n", help.trim_start());
+            text += &format!("# TYPE nvme_rdma_pi_{name} {kind}\n");
+            text.extend(samples.0.remove(name));
+        }
+    }
+    text
 }

@@ -2,117 +2,71 @@
 
 //! The tables of `status --wide`. Scripts read the host's two, so their columns never change.
 
-use crate::{
-    export::Coverage,
-    host::{Controller, Host, Namespace, Pi},
-    target::Target,
-};
-use anyhow::Result;
-use tools::output::{or_dash, table};
+use crate::host::{Host, Pi};
+use crate::{export::Coverage, target::Target};
+use tools::output::{join, or_dash, word, Table};
 
-fn controller_row(controller: &Controller) -> [String; 11] {
-    let pi = |cell: fn(&Pi) -> String| or_dash(controller.pi.as_ref().map(cell));
-    [
-        controller.name.clone(),
-        controller.subsystem.clone(),
-        or_dash(controller.rdma_device.as_ref()),
-        controller.state.clone(),
-        format!("{}x{}", controller.io_queues, controller.queue_depth),
-        pi(|pi| pi.state.clone()),
-        pi(|pi| pi.reason.clone()),
-        pi(|pi| pi.plain_mrs.to_string()),
-        pi(|pi| pi.integrity_mrs.to_string()),
-        pi(|pi| pi.alloc_failures.to_string()),
-        pi(|pi| {
-            format!(
-                "{}/{}/{}",
-                pi.guard_errors, pi.reftag_errors, pi.apptag_errors
-            )
-        }),
-    ]
+const CONTROLLERS: &str = "CONTROLLER SUBSYSTEM DEVICE STATE QUEUES PI REASON PLAIN_MRS \
+                           INTEGRITY_MRS MR_FAILURES GUARD/REF/APP";
+
+pub fn render(host: &Host) -> String {
+    let mut controllers = Table::new(CONTROLLERS);
+    for it in &host.controllers {
+        let pi = |cell: fn(&Pi) -> String| or_dash(it.pi.as_ref().map(cell));
+        controllers.row(&[
+            &it.name,
+            &it.subsystem,
+            &or_dash(it.rdma_device.as_ref()),
+            &it.state,
+            &format!("{}x{}", it.io_queues, it.queue_depth),
+            &pi(|pi| pi.state.clone()),
+            &pi(|pi| pi.reason.clone()),
+            &pi(|pi| pi.plain_mrs.to_string()),
+            &pi(|pi| pi.integrity_mrs.to_string()),
+            &pi(|pi| pi.alloc_failures.to_string()),
+            &pi(|pi| join(pi.errors.each(), "/")),
+        ]);
+    }
+    let mut paths = Table::new("DISK CONTROLLER NSID FORMAT PROFILE PROTECTION");
+    for (controller, it) in host.paths() {
+        let (name, profile) = (&controller.name, or_dash(it.integrity_profile.as_ref()));
+        let (format, protection) = (it.format(), word(it.protection));
+        paths.row(&[&it.disk, name, &it.nsid, &format, &profile, &protection]);
+    }
+    format!("{controllers}\n{paths}")
 }
 
-fn namespace_row((controller, namespace): (&Controller, &Namespace)) -> [String; 6] {
-    [
-        namespace.disk.clone(),
-        controller.name.clone(),
-        namespace.nsid.to_string(),
-        namespace.format(),
-        or_dash(namespace.integrity_profile.as_ref()),
-        <&str>::from(namespace.protection).to_owned(),
-    ]
-}
-
-pub fn render(host: &Host) -> Result<String> {
-    let controllers = table(
-        "CONTROLLER SUBSYSTEM DEVICE STATE QUEUES PI REASON PLAIN_MRS INTEGRITY_MRS MR_FAILURES \
-         GUARD/REF/APP",
-        host.controllers.iter().map(controller_row),
-    )?;
-    let namespaces = table(
-        "DISK CONTROLLER NSID FORMAT PROFILE PROTECTION",
-        host.paths().map(namespace_row),
-    )?;
-    Ok(format!("{controllers}\n{namespaces}"))
-}
-
-pub fn render_target(target: &Target) -> Result<String> {
-    let switch = |on| u8::from(on).to_string();
-    let mut text = format!("\nTarget: {}.\n", target.describe());
-    let ports = target.ports.iter().map(|port| {
-        let count = port.subsystems.len().to_string();
-        [
-            port.id.clone(),
-            port.address.clone(),
-            switch(port.pi_enable),
-            count,
-        ]
-    });
-    if !target.ports.is_empty() {
-        text += &format!(
-            "\n{}",
-            table("PORT ADDRESS PARAM_PI_ENABLE SUBSYSTEMS", ports)?
-        );
+pub fn render_target(target: &Target) -> String {
+    let mut ports = Table::new("PORT ADDRESS PARAM_PI_ENABLE SUBSYSTEMS");
+    for port in &target.ports {
+        let switch = u8::from(port.pi_enable);
+        ports.row(&[&port.id, &port.address, &switch, &port.subsystems.len()]);
     }
 
-    let mut rows = Vec::new();
-    for subsystem in &target.subsystems {
-        let ports: Vec<_> = target.ports_of(subsystem).map(|port| &*port.id).collect();
-        let namespaces = subsystem.namespaces.iter().map(Some);
-        let none = subsystem.namespaces.is_empty().then_some(None);
-        rows.extend(namespaces.chain(none).map(|namespace| {
-            [
-                ports.join(","),
-                switch(subsystem.pi_enable),
-                or_dash(namespace.map(|namespace| namespace.nsid)),
-                or_dash(namespace.map(|namespace| &namespace.device)),
-                or_dash(namespace.and_then(|namespace| namespace.integrity_profile.as_ref())),
-                subsystem.nqn.clone(),
-            ]
-        }));
-    }
-    if !rows.is_empty() {
-        text += &format!(
-            "\n{}",
-            table("PORTS ATTR_PI_ENABLE NSID BACKING PROFILE NQN", rows)?
-        );
-    }
-
+    let mut namespaces = Table::new("PORTS ATTR_PI_ENABLE NSID BACKING PROFILE NQN");
     let mut notes = String::new();
     for subsystem in &target.subsystems {
-        let namespaces = subsystem.namespaces.iter();
-        for namespace in namespaces.filter(|it| it.coverage == Coverage::Target) {
-            notes += &format!(
-                "NSID {} of {} is protected as far as the target; the medium is not covered.\n",
-                namespace.nsid, subsystem.nqn
-            );
+        let ids = join(target.ports_of(subsystem).map(|port| &port.id), ",");
+        let (nqn, switch) = (&subsystem.nqn, u8::from(subsystem.pi_enable));
+        if subsystem.namespaces.is_empty() {
+            namespaces.row(&[&ids, &switch, &"-", &"-", &"-", nqn]);
+        }
+        for it in &subsystem.namespaces {
+            let profile = or_dash(it.integrity_profile.as_ref());
+            namespaces.row(&[&ids, &switch, &it.nsid, &it.device, &profile, nqn]);
+            if it.coverage == Coverage::Target {
+                let what = "is protected as far as the target; the medium is not covered";
+                notes += &format!("NSID {} of {nqn} {what}.\n", it.nsid);
+            }
         }
     }
     if let Some(damage) = target.pi.as_ref().and_then(|pi| pi.describe()) {
         notes += &format!("On this target, {damage}.\n");
     }
-    if !notes.is_empty() {
-        text += &format!("\n{notes}");
-    }
-    Ok(text)
+
+    let mut parts = vec![format!("\nTarget: {}.\n", target.describe())];
+    parts.extend((!target.ports.is_empty()).then(|| ports.to_string()));
+    parts.extend((!target.subsystems.is_empty()).then(|| namespaces.to_string()));
+    parts.extend((!notes.is_empty()).then_some(notes));
+    parts.join("\n")
 }
