@@ -159,7 +159,7 @@ pub fn run(args: &Args) -> Result<usize> {
     let mut progress = Progress::begin(disk, pass.range.clone(), args.json)?;
     let restamp = args.restamp;
     let result = pass.run(&Examiner { disk, restamp }, &mut progress);
-    let flushed = restamp.map_or(Ok(()), |_| disk.namespace.flush());
+    let flushed = restamp.map_or(Ok(()), |_| disk.flush());
     let count = progress.end()?;
     result.map_err(|error| {
         let [offset, end] = [progress.next, pass.range.end].map(|block| block * disk.block_bytes);

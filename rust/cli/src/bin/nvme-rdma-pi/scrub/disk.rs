@@ -28,8 +28,8 @@ pub struct Disk {
     pub blocks: u64,
     /// The most blocks in a command.
     pub max_blocks: u64,
-    pub namespace: Namespace,
     nsid: u32,
+    namespace: Namespace,
     controllers: Vec<Controller>,
     /// Whether the kernel checks each read on its arrival. If not, this program does.
     is_protected: bool,
@@ -150,6 +150,10 @@ impl Disk {
             0 => Ok(()),
             code => bail!("the write of block {first} failed with status {code:#x}"),
         }
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.namespace.flush()
     }
 }
 
