@@ -4,7 +4,7 @@
 # report RESULT NAME SECONDS OUTPUT FILE: prints a test's result, and notes it in FILE.
 report() {
 	local text
-	printf -v text '%-4s %s (%d s)%s' "$1" "$2" "$3" "${4:+$'\n'$4}"
+	printf -v text '%-4s %s (%d s)%s' "$1" "$2" "$3" "${4:+$'\n'$(uniq <<<"$4")}"
 	# In one piece, because another guest may be printing too.
 	echo "${text//$'\n'/$'\n'     }"
 	echo "$1 $2" >>"$5"

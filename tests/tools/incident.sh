@@ -24,7 +24,7 @@ close() {
 	expect_said 'bad blocks: 0.*note: PI has caught'
 }
 
-modprobe -a xfs ext4 raid456 null_blk
+modprobe -a xfs ext4 raid456 loop
 cd /tmp
 mount=/tmp/srv copy=/tmp/data
 mkdir -p $mount
@@ -64,13 +64,20 @@ done
 # The array's other members are plain. A read of a bad block is served, and the block is mended.
 array=md5
 truncate -s 24M member{1,2}
-mdadm --quiet --create /dev/$array --level=5 --raid-devices=3 --chunk=64 --size=4M --data-offset=1M --assume-clean --run --bitmap=none \
-	"$disk" "$(losetup --find --show member1)" "$(losetup --find --show member2)"
+members=("$disk" "$(losetup --find --show member1)" "$(losetup --find --show member2)")
+mdadm --quiet --create /dev/$array --level=5 --raid-devices=3 --chunk=64 --size=4M --data-offset=1M --assume-clean --run --bitmap=none "${members[@]}"
 round_trip /dev/$array
+# RAID5 would serve the retry from its stripe cache, and so never learn that the block is bad.
+mdadm --quiet --stop /dev/$array
+mdadm --quiet --assemble /dev/$array "${members[@]}"
+# Debian starts an array read-only until its first write, and md mends nothing meanwhile.
+expect_file /sys/block/$array/md/array_state read-auto
+mdadm --readwrite /dev/$array
 damage_block 4 259
 expect_data /dev/$array
-wait_for read_block "$(backing_disk 4)" 259
-damage_block 4 260
+wait_for logged 'read error corrected'
+read_block "$(backing_disk 4)" 259
+damage_block 4 300
 follow 'Under md'
 close
 expect_data /dev/$array
