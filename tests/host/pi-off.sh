@@ -42,7 +42,7 @@ rejects() {
 }
 rejects 100
 wait_for logged "$ctrl: ${disk##*/} can be neither read nor written, because the target rejects PRACT.*pi_enable=1"
-expect "the findings" "$({ nvme-rdma-pi doctor --json || (($? == 1)); } | jq -c '[.problems[].id]')" '["pract-rejected"]'
+expect "the findings" "$({ nvme-rdma-pi doctor --json --since now || (($? == 1)); } | jq -c '[.problems[].id]')" '["pract-rejected"]'
 refuses 'error reading' read_block "$disk"
 rejects 0
 wait_pi "$ctrl" formats '3-3 512+8 target'

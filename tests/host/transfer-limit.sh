@@ -44,5 +44,5 @@ unload nvmet_rdma
 # Our target takes 1 MiB, and says that tuples do not count. Only the host's MRs then limit a command.
 TARGET_PI=1 serve 2
 disk=$(disk "$(connect)" 2)
-expect "the blocks of the longest command" "$(longest write_and_compare "$disk")" $((256 * 4096 / 520 / 8 * 8))
+expect "the blocks of the longest command" "$(longest write_and_compare "$disk")" $((257 * 4096 / 520 / 8 * 8))
 remove_target

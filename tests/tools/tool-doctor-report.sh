@@ -23,9 +23,9 @@ refuses 'nvme7n1 .* can do no I/O.*id: +guard-unsupported.*1 problem found' nvme
 
 # From here on the driver is ours.
 fake pi/{state=active,reason=default,engine=offload,mode=auto,alloc_failures=1,starved=1,guard_errors=6,mr_reserve=2} \
-	pi/{plain_mrs,integrity_mrs,waits,reftag_errors,apptag_errors,software_requests,changed_in_flight,stock_tags,mr_idle_ms}=0 \
+	pi/{plain_mrs,integrity_mrs,waits,suspended,reftag_errors,apptag_errors,software_requests,changed_in_flight,stock_tags,mr_idle_ms}=0 \
 	pi/{lost_nsids,blocked_nsids,last_error}= 'pi/formats=1-1 512+16 unsupported'
-expect "the findings" "$(ids)" '{"problems":["pools-starved","pi-errors","size-zero"],"notes":[],"not_checked":[],"accepted":[]}'
+expect "the findings" "$(ids)" '{"problems":["pi-errors","pools-starved","size-zero"],"notes":[],"not_checked":[],"accepted":[]}'
 expect "the keys" "$(doctor --json | jq -c '[.problems[] | map_values(length > 0)] | unique')" '[{"id":true,"summary":true,"cause":true,"fix":true}]'
 refuses 'id: +size-zero.*accepted: .*1 problem found' nvme-rdma-pi doctor --ignore pools-starved,pi-errors
 nvme-rdma-pi doctor --json --ignore pools-starved,pi-errors --ignore size-zero >/tmp/report
@@ -33,9 +33,9 @@ expect "the accepted problems" "$(jq -c '[.problems, .accepted | length]' /tmp/r
 refuses "similar value exists: 'pi-errors'" nvme-rdma-pi doctor --ignore pi-error
 
 error='pi/last_error=disk=nvme7n1 nsid=1 block=8 blocks=16 check=guard found_by=target'
-fake pi/starved=0 'pi/formats=1-1 512+16 host' "$error age_s=86000"
+fake pi/starved=0 'pi/formats=1-1 512+16 host' "$error age_ms=86000000 age_s=86000"
 refuses 'the target found a bad guard in one of the 16 blocks from 8 on of nvme7n1.*1 problem' nvme-rdma-pi doctor
-fake "$error age_s=87000"
+fake "$error age_ms=87000000 age_s=87000"
 expect "the findings once the trouble is over" "$(ids)" '{"problems":[],"notes":["pi-errors"],"not_checked":[],"accepted":[]}'
 rm -r /sys/class/nvme/nvme7
 
