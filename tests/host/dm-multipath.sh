@@ -47,4 +47,4 @@ publish lab
 wait $!
 exec 5<&-
 dd if="$(backing_disk 2)" bs=1M count=1 iflag=direct status=none | cmp - /tmp/data
-wait_for holds "/sys/block/${disk##*/}/queue/max_sectors_kb" 1008
+wait_for holds "/sys/block/${disk##*/}/queue/max_sectors_kb" 1012

@@ -13,7 +13,7 @@ try_connect() { ! connect_for_sweep 2>/dev/null || echo 1 >"/sys/class/nvme/$CTR
 serve_for_sweep
 # Soft-RoCE's own allocations stand for the device's, which alloc-mrs.sh fails.
 aim_faults nvme_rdma rdma_rxe
-sweep connect "$(size 67 1)" 16 try_connect
+sweep connect "$(size 67 1)" 300 try_connect
 expect "the host's MRs" "$(host_mrs)" 0
 connect_for_sweep
 verify "$(disk "$CTRL" 2)" --size=1M

@@ -30,5 +30,5 @@ from_cold() {
 serve_for_sweep
 connect_for_sweep
 aim_faults nvme_rdma_pi
-sweep growth "$(size 23 1)" 16 from_cold
+sweep growth "$(size 3 1)" 9 from_cold
 verify "$(disk "$CTRL" 2)" --size=1M

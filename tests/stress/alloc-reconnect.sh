@@ -19,5 +19,5 @@ serve_for_sweep
 connect_for_sweep
 disk=$(disk "$CTRL" 2)
 aim_faults nvme_rdma rdma_rxe
-sweep reconnect "$(size 101 1)" 16 lose_target
+sweep reconnect "$(size 67 1)" 200 lose_target
 verify "$disk" --size=1M

@@ -15,5 +15,5 @@ serve_for_sweep
 connect_for_sweep
 disk=$(disk "$CTRL" 2)
 aim_faults nvme_rdma rdma_rxe
-sweep reset "$(size 59 1)" 16 with_parked_write "$disk" reset
+sweep reset "$(size 59 1)" 250 with_parked_write "$disk" reset
 verify "$disk" --size=1M

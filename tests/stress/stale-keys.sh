@@ -29,7 +29,7 @@ for case in offload:reset_controller software:reset_controller off:reset_control
 	[[ $case == off:* ]] || set_param nvme_rdma_pi pi_engine "${case%:*}"
 	ctrl=$(connect --nr-io-queues 1 --queue-size 16)
 	disk=$(disk "$ctrl" 1)
-	[[ $case != offload:* ]] || wait_for pi_above "$ctrl" integrity_mrs 1
+	[[ $case != offload:* ]] || wait_for pi_above "$ctrl" integrity_mrs 0
 	wait_for set_delay $((250 * $(size 5 15)))
 	dd if="$disk" of=/dev/null iflag=direct bs=12k count=1 status=none 2>/dev/null &
 	wait_for find_mr

@@ -21,11 +21,11 @@ try_session() {
 
 serve_for_sweep
 aim_faults nvmet_rdma_pi
-sweep target "$(size 13 1)" 16 try_session
+sweep target "$(size 13 1)" 60 try_session
 wait_for has_mrs 0
 
-# Both ends need two MRs for each of three queues.
-for ((limit = 1; limit < 12; limit += $(size 3 1))); do
+# Both ends need two MRs for the admin queue, and one for each of two others.
+for ((limit = 1; limit < 8; limit += $(size 3 1))); do
 	set_param rxe_pi mr_limit $limit
 	! connect_for_sweep 2>/dev/null || die "a connect succeeded with $limit MRs"
 	wait_for has_mrs 0

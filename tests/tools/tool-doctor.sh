@@ -12,7 +12,7 @@ finds() { refuses "problem: $1.*fix: .*found" nvme-rdma-pi doctor; }
 configure() { printf '%s\n' "$@" >/etc/modprobe.d/test.conf; }
 trap 'rm -f /etc/modprobe.d/test.conf' EXIT
 
-configure 'options nvme-rdma pi_enable=on' 'options nvme_rdma_pi pi_rules="*:a=OFF, *:lab=auto" mr_reserve=0x2'
+configure 'options nvme-rdma pi_enable=on' 'options nvme_rdma_pi pi_rules="*:a=OFF, *:lab=auto" mr_reserve=0x1'
 TARGET_PI=1 serve 1 2
 first=$(connect --queue-size 16)
 disk "$first" 2 >/dev/null

@@ -42,7 +42,7 @@ expect "the findings on a healthy target" "$(ids)" '[[],["target-summary"]]'
 echo 0 >"$NVMET/subsystems/$NQN_PREFIX:lab/attr_pi_enable"
 refuses "$(backing_disk 2) has PI but is exported without it, as NSID 2 .*switches disagree.*1 problem" nvme-rdma-pi doctor
 expect "the metrics" "$(nvme-rdma-pi status --prometheus | sed -n 's/^nvme_rdma_pi_target_\([a-z_]*\){.*}/\1/p' | xargs)" \
-	'port_pi_enable 1 subsystem_pi_enable 0 unprotected_namespaces 1'
+	'port_pi_enable 1 subsystem_pi_enable 0 unprotected_namespaces 1 unprotected_namespace_info 1'
 echo 0 >"$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/2/enable"
 expect "the findings with no PI to export" "$(ids)" '[[],["target-switches-disagree","target-summary"]]'
 
