@@ -240,7 +240,8 @@ void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info)
 		return;
 
 	info->has_ns = true;
-	info->can_fail_over = rq->cmd_flags & (ns->head->disk ? REQ_NVME_MPATH : REQ_FAILFAST_TRANSPORT);
+	info->can_fail_over = rq->cmd_flags &
+			      (ns->head->disk ? REQ_NVME_MPATH : REQ_FAILFAST_TRANSPORT);
 	info->lba_shift = ns->head->lba_shift;
 	info->path_tuple_size = profile->metadata_size;
 	info->disk_tuple_size = shown_disk(ns)->queue->limits.integrity.metadata_size;
