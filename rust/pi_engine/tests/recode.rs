@@ -91,7 +91,6 @@ impl Case {
         converter
             .gather(self.blocks, Memory { data, tuples })
             .unwrap();
-        drop(converter);
         wire
     }
 
