@@ -23,7 +23,9 @@ use kernel::{
             Atomic,
             Release, //
         },
-        Arc, //
+        rcu,
+        Arc,
+        ArcBorrow, //
     }, //
 };
 
@@ -31,10 +33,11 @@ use kernel::{
 ///
 /// # Invariants
 ///
-/// The pointer is null, or points to the value of a live [`Published`].
+/// The pointer is null, or is from [`Arc::as_ptr`] on the value of a [`Published`]. That keeps its
+/// reference until an RCU grace period after the pointer has left the slot.
 pub struct Global<T>(Atomic<*const T>, PhantomData<Arc<T>>);
 
-/// Owns the value of a [`Global`], and empties the slot when it is dropped.
+/// Owns the value of a [`Global`], and empties the slot when it is dropped. That sleeps.
 pub struct Published<T: 'static> {
     slot: &'static Global<T>,
     value: Arc<T>,
@@ -52,27 +55,29 @@ impl<T> Global<T> {
             slot: self,
             value: Arc::new(value, GFP_KERNEL)?,
         };
-        // INVARIANT: `published` clears the pointer before its value is freed.
+        // INVARIANT: Dropping `published` clears the pointer, and then waits for a grace period.
         self.0.store(Arc::as_ptr(&published.value), Release);
         Ok(published)
     }
 
-    /// The published value.
-    ///
-    /// # Safety
-    ///
-    /// The [`Published`] outlives the returned reference. That holds inside a hook, because the
-    /// calling module keeps this one loaded.
-    pub unsafe fn get(&self) -> Result<&T> {
-        // SAFETY: By the type invariants the pointer is null or is to the value of a `Published`,
-        // which by the safety requirements outlives the reference. The load pairs with the store in
+    /// The published value, or `ENODEV`. Any context.
+    pub fn get(&self) -> Result<Arc<T>> {
+        let _guard = rcu::read_lock();
+        let value = self.0.load(Acquire);
+        if value.is_null() {
+            return Err(ENODEV);
+        }
+        // SAFETY: By the type invariants `value` is from an `Arc` whose reference lasts at least
+        // until `_guard` is dropped, and so outlasts the borrow. The load pairs with the store in
         // `publish`, so the value is seen initialised.
-        unsafe { self.0.load(Acquire).as_ref() }.ok_or(ENODEV)
+        Ok(unsafe { ArcBorrow::from_raw(value) }.into())
     }
 }
 
 impl<T> Drop for Published<T> {
     fn drop(&mut self) {
         self.slot.0.store(ptr::null(), Release);
+        // SAFETY: It has no argument, and only waits.
+        unsafe { kernel::bindings::synchronize_rcu() };
     }
 }

@@ -5,7 +5,7 @@
 //! Calls come in through [`hooks`] and [`io`], which are the top of the module. They go out through
 //! [`nvme`] and [`trace`], which are its bottom and use nothing else in it.
 
-pub(crate) mod hooks;
+mod hooks;
 mod io;
 pub(crate) mod nvme;
 pub(crate) mod trace;

@@ -21,6 +21,7 @@ use kernel::{
 };
 use kernel_ext::{
     global::Global,
+    sysfs::Subject,
     task::without_io,
     wait::{
         WaitRef,
@@ -28,7 +29,10 @@ use kernel_ext::{
     },
     work::WorkQueue, //
 };
-use verbs::device::Device;
+use verbs::{
+    client::Client,
+    device::Device, //
+};
 
 pub(crate) static HOST: Global<Host> = Global::empty();
 
@@ -61,7 +65,7 @@ impl Host {
         })
     }
 
-    pub(crate) fn add_device(&self, device: &Device) -> Result {
+    fn add_device(&self, device: &Device) -> Result {
         let adapter = Adapter::new(device, &self.pools)?;
         // A reconnect needs this lock, and memory reclaim may be waiting for that reconnect.
         Ok(without_io(|| {
@@ -70,7 +74,7 @@ impl Host {
     }
 
     /// Gives up the MRs that controllers were keeping on the device for their next connection.
-    pub(crate) fn remove_device(&self, device: &Device) -> Result {
+    fn remove_device(&self, device: &Device) -> Result {
         let mut adapters = self.adapters.lock();
         let index = adapters.iter().position(|it| it.id == device.id());
         let adapter = adapters.remove(index.ok_or(ENODEV)?)?;
@@ -128,14 +132,23 @@ impl Host {
         waiter.wait();
         Ok(())
     }
+}
 
-    /// Calls `access` with the controller whose `struct nvme_ctrl` is at `address`.
-    pub(crate) fn with_controller(
-        &self,
-        address: usize,
-        access: &mut dyn FnMut(&Controller) -> Result,
-    ) -> Result {
-        let controllers = self.controllers.lock();
+impl Client for Host {
+    fn add(device: &Device) -> Result {
+        HOST.get()?.add_device(device)
+    }
+
+    fn remove(device: &Device) {
+        let _ = HOST.get().and_then(|host| host.remove_device(device));
+    }
+}
+
+impl Subject for Controller {
+    /// The address is that of its `struct nvme_ctrl`.
+    fn find(address: usize, access: &mut dyn FnMut(&Self) -> Result) -> Result {
+        let host = HOST.get()?;
+        let controllers = host.controllers.lock();
         let found = controllers
             .iter()
             .find(|it| it.0.path.ctrl.address() == address);

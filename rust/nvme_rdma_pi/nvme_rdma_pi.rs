@@ -61,7 +61,7 @@ struct NvmeRdmaPi {
 impl kernel::Module for NvmeRdmaPi {
     fn init(_module: &'static ThisModule) -> Result<Self> {
         let _host = host::HOST.publish(host::Host::new()?)?;
-        let _client = Registration::new::<ffi::hooks::Devices>(c"nvme_rdma_pi")?;
+        let _client = Registration::new::<host::Host>(c"nvme_rdma_pi")?;
         Ok(Self { _client, _host })
     }
 }

@@ -2,12 +2,16 @@
 
 //! The files of `/sys/devices/faux/nvmet_rdma_pi/pi/`. `sysfs-devices-nvmet-rdma-pi` has each.
 
-use crate::queue::Target;
+use crate::queue::{
+    Target,
+    TARGET, //
+};
 use kernel::{
     fmt::{
         self,
         Write, //
     },
+    prelude::*,
     sync::atomic::{
         Atomic,
         Relaxed, //
@@ -16,8 +20,15 @@ use kernel::{
 use kernel_ext::sysfs::{
     File,
     Files,
-    Group, //
+    Group,
+    Subject, //
 };
+
+impl Subject for Target {
+    fn find(_driver_data: usize, access: &mut dyn FnMut(&Self) -> Result) -> Result {
+        access(&*TARGET.get()?)
+    }
+}
 
 fn count(out: &mut dyn Write, counter: &Atomic<u64>) -> fmt::Result {
     write!(out, "{}", counter.load(Relaxed))

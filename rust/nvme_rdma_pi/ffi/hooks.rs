@@ -21,10 +21,7 @@ use crate::{
     adapter::PdRef,
     controller::Controller,
     files,
-    host::{
-        Host,
-        HOST, //
-    },
+    host::HOST,
     params,
     queue::{
         Queue,
@@ -40,45 +37,15 @@ use kernel::{
     },
     types::ForeignOwnable, //
 };
-use kernel_ext::sysfs::{
-    Group,
-    Subject, //
-};
+use kernel_ext::sysfs::Group;
 use pi_settings::Engine;
 use verbs::{
     bindings::{
         ib_device,
         ib_pd, //
     },
-    client::Client,
     device::Device, //
 };
-
-/// Runs `work` on the module's state. It is for the hooks, which alone are sure that it exists.
-pub(super) fn with_host<T>(work: impl FnOnce(&Host) -> Result<T>) -> Result<T> {
-    // SAFETY: The hooks and the sysfs files are reached through nvme-rdma, which keeps this module
-    // loaded. The RDMA client is unregistered before the host is dropped.
-    work(unsafe { HOST.get() }?)
-}
-
-/// The module's client of the RDMA core.
-pub(crate) struct Devices;
-
-impl Client for Devices {
-    fn add(device: &Device) -> Result {
-        with_host(|host| host.add_device(device))
-    }
-
-    fn remove(device: &Device) {
-        let _ = with_host(|host| host.remove_device(device));
-    }
-}
-
-impl Subject for Controller {
-    fn find(address: usize, access: &mut dyn FnMut(&Self) -> Result) -> Result {
-        with_host(|host| host.with_controller(address, access))
-    }
-}
 
 #[no_mangle]
 #[allow(non_upper_case_globals)]
@@ -137,7 +104,9 @@ unsafe extern "C" fn nvme_rdma_pi_pd_get(
     // SAFETY: By the safety requirements `device` stays registered, and the reference to `hold` is
     // unique. Neither reference outlasts the call.
     let (device, hold) = unsafe { (Device::from_raw(device), &mut *hold) };
-    let pd_ref = with_host(|host| Ok(KBox::new(host.pd_ref(device, flags)?, GFP_KERNEL)?));
+    let pd_ref = HOST
+        .get()
+        .and_then(|host| Ok(KBox::new(host.pd_ref(device, flags)?, GFP_KERNEL)?));
     pd_ref.map_or_else(Error::to_ptr, |pd_ref| {
         let pd = pd_ref.pd.as_raw();
         *hold = pd_ref.into_foreign().cast();
@@ -163,7 +132,8 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_create(ctrl: *mut nvme_ctrl) -> *mut nvme
     // SAFETY: By the safety requirements `ctrl` is initialised, and keeps its options until
     // `nvme_rdma_pi_ctrl_destroy` returns. That waits until this `Ctrl` has been dropped.
     let ctrl = unsafe { Ctrl::new(ctrl) };
-    with_host(|host| host.add_controller(ctrl))
+    HOST.get()
+        .and_then(|host| host.add_controller(ctrl))
         .map_or_else(Error::to_ptr, |ctrl| ctrl.into_foreign().cast())
 }
 
@@ -175,7 +145,7 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_destroy(ctrl: *mut nvme_rdma_pi_ctrl) {
     // SAFETY: By the safety requirements `ctrl` is live, so a foreign `Arc<Controller>`, and is
     // neither borrowed nor taken back again.
     let ctrl = unsafe { Arc::from_foreign(ctrl.cast()) };
-    let _ = with_host(|host| host.remove_controller(ctrl));
+    let _ = HOST.get().and_then(|host| host.remove_controller(ctrl));
 }
 
 /// # Safety

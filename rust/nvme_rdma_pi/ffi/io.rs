@@ -15,12 +15,12 @@ use super::{
     },
     hooks::{
         controller,
-        open_queue,
-        with_host, //
+        open_queue, //
     },
     nvme::Request, //
 };
 use crate::{
+    host::HOST,
     identify,
     transfer::{
         self,
@@ -239,14 +239,14 @@ unsafe extern "C" fn nvme_rdma_pi_io_end(
         // SAFETY: `io` is started, and the driver completes the request only if this returns true.
         return unsafe { end(io, &rq, outcome) };
     }
-    let queued = with_host(|host| {
-        let workers = if is_reply { &host.replies } else { &host.reads };
-        // SAFETY: The driver leaves the request and its `work` alone once this hook has returned
-        // false, and any thread may end a request.
-        unsafe { workers.run(&raw mut (*io).work, end_later) };
-        Ok(())
-    });
-    queued.is_err()
+    let Ok(host) = HOST.get() else {
+        return true;
+    };
+    let workers = if is_reply { &host.replies } else { &host.reads };
+    // SAFETY: The driver leaves the request and its `work` alone once this hook has returned
+    // false, and any thread may end a request.
+    unsafe { workers.run(&raw mut (*io).work, end_later) };
+    false
 }
 
 kernel_ext::check_hooks!(

@@ -29,7 +29,6 @@ use crate::{
     queue::{
         Adapter,
         Queue,
-        Target,
         TARGET, //
     },
     transfer::{
@@ -46,7 +45,6 @@ use kernel::{
     prelude::*,
     types::ForeignOwnable, //
 };
-use kernel_ext::sysfs::Subject;
 use pi_settings::Engine;
 use verbs::{
     bindings::{
@@ -59,14 +57,6 @@ use verbs::{
     device::Device,
     rw::Qp, //
 };
-
-impl Subject for Target {
-    fn find(_driver_data: usize, access: &mut dyn FnMut(&Self) -> Result) -> Result {
-        // SAFETY: Only the module's folder in sysfs calls this. That is removed, which waits for
-        // its readers, before the target is dropped.
-        access(unsafe { TARGET.get() }?)
-    }
-}
 
 /// # Safety
 ///
@@ -107,10 +97,11 @@ unsafe extern "C" fn nvmet_rdma_pi_pd_alloc(
     dev: *mut *mut nvmet_rdma_pi_dev,
 ) -> *mut ib_pd {
     // SAFETY: By the safety requirements `device` stays registered, and the reference to `dev` is
-    // unique. nvmet-rdma keeps this module loaded, and so `TARGET` published. No reference outlasts
-    // the call.
-    let (device, dev, target) = unsafe { (Device::from_raw(device), &mut *dev, TARGET.get()) };
-    let adapter = target.and_then(|it| Ok(KBox::new(Adapter::new(it, device)?, GFP_KERNEL)?));
+    // unique. Neither reference outlasts the call.
+    let (device, dev) = unsafe { (Device::from_raw(device), &mut *dev) };
+    let adapter = TARGET
+        .get()
+        .and_then(|it| Ok(KBox::new(Adapter::new(&it, device)?, GFP_KERNEL)?));
     adapter.map_or_else(Error::to_ptr, |adapter| {
         let pd = adapter.pd.as_raw();
         *dev = adapter.into_foreign().cast();
@@ -173,12 +164,10 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_join(
     has_pi: bool,
 ) -> c_int {
     // SAFETY: By the safety requirements the names are C strings, and `queue` is live, so a foreign
-    // `KBox<Queue>`. nvmet-rdma keeps this module loaded, and so `TARGET` published. No reference
-    // outlasts the call.
-    let (queue, target, subsystem, host) = unsafe {
+    // `KBox<Queue>`. No reference outlasts the call.
+    let (queue, subsystem, host) = unsafe {
         (
             KBox::<Queue>::borrow(queue.cast()),
-            TARGET.get(),
             CStr::from_char_ptr(subsystem),
             CStr::from_char_ptr(host),
         )
@@ -191,7 +180,7 @@ unsafe extern "C" fn nvmet_rdma_pi_queue_join(
     from_result(|| {
         queue
             .member
-            .populate(target?.subsystems.join(subsystem, host, role)?);
+            .populate(TARGET.get()?.subsystems.join(subsystem, host, role)?);
         Ok(0)
     })
 }

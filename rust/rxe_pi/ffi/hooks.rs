@@ -93,10 +93,7 @@ unsafe extern "C" fn rxe_pi_dev_publish(dev: *mut rxe_pi_dev, name: *const c_cha
             CStr::from_char_ptr(name),
         )
     };
-    // SAFETY: rdma_rxe keeps this module loaded, and so `DEBUGFS` published, during the call. The
-    // reference does not outlast that.
-    let parent = unsafe { crate::DEBUGFS.get() };
-    from_result(|| dev.publish(parent?, name).map(|()| 0))
+    from_result(|| dev.publish(&*crate::DEBUGFS.get()?, name).map(|()| 0))
 }
 
 /// # Safety
