@@ -16,9 +16,11 @@ use crate::{
         MrSource, //
         PdRef,
     },
+    path::PAGE,
     status::Status, //
 };
 use kernel::{
+    page::PAGE_SIZE,
     prelude::*,
     sync::Arc, //
 };
@@ -48,7 +50,7 @@ use verbs::mr::{
 pub(crate) struct Shape {
     pub(crate) qid: u32,
     pub(crate) depth: usize,
-    /// The most pages that an MR maps.
+    /// The pages that an MR must be able to map.
     pub(crate) pages: u32,
     /// Whether its queue pair can use integrity MRs.
     pub(crate) integrity: bool,
@@ -75,11 +77,14 @@ impl Queue {
         status: &Arc<Status>,
         wait_ref: &WaitRef,
     ) -> Result<Arc<Self>> {
-        let pool = |kind| {
+        // Bounce pages are mapped whole, and a page of the CPU's can be many of an MR's.
+        let whole = shape.pages.next_multiple_of((PAGE_SIZE / PAGE) as u32);
+        let plain_pages = whole.min(pd_ref.pd.device().max_mr_pages());
+        let pool = |kind, pages| {
             let source = MrSource {
                 pd: pd_ref.pd.clone(),
                 kind,
-                pages: shape.pages,
+                pages,
                 qid: shape.qid,
                 status: status.clone(),
                 _wait_ref: wait_ref.clone(),
@@ -88,8 +93,8 @@ impl Queue {
         };
         let queue = try_pin_init!(Self {
             shape,
-            plain: pool(MrKind::Plain)?,
-            integrity: shape.integrity.then(|| pool(MrKind::Integrity)).transpose()?,
+            plain: pool(MrKind::Plain, plain_pages)?,
+            integrity: shape.integrity.then(|| pool(MrKind::Integrity, shape.pages)).transpose()?,
             bounces: Cache::new(&pd_ref.adapter.queue)?,
             held_back <- new_spinlock_irq!(KVec::with_capacity(shape.depth, GFP_KERNEL)?),
             pd_ref: pd_ref.clone(),

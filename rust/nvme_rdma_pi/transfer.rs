@@ -152,7 +152,7 @@ impl Transfer {
         plan: &Plan,
     ) -> Result {
         let len = plan.layout.wire_len();
-        let most = (queue.shape.pages as usize).saturating_mul(PAGE);
+        let most = (queue.plain.source().pages as usize).saturating_mul(PAGE);
         if len > most {
             return Err(ctrl.refuse(rq, Refusal::TooLong));
         }

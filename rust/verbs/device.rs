@@ -47,6 +47,11 @@ impl Device {
         unsafe { &*bindings::rust_verbs_device_attr(self.as_raw()) }
     }
 
+    /// The most pages that a plain MR can map.
+    pub fn max_mr_pages(&self) -> u32 {
+        self.attr().max_fast_reg_page_list_len
+    }
+
     /// Whether the device can generate and check protection information.
     pub fn has_integrity_handover(&self) -> bool {
         self.attr().kernel_cap_flags & u64::from(bindings::IBK_INTEGRITY_HANDOVER) != 0
