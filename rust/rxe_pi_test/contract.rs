@@ -21,7 +21,7 @@ fn register<'a>(rig: &'a Rig, span: Span, attrs: SigAttrs) -> Result<SigMr<'a>> 
     let mr = rig.sig_mr(1)?;
     mr.map(&[span], 0, &[])?;
     mr.set_attrs(attrs);
-    succeed(&rig.a, &[Op::Register(&mr, Access::READ_WRITE)])?;
+    succeed(rig.a(), &[Op::Register(&mr, Access::READ_WRITE)])?;
     Ok(mr)
 }
 
@@ -74,13 +74,13 @@ mod suite {
             (PROTECTED as u64, 8 * BLOCKS as i32)
         );
         receiver.set_attrs(blocks.attrs(true, true));
-        succeed(&rig.b, &[Op::Register(&receiver, Access::READ_WRITE)])?;
-        rig.b.post_receive(receiver.at(0, PROTECTED))?;
+        succeed(rig.b(), &[Op::Register(&receiver, Access::READ_WRITE)])?;
+        rig.b().post_receive(receiver.at(0, PROTECTED))?;
         succeed(
-            &rig.a,
+            rig.a(),
             &[Op::Send(sender.at(0, PROTECTED), Some(receiver.key()))],
         )?;
-        succeed(&rig.b, &[])?;
+        succeed(rig.b(), &[])?;
 
         let mut tuples = KVec::new();
         for block in blocks.protected.chunks(PROTECTED_BLOCK) {
@@ -94,7 +94,7 @@ mod suite {
         assert!(receiver.check_status()?.is_none());
 
         let read = Op::Read(receiver.at(0, 8), rig.plain(rig.span(8))?);
-        assert_eq!(rig.a.run(&[read])?, IB_WC_REM_ACCESS_ERR);
+        assert_eq!(rig.a().run(&[read])?, IB_WC_REM_ACCESS_ERR);
         Ok(())
     }
 
@@ -118,7 +118,7 @@ mod suite {
             let (from, to) = (filled(&rig, &blocks.protected)?, rig.span(PROTECTED));
             let mr = register(&rig, to, blocks.attrs(true, true))?;
             let write = Op::Write(rig.plain(from)?, mr.at(0, PROTECTED));
-            succeed(&rig.a, &[write, Op::Invalidate(mr.key())])?;
+            succeed(rig.a(), &[write, Op::Invalidate(mr.key())])?;
 
             let error = mr.check_status()?.ok_or_else(code::enodata)?;
             assert_eq!((error.err_type, error.key), (kind, mr.key()));
@@ -139,16 +139,16 @@ mod suite {
         // The metadata is ignored, because memory has no PI.
         mr.map(&[filled(&rig, &new.bare)?], 0, &[rig.span(24)])?;
         mr.set_attrs(new.attrs(false, true));
-        succeed(&rig.a, &[Op::Read(old_place, rig.plain(out)?)])?;
+        succeed(rig.a(), &[Op::Read(old_place, rig.plain(out)?)])?;
         assert!(rig.holds(out, &old.protected) && mr.check_status()?.is_none());
 
-        rig.a.post(Op::Invalidate(old_key))?;
-        rig.a.post(Op::Register(&mr, Access::READ_WRITE))?;
+        rig.a().post(Op::Invalidate(old_key))?;
+        rig.a().post(Op::Register(&mr, Access::READ_WRITE))?;
         mr.set_attrs(old.attrs(false, false));
-        succeed(&rig.a, &[Op::Read(mr.at(0, PROTECTED), rig.plain(out)?)])?;
+        succeed(rig.a(), &[Op::Read(mr.at(0, PROTECTED), rig.plain(out)?)])?;
         assert!(rig.holds(out, &new.protected));
         assert_eq!(
-            rig.a.run(&[Op::Read(old_place, rig.plain(out)?)])?,
+            rig.a().run(&[Op::Read(old_place, rig.plain(out)?)])?,
             IB_WC_REM_ACCESS_ERR
         );
         Ok(())
@@ -166,7 +166,7 @@ mod suite {
             for write in [false, true] {
                 let status = status_of(true, |rig, mr, plain| {
                     let (mr, plain) = (mr.at(offset, len), rig.plain(plain.part(0, len))?);
-                    rig.a.run(&[if write {
+                    rig.a().run(&[if write {
                         Op::Write(plain, mr)
                     } else {
                         Op::Read(mr, plain)
@@ -183,7 +183,7 @@ mod suite {
         for write in [false, true] {
             let status = status_of(write, |rig, mr, plain| {
                 let (mr, plain) = (mr.at(512, BARE), rig.plain(plain.part(0, BARE))?);
-                rig.a.run(&[if write {
+                rig.a().run(&[if write {
                     Op::Write(mr, plain)
                 } else {
                     Op::Read(plain, mr)
@@ -204,7 +204,7 @@ mod suite {
                 } else {
                     Op::Read(from, to)
                 };
-                rig.a.run(&[Op::Invalidate(mr.key()), op])
+                rig.a().run(&[Op::Invalidate(mr.key()), op])
             })?;
             assert_eq!(status, expected);
         }
@@ -214,7 +214,7 @@ mod suite {
     #[test]
     fn an_atomic_is_refused() -> Result {
         let status = status_of(true, |rig, mr, plain| {
-            rig.a
+            rig.a()
                 .run(&[Op::FetchAdd(mr.at(0, 8), rig.plain(plain.part(0, 8))?)])
         })?;
         assert_eq!(status, IB_WC_REM_ACCESS_ERR);
@@ -225,7 +225,7 @@ mod suite {
     fn a_valid_mr_is_not_registered_again() -> Result {
         let status = status_of(true, |rig, mr, _| {
             mr.check_status()?;
-            rig.a.run(&[Op::Register(mr, Access::READ_WRITE)])
+            rig.a().run(&[Op::Register(mr, Access::READ_WRITE)])
         })?;
         assert_eq!(status, IB_WC_LOC_QP_OP_ERR);
         Ok(())
@@ -237,7 +237,7 @@ mod suite {
         let (mr, span, good) = (rig.sig_mr(1)?, rig.span(BARE), blocks.attrs(false, true));
         let post = |attrs, access| {
             mr.set_attrs(attrs);
-            rig.a
+            rig.a()
                 .run(&[Op::Register(&mr, access), Op::Invalidate(mr.key())])
         };
         let refuses = |attrs| post(attrs, Access::READ_WRITE) == Err(EINVAL);
@@ -267,6 +267,23 @@ mod suite {
         assert!(refuses(good));
         mr.check_status()?;
         assert_eq!(post(good, Access::READ_WRITE), Ok(IB_WC_SUCCESS));
+        Ok(())
+    }
+
+    /// The other tests are sound only because of this.
+    #[test]
+    fn a_rig_takes_nothing_of_another_s() -> Result {
+        let (rig, other) = (Rig::new(ARENA, true)?, Rig::new(ARENA, true)?);
+        let (own, foreign) = (rig.plain(rig.span(8))?, other.plain(other.span(8))?);
+        let mr = other.sig_mr(1)?;
+        for op in [
+            Op::Read(foreign, own),
+            Op::Read(own, foreign),
+            Op::Register(&mr, Access::READ_WRITE),
+        ] {
+            assert_eq!(rig.a().post(op), Err(EXDEV));
+        }
+        assert_eq!(rig.a().post_receive(foreign), Err(EXDEV));
         Ok(())
     }
 

@@ -3,9 +3,12 @@
 //! A consumer's side of the verbs, as far as the tests need it.
 //!
 //! The device is only ever told of memory inside a [`Rig`]'s arena, which outlives the QPs.
+//! [`stale_key`] is the exception, and so is in here.
 
 mod endpoint;
 mod rig;
+#[cfg(SCRIPTED_TESTS)]
+mod stale_key;
 
 pub(crate) use endpoint::{
     Endpoint,
@@ -18,7 +21,6 @@ pub(crate) use raw::{
     IB_WC_SUCCESS, //
 };
 pub(crate) use rig::{
-    Place,
     Rig,
     SigMr,
     Span, //
@@ -39,11 +41,32 @@ mod raw {
     include!(env!("RUST_BINDINGS"));
 }
 
-/// A C structure with every field zero.
-macro_rules! zeroed {
-    ($type:ty) => {
-        // SAFETY: The verbs' structures hold integers, pointers and unions of them.
-        unsafe { core::mem::zeroed::<$type>() }
+/// A structure of the verbs, which a consumer starts with every field zero.
+///
+/// # Safety
+///
+/// It holds only integers, raw pointers and unions of them.
+unsafe trait Plain: Sized {
+    fn zeroed() -> Self {
+        // SAFETY: By the safety requirements of the trait, zero is a value of every field.
+        unsafe { core::mem::zeroed() }
+    }
+}
+
+macro_rules! plain {
+    ($($name:ident),*) => {
+        $(
+            // SAFETY: bindgen gives their enums as integers and their callbacks as options, and
+            // none of them holds a reference.
+            unsafe impl Plain for raw::$name {}
+        )*
     };
 }
-use zeroed;
+plain!(
+    ib_atomic_wr,
+    ib_gid,
+    ib_mr_status,
+    ib_qp_attr,
+    ib_qp_init_attr
+);
+plain!(ib_recv_wr, ib_send_wr, ib_sge, ib_wc);

@@ -60,7 +60,7 @@ impl<'a> Iteration<'a> {
             let mr = &self.mrs[step];
             mr.map(&[own], 0, &[])?;
             mr.set_attrs(blocks.attrs(own.len == PROTECTED, other.len == PROTECTED));
-            rig.a.post(Op::Register(mr, Access::READ_WRITE))?;
+            rig.a().post(Op::Register(mr, Access::READ_WRITE))?;
 
             let skip = other.len / BLOCKS * skipped;
             let len = other.len - skip;
@@ -84,7 +84,7 @@ impl<'a> Iteration<'a> {
             &self.mrs.each_ref().map(|mr| Op::Invalidate(mr.key())),
             GFP_KERNEL,
         )?;
-        ops.iter().try_for_each(|op| rig.a.post(*op))
+        ops.iter().try_for_each(|op| rig.a().post(*op))
     }
 
     fn is_right(&self, rig: &Rig, Pattern(_, skipped): Pattern, blocks: &Blocks) -> Result<bool> {
@@ -122,7 +122,7 @@ fn run(patterns: [Pattern; 2]) -> Result {
         };
 
         let posted = each().try_for_each(|((it, pattern), blocks)| it.post(&rig, pattern, blocks));
-        let status = rig.a.wait()?;
+        let status = rig.a().wait()?;
         posted?;
         for (index, ((iteration, pattern), blocks)) in each().enumerate() {
             if status != IB_WC_SUCCESS || !iteration.is_right(&rig, pattern, blocks)? {

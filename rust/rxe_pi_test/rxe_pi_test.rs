@@ -10,8 +10,6 @@ mod blocks;
 mod contract;
 mod ffi;
 mod patterns;
-#[cfg(SCRIPTED_TESTS)]
-mod stale_key;
 
 use kernel::prelude::*;
 use kernel_ext::{

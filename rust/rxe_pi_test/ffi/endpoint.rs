@@ -4,8 +4,8 @@
 
 use super::{
     raw::*,
-    zeroed,
-    Place,
+    rig::Place,
+    Plain,
     SigMr, //
 };
 use core::{
@@ -42,11 +42,23 @@ pub(crate) enum Op<'a> {
     FetchAdd(Place, Place),
 }
 
+/// The structures of a work request, each of which starts with the first.
+#[repr(C)]
+union Request {
+    send: ib_send_wr,
+    register: ib_reg_wr,
+    rdma: ib_rdma_wr,
+    atomic: ib_atomic_wr,
+}
+
 /// # Invariants
 ///
 /// `cq` and `qp` are live and ours, or null. They are null only inside [`Endpoint::new`] and in the
 /// placeholder from [`Endpoint::closed`], which a rig only ever drops.
+///
+/// It is a field of the rig whose `id` it has, and has been given no other rig's memory or MRs.
 pub(crate) struct Endpoint {
+    rig_id: u64,
     cq: *mut ib_cq,
     qp: *mut ib_qp,
     outstanding: Cell<usize>,
@@ -55,6 +67,7 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub(super) fn closed() -> Self {
         Self {
+            rig_id: 0,
             cq: ptr::null_mut(),
             qp: ptr::null_mut(),
             outstanding: Cell::new(0),
@@ -63,13 +76,15 @@ impl Endpoint {
 
     /// # Safety
     ///
-    /// `pd` is a PD of `device`, and both outlive the endpoint.
+    /// `pd` is a PD of `device`, and both outlive the endpoint. It becomes a field of that rig.
     pub(super) unsafe fn new(
+        rig_id: u64,
         device: *mut ib_device,
         pd: *mut ib_pd,
         integrity: bool,
     ) -> Result<Self> {
         let (mut this, name) = (Self::closed(), c"rxe_pi_test".as_char_ptr());
+        this.rig_id = rig_id;
         // SAFETY: By the safety requirements `device` outlives the CQ. `name` is static, and a CQ
         // that is polled directly needs no context.
         this.cq = from_err_ptr(unsafe {
@@ -83,7 +98,7 @@ impl Endpoint {
             )
         })?;
 
-        let mut init = zeroed!(ib_qp_init_attr);
+        let mut init = ib_qp_init_attr::zeroed();
         (init.send_cq, init.recv_cq) = (this.cq, this.cq);
         (init.cap.max_send_wr, init.cap.max_recv_wr) = (DEPTH, 8);
         (init.cap.max_send_sge, init.cap.max_recv_sge) = (1, 1);
@@ -101,7 +116,7 @@ impl Endpoint {
 
     /// Connects to `peer` on the same port, which has `gid` at `gid_index` and the address `mac`.
     pub(super) fn connect(&self, peer: &Self, gid: ib_gid, gid_index: u8, mac: [u8; 6]) -> Result {
-        let mut attr = zeroed!(ib_qp_attr);
+        let mut attr = ib_qp_attr::zeroed();
         attr.port_num = 1;
         attr.qp_access_flags = (Access::READ_WRITE.0 | IB_ACCESS_REMOTE_ATOMIC) as c_int;
         // Blocks of 520 bytes straddle these packets at ever different offsets.
@@ -137,14 +152,21 @@ impl Endpoint {
         Ok(())
     }
 
+    /// Refuses memory that could be freed while this QP still exists.
+    fn own(&self, place: Place) -> Result<ib_sge> {
+        (place.rig_id == self.rig_id)
+            .then_some(place.sge)
+            .ok_or(EXDEV)
+    }
+
     /// Posts `op`, fenced: it waits for the READs before it.
     pub(crate) fn post(&self, op: Op<'_>) -> Result {
         let mut sge = match op {
-            Op::Read(_, local) | Op::FetchAdd(_, local) => Some(local.0),
-            Op::Write(local, _) | Op::Send(local, _) => Some(local.0),
+            Op::Read(_, local) | Op::FetchAdd(_, local) => Some(self.own(local)?),
+            Op::Write(local, _) | Op::Send(local, _) => Some(self.own(local)?),
             Op::Register(..) | Op::Invalidate(_) => None,
         };
-        let mut wr = zeroed!(ib_send_wr);
+        let mut wr = ib_send_wr::zeroed();
         wr.send_flags = IB_SEND_FENCE as c_int;
         if let Some(sge) = &mut sge {
             (wr.sg_list, wr.num_sge) = (sge, 1);
@@ -159,45 +181,60 @@ impl Endpoint {
             Op::FetchAdd(..) => IB_WR_ATOMIC_FETCH_AND_ADD,
         };
 
+        let mut request = Request { send: wr };
         match op {
-            Op::Register(mr, access) => self.submit(&ib_reg_wr {
-                wr,
-                mr: mr.as_raw(),
-                key: mr.key(),
-                access: access.0 as c_int,
-            }),
-            Op::Read(Place(remote), _) | Op::Write(_, Place(remote)) => self.submit(&ib_rdma_wr {
-                wr,
-                remote_addr: remote.addr,
-                rkey: remote.lkey,
-            }),
-            Op::FetchAdd(Place(remote), _) => self.submit(&ib_atomic_wr {
-                wr,
-                remote_addr: remote.addr,
-                compare_add: 1,
-                rkey: remote.lkey,
-                ..zeroed!(ib_atomic_wr)
-            }),
-            Op::Invalidate(key) | Op::Send(_, Some(key)) => {
-                wr.ex.invalidate_rkey = key;
-                self.submit(&wr)
+            Op::Register(mr, access) => {
+                let key = self.own(mr.at(0, 0))?.lkey;
+                let (mr, access) = (mr.as_raw(), access.0 as c_int);
+                request.register = ib_reg_wr {
+                    wr,
+                    mr,
+                    key,
+                    access,
+                };
             }
-            Op::Send(_, None) => self.submit(&wr),
+            Op::Read(remote, _) | Op::Write(_, remote) => {
+                let ib_sge {
+                    addr: remote_addr,
+                    lkey: rkey,
+                    ..
+                } = self.own(remote)?;
+                request.rdma = ib_rdma_wr {
+                    wr,
+                    remote_addr,
+                    rkey,
+                };
+            }
+            Op::FetchAdd(remote, _) => {
+                let ib_sge {
+                    addr: remote_addr,
+                    lkey: rkey,
+                    ..
+                } = self.own(remote)?;
+                request.atomic = ib_atomic_wr {
+                    wr,
+                    remote_addr,
+                    compare_add: 1,
+                    rkey,
+                    ..ib_atomic_wr::zeroed()
+                };
+            }
+            Op::Invalidate(key) | Op::Send(_, Some(key)) => request.send.ex.invalidate_rkey = key,
+            Op::Send(_, None) => {}
         }
-    }
-
-    /// `W` is the structure for the opcode, and starts with an `ib_send_wr`.
-    fn submit<W>(&self, wr: &W) -> Result {
-        // SAFETY: The QP is live, and `post` passes a request whose pointers are.
-        to_result(unsafe { rxe_pi_test_post_send(self.qp, ptr::from_ref(wr).cast()) })?;
+        // SAFETY: By the type invariants the QP is live. `request` holds the structure for its
+        // opcode, and `sge` lasts for the call. Its memory is this rig's, which outlives the QP,
+        // and so is its MR, whose `drop` waits for what was posted here.
+        to_result(unsafe { rxe_pi_test_post_send(self.qp, &raw const request.send) })?;
         self.outstanding.set(self.outstanding.get() + 1);
         Ok(())
     }
 
-    pub(crate) fn post_receive(&self, Place(mut sge): Place) -> Result {
-        let mut wr = zeroed!(ib_recv_wr);
+    pub(crate) fn post_receive(&self, place: Place) -> Result {
+        let (mut sge, mut wr) = (self.own(place)?, ib_recv_wr::zeroed());
         (wr.sg_list, wr.num_sge) = (&mut sge, 1);
-        // SAFETY: The QP is live, and so is the request's one entry.
+        // SAFETY: By the type invariants the QP is live. The request's one entry lasts for the
+        // call, and names memory of this rig, which outlives the QP.
         to_result(unsafe { rxe_pi_test_post_recv(self.qp, &wr) })?;
         self.outstanding.set(self.outstanding.get() + 1);
         Ok(())
@@ -207,8 +244,9 @@ impl Endpoint {
     pub(crate) fn wait(&self) -> Result<ib_wc_status> {
         let (start, mut status) = (Instant::<Monotonic>::now(), IB_WC_SUCCESS);
         while self.outstanding.get() > 0 {
-            let mut wc = zeroed!(ib_wc);
-            // SAFETY: The CQ is live, and only this thread polls it.
+            let mut wc = ib_wc::zeroed();
+            // SAFETY: By the type invariants the CQ is live. `Self` is not `Sync`, so only this
+            // thread polls it.
             if unsafe { rxe_pi_test_poll_cq(self.cq, &mut wc) } == 1 {
                 self.outstanding.set(self.outstanding.get() - 1);
                 if status == IB_WC_SUCCESS {

@@ -4,20 +4,30 @@
 
 use super::{
     raw::*,
-    zeroed,
-    Endpoint, //
+    Endpoint,
+    Plain, //
 };
 use core::{
     cell::Cell,
+    mem::ManuallyDrop,
     ptr, //
 };
 use kernel::{
-    bindings::sg_init_table,
+    bindings::{
+        memchr_inv,
+        memcmp,
+        memcpy,
+        sg_init_table, //
+    },
     error::{
         from_err_ptr,
         to_result, //
     },
     prelude::*,
+    sync::atomic::{
+        Atomic,
+        Relaxed, //
+    },
     time::{
         delay::fsleep,
         Delta, //
@@ -51,16 +61,25 @@ impl Span {
     }
 }
 
-/// An address, a length and a key that is both the local and the remote one.
+/// An address, a length and a key that is both the local and the remote one. Only the endpoints of
+/// the rig that made it take it.
 #[derive(Clone, Copy)]
-pub(crate) struct Place(pub(super) ib_sge);
+pub(crate) struct Place {
+    pub(super) rig_id: u64,
+    pub(super) sge: ib_sge,
+}
+
+static NEXT_ID: Atomic<u64> = Atomic::new(1);
 
 /// # Invariants
 ///
 /// We hold a reference on `device`. `pd` is null, or that of `own_pd`, or else outlives the rig.
+/// No other rig has had this `id`. The device may be using `arena` at any time, so only C's
+/// functions touch its bytes.
 pub(crate) struct Rig {
-    pub(crate) a: Endpoint,
-    pub(crate) b: Endpoint,
+    id: u64,
+    a: Endpoint,
+    b: Endpoint,
     device: *mut ib_device,
     pd: *mut ib_pd,
     own_pd: Option<Pd>,
@@ -74,40 +93,40 @@ impl Rig {
 
     /// Connects two QPs, with `IB_QP_CREATE_INTEGRITY_EN` if `integrity`.
     pub(crate) fn new(arena_size: usize, integrity: bool) -> Result<Self> {
-        Self::with_pd(arena_size, integrity, |rig| {
-            // SAFETY: By the type invariants the rig holds a reference on the device, which so
-            // stays registered for this borrow.
-            let device = unsafe { Device::from_raw(rig.device) };
-            let pd = Pd::new(
-                device,
-                IB_PD_UNSAFE_GLOBAL_RKEY,
-                c"rxe_pi_test",
-                c"rxe_pi_test",
-            )?;
-            Ok(rig.own_pd.insert(pd).as_raw())
-        })
+        let (mut rig, mac) = Self::find_link(arena_size)?;
+        // SAFETY: By the type invariants the rig holds a reference on the device, which so stays
+        // registered for this borrow.
+        let device = unsafe { Device::from_raw(rig.device) };
+        let name = c"rxe_pi_test";
+        let pd = Pd::new(device, IB_PD_UNSAFE_GLOBAL_RKEY, name, name)?;
+        // INVARIANT: It is that of `own_pd`.
+        rig.pd = rig.own_pd.insert(pd).as_raw();
+        rig.connect(mac, integrity)
     }
 
     /// Connects two QPs in the PD of another module's MR, as a second controller's queues are.
     /// Also returns the first `len` bytes of that MR, under the key that it has now.
     ///
-    /// Whoever runs the test keeps that PD in use until the test ends.
+    /// # Safety
+    ///
+    /// That PD outlives the rig, and nothing relies on those bytes while the key reaches them.
     #[cfg(SCRIPTED_TESTS)]
-    pub(crate) fn beside_mr(id: u32, len: u32) -> Result<(Self, Place)> {
-        let mut start = zeroed!(ib_sge);
-        start.length = len;
-        let rig = Self::with_pd(4096, false, |rig| {
-            // SAFETY: The rig holds the device, and `start` can be written.
-            from_err_ptr(unsafe { rxe_pi_test_find_mr(rig.device, id, &mut start) })
-        })?;
-        Ok((rig, Place(start)))
+    pub(super) unsafe fn beside_mr(id: u32, len: u32) -> Result<(Self, Place)> {
+        let ((mut rig, mac), mut sge) = (Self::find_link(4096)?, ib_sge::zeroed());
+        sge.length = len;
+        // SAFETY: By the type invariants the rig holds the device, and `sge` can be written.
+        let pd = unsafe { rxe_pi_test_find_mr(rig.device, id, &mut sge) };
+        // INVARIANT: By the safety requirements it outlives the rig.
+        rig.pd = from_err_ptr(pd)?;
+        let place = Place {
+            rig_id: rig.id,
+            sge,
+        };
+        Ok((rig.connect(mac, false)?, place))
     }
 
-    fn with_pd(
-        arena_size: usize,
-        integrity: bool,
-        pd: impl FnOnce(&mut Self) -> Result<*mut ib_pd>,
-    ) -> Result<Self> {
+    /// A rig that has no PD or QPs yet, and the address of its link.
+    fn find_link(arena_size: usize) -> Result<(Self, [u8; 6])> {
         let arena = KVec::from_elem(Cell::new(Self::BLANK), arena_size, GFP_KERNEL)?;
         let mut mac = [0; 6];
         let mut find = |name: &CStr| {
@@ -125,7 +144,8 @@ impl Rig {
             return Err(ENODEV);
         }
         // INVARIANT: The helper took a reference on `device`, and `pd` is null.
-        let mut rig = Self {
+        let rig = Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
             a: Endpoint::closed(),
             b: Endpoint::closed(),
             device,
@@ -134,26 +154,41 @@ impl Rig {
             arena,
             used: Cell::new(0),
         };
-        rig.pd = pd(&mut rig)?;
-        // SAFETY: We hold the device, and `drop` closes the endpoints before the PD.
+        Ok((rig, mac))
+    }
+
+    fn connect(mut self, mac: [u8; 6], integrity: bool) -> Result<Self> {
+        if self.pd.is_null() {
+            return Err(EINVAL);
+        }
+        // SAFETY: By the type invariants the device and the PD last as long as the rig, whose
+        // `drop` closes the endpoints first.
         unsafe {
-            rig.a = Endpoint::new(device, rig.pd, integrity)?;
-            rig.b = Endpoint::new(device, rig.pd, integrity)?;
+            self.a = Endpoint::new(self.id, self.device, self.pd, integrity)?;
+            self.b = Endpoint::new(self.id, self.device, self.pd, integrity)?;
         }
 
         // A new link gets its GIDs from a workqueue.
         let find_gid = |_| {
             fsleep(Delta::from_millis(1));
-            (0..8).find_map(|index| rig.ipv4_gid(index))
+            (0..8).find_map(|index| self.ipv4_gid(index))
         };
         let (gid, index) = (0..5000).find_map(find_gid).ok_or(ENODEV)?;
-        rig.a.connect(&rig.b, gid, index, mac)?;
-        rig.b.connect(&rig.a, gid, index, mac)?;
-        Ok(rig)
+        self.a.connect(&self.b, gid, index, mac)?;
+        self.b.connect(&self.a, gid, index, mac)?;
+        Ok(self)
+    }
+
+    pub(crate) fn a(&self) -> &Endpoint {
+        &self.a
+    }
+
+    pub(crate) fn b(&self) -> &Endpoint {
+        &self.b
     }
 
     fn ipv4_gid(&self, index: u8) -> Option<(ib_gid, u8)> {
-        let mut gid = zeroed!(ib_gid);
+        let mut gid = ib_gid::zeroed();
         // SAFETY: We hold the device, and any GID can be read as bytes.
         let is_ipv4 = unsafe {
             rdma_query_gid(self.device, 1, index.into(), &mut gid) == 0 && gid.raw[..2] == [0, 0]
@@ -175,44 +210,53 @@ impl Rig {
 
     pub(crate) fn write(&self, span: Span, bytes: &[u8]) -> Result {
         let to = self.pointer(span.part(0, bytes.len()))?;
-        // SAFETY: `to` is that many cells of the arena.
-        unsafe { ptr::copy(bytes.as_ptr(), to, bytes.len()) };
+        // SAFETY: `pointer` has checked that `to` is that many cells of the arena, to which no
+        // slice of bytes refers.
+        unsafe { memcpy(to.cast(), bytes.as_ptr().cast(), bytes.len()) };
         Ok(())
     }
 
-    /// Whether `span` holds exactly `bytes`. No transfer may be under way.
+    /// Whether `span` holds exactly `bytes`.
     pub(crate) fn holds(&self, span: Span, bytes: &[u8]) -> bool {
-        // SAFETY: The pointer is to `span.len` cells of the arena, which nothing is changing.
-        let equal = |at| unsafe { core::slice::from_raw_parts(at, span.len) } == bytes;
-        self.pointer(span).is_ok_and(|at| equal(at.cast_const()))
+        let at = self.pointer(span).ok().filter(|_| span.len == bytes.len());
+        // SAFETY: `pointer` has checked that `at` is as many cells of the arena as `bytes` is long.
+        at.is_some_and(|at| unsafe { memcmp(at.cast(), bytes.as_ptr().cast(), span.len) } == 0)
     }
 
     /// Whether nothing has been written to `span`.
     pub(crate) fn is_blank(&self, span: Span) -> bool {
-        let mut cells = self.arena.iter().skip(span.offset).take(span.len);
-        cells.all(|cell| cell.get() == Self::BLANK)
+        // SAFETY: `pointer` has checked that `at` is `span.len` cells of the arena.
+        let other = |at: *mut u8| unsafe { memchr_inv(at.cast(), Self::BLANK.into(), span.len) };
+        self.pointer(span).is_ok_and(|at| other(at).is_null())
     }
 
     /// `span`, reached with no PI handling.
     pub(crate) fn plain(&self, span: Span) -> Result<Place> {
-        Ok(Place(ib_sge {
+        let sge = ib_sge {
             addr: self.pointer(span)? as u64,
             length: span.len.try_into()?,
-            // SAFETY: `with_pd` has set `pd`, so by the type invariants it is live. The helpers
-            // only read a key from it.
+            // SAFETY: No rig leaves this file before `connect` has checked that `pd` is set. By the
+            // type invariants it is then live, and the helpers only read a key from it.
             lkey: unsafe {
                 match self.own_pd.is_some() {
                     true => rxe_pi_test_global_rkey(self.pd),
                     false => rxe_pi_test_local_key(self.pd),
                 }
             },
-        }))
+        };
+        Ok(Place {
+            rig_id: self.id,
+            sge,
+        })
     }
 
     pub(crate) fn sig_mr(&self, max_segments: u32) -> Result<SigMr<'_>> {
         let pd = self.own_pd.as_ref().ok_or(EINVAL)?;
         let mr = Mr::new(pd, MrKind::Integrity, max_segments)?;
-        Ok(SigMr { mr, rig: self })
+        Ok(SigMr {
+            mr: ManuallyDrop::new(mr),
+            rig: self,
+        })
     }
 
     fn scatterlist(&self, spans: &[Span]) -> Result<KVec<scatterlist>> {
@@ -238,11 +282,20 @@ impl Drop for Rig {
     }
 }
 
-/// An integrity MR. It must not be dropped while a registration of it is outstanding, which a
-/// test ensures by waiting for all that it posts.
+/// An integrity MR.
 pub(crate) struct SigMr<'a> {
-    mr: Mr,
+    mr: ManuallyDrop<Mr>,
     rig: &'a Rig,
+}
+
+impl Drop for SigMr<'_> {
+    /// A registration that is still in a send queue points to the MR. If one is stuck, this leaks.
+    fn drop(&mut self) {
+        if self.rig.a.wait().and(self.rig.b.wait()).is_ok() {
+            // SAFETY: The field is dropped only here, and is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.mr) };
+        }
+    }
 }
 
 impl SigMr<'_> {
@@ -257,11 +310,15 @@ impl SigMr<'_> {
 
     /// `len` wire bytes at `offset`, under the current key.
     pub(crate) fn at(&self, offset: u64, len: usize) -> Place {
-        Place(ib_sge {
+        let sge = ib_sge {
             addr: offset,
             length: len as u32,
             lkey: self.key(),
-        })
+        };
+        Place {
+            rig_id: self.rig.id,
+            sge,
+        }
     }
 
     /// Maps the spans, less `skip` bytes of the first, and moves on to the next key. Returns the
@@ -301,7 +358,7 @@ impl SigMr<'_> {
     }
 
     pub(crate) fn check_status(&self) -> Result<Option<SigError>> {
-        let mut status = zeroed!(ib_mr_status);
+        let mut status = ib_mr_status::zeroed();
         // SAFETY: The MR is live, and `status` can be written.
         to_result(unsafe {
             ib_check_mr_status(self.as_raw(), IB_MR_CHECK_SIG_STATUS, &mut status)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The key of an NVMe request, tried from a QP of the host's PD before and after a teardown.
-//! `tests/stale-keys.sh` stalls the request, names its MR, and tears the connection down.
+//! `tests/stress/stale-keys.sh` stalls the request, names its MR, and tears the connection down.
 
-use crate::ffi::*;
+use super::*;
 use kernel::{
     prelude::*,
     time::{
@@ -40,16 +40,18 @@ mod suite {
 
     #[test]
     fn a_cancelled_request_s_key_reaches_no_memory() -> Result {
-        let (rig, request) = Rig::beside_mr(MR.get(), 8)?;
+        // SAFETY: This suite is built only for that script, and runs only when it is told to. The
+        // script keeps another controller on the PD, and never looks at the data of its read.
+        let (rig, request) = unsafe { Rig::beside_mr(MR.get(), 8) }?;
         let write = [Op::Write(rig.plain(rig.span(8))?, request)];
-        assert_eq!(rig.a.run(&write)?, IB_WC_SUCCESS);
+        assert_eq!(rig.a().run(&write)?, IB_WC_SUCCESS);
         pr_info!("the key of MR {} reaches memory\n", MR.get());
 
         assert!((0..1200).any(|_| {
             fsleep(Delta::from_millis(100));
             TORN_DOWN.get() == 1
         }));
-        assert_eq!(rig.a.run(&write)?, IB_WC_REM_ACCESS_ERR);
+        assert_eq!(rig.a().run(&write)?, IB_WC_REM_ACCESS_ERR);
         Ok(())
     }
 }
