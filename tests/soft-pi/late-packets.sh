@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# An old ACK that arrives in the middle of a READ response does not break the transfer.
+# A connection survives an old ACK in the middle of a READ response, and a READ request that comes
+# again after its key has been invalidated.
 # vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
@@ -24,4 +25,17 @@ tc filter add dev lab1 parent 1: protocol ip pref 2 u32 match u8 0 0 flowid 1:2
 
 verify "$disk" --iodepth=1 --bsrange=64k-64k --size=2M
 (($(tc -s -j qdisc show dev lab1 | jq '.[] | select(.handle == "10:").packets') > 0)) || die "no ACK was held back"
+tc qdisc del dev lab1 root
+
+# Each READ request, whose opcode is 0x0c, leaves at once and again long after its write has ended.
+tc qdisc add dev lab0 root handle 1: prio
+tc qdisc add dev lab0 parent 1:1 netem duplicate 100% delay 1s reorder 100% gap 2
+tc filter add dev lab0 parent 1: protocol ip pref 1 u32 match u8 0x0c 0xff at 28 flowid 1:1
+tc filter add dev lab0 parent 1: protocol ip pref 2 u32 match u8 0 0 flowid 1:2
+duplicates=/sys/class/infiniband/rxe1/ports/1/hw_counters/duplicate_request
+before=$(<$duplicates)
+dd if=/dev/zero of="$disk" bs=64k count=1 oflag=direct status=none
+has_duplicate() { (($(<$duplicates) > before)); }
+wait_for has_duplicate
+read_block "$disk"
 expect "the number of resets" "$(log_lines 'starting error recovery')" 0
