@@ -62,8 +62,14 @@ mrs_of() { rdma res show mr | awk -v name="[$1]" 'index($0, name) { n++ } END { 
 
 host_mrs() { mrs_of nvme_rdma; }
 
+# value_of FILE: as `cat`, which takes a while to start.
+value_of() {
+	local text
+	text=$(<"$1") && echo "$text"
+}
+
 # pi CONTROLLER FILE
-pi() { echo "$(<"/sys/class/nvme/$1/pi/$2")"; }
+pi() { value_of "/sys/class/nvme/$1/pi/$2"; }
 
 # wait_pi CONTROLLER FILE VALUE
 wait_pi() { wait_for holds "/sys/class/nvme/$1/pi/$2" "$3"; }

@@ -136,7 +136,7 @@ protection() { nvme-rdma-pi status --json | jq -r --arg name "$1" '.controllers[
 # path_of CONTROLLER: the folder of its only namespace.
 path_of() { echo /sys/class/nvme/"$1"/nvme*n*; }
 
-path_requests() { awk '{ print $1 + $5 }' "$(path_of "$1")/stat"; }
+path_requests() { count_requests /sys/class/nvme/"$1"/nvme*n*; }
 
 has_carried() { (($(path_requests "$1") > $2)); }
 

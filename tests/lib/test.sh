@@ -23,7 +23,7 @@
 RANDOM=${SEED:-0}
 [[ -z ${SOAK:-} ]] || PATIENCE=300
 # Under emulation, these start four times faster than coreutils' do.
-hash -p "$(type -P busybox)" ln mkdir rmdir sleep
+hash -p "$(type -P busybox)" ln mkdir rm rmdir sleep tr
 
 # size QUICK FULL: the first for `make test`, the second for `make soak`.
 size() { if [[ -n ${SOAK:-} ]]; then echo "$2"; else echo "$1"; fi; }
@@ -40,7 +40,7 @@ logged() { (($(log_lines "$1") > 0)); }
 expect_log() { logged "$1" || die "the kernel did not log '$1'"; }
 
 # rxe_counter NAME [LINK]
-rxe_counter() { cat "/sys/kernel/debug/rxe_pi/rxe${2:-0}/$1"; }
+rxe_counter() { value_of "/sys/kernel/debug/rxe_pi/rxe${2:-0}/$1"; }
 
 # wait_state CONTROLLER STATE
 wait_state() { wait_for holds "/sys/class/nvme/$1/state" "$2"; }
@@ -73,7 +73,7 @@ trace_events() {
 mrs_agree() { (($(pi "$1" plain_mrs) + $(pi "$1" integrity_mrs) + $(grep -c "$1: qid=0 " $TRACING/trace) == $(host_mrs))); }
 
 # target_counter NAME
-target_counter() { cat "/sys/kernel/debug/nvmet_rdma_pi/$1"; }
+target_counter() { value_of "/sys/kernel/debug/nvmet_rdma_pi/$1"; }
 
 # read_block DISK [LBA]: one that bypasses the page cache.
 read_block() { dd if="$1" of=/dev/null iflag=direct bs="$(<"/sys/block/${1##*/}/queue/logical_block_size")" skip="${2:-0}" count=1 status=none; }
@@ -118,17 +118,22 @@ expect_off_as_booted() {
 # write_all VALUE FILE...: a glob that matches no file must not pass for success.
 write_all() {
 	(($# > 1)) || die "there is no file to write '$1' to"
-	echo "$1" | tee "${@:2}" >/dev/null
+	local file
+	for file in "${@:2}"; do
+		echo "$1" >"$file"
+	done
 }
 
 round_robin() { write_all round-robin /sys/class/nvme-subsystem/*/iopolicy; }
 
-# The number of requests that DISK has completed.
-requests_done() {
+# count_requests FOLDER: the number that the block device with this folder in sysfs has completed.
+count_requests() {
 	local reads writes
-	read -r reads _ _ _ writes _ <"/sys/block/${1##*/}/stat"
+	read -r reads _ _ _ writes _ <"$1/stat"
 	echo $((reads + writes))
 }
+
+requests_done() { count_requests "/sys/block/${1##*/}"; }
 
 has_done() { (($(requests_done "$1") > $2)); }
 

@@ -15,7 +15,7 @@ pi_engine() {
 }
 # shellcheck disable=SC2016 # No shell may expand it.
 odd='a;$(id)'
-trap 'rm -rf /var/rxe; for n in "$odd" bond-a; do ip link delete "$n"; done' EXIT
+trap 'for n in "$odd" bond-a; do ip link delete "$n"; done' EXIT
 unload rdma_rxe
 for name in lab0 lab1 bond-a "$odd"; do
 	ip link add "$name" type dummy

@@ -9,7 +9,7 @@
 
 devices() { rxe_cfg status "$@" | awk '/rxe[0-9]/ { print $1 }' | xargs; }
 saved() { rxe_cfg persistent | xargs -d '\n' echo; }
-trap 'rm -rf /var/rxe /var/lib/rxe; ip netns delete box' EXIT
+trap 'ip netns delete box' EXIT
 ip netns add box
 modprobe -a dummy rdma_rxe
 for name in lab0 lab1; do
