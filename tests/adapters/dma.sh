@@ -18,7 +18,7 @@ add_adapter mlx5
 modprobe -a nvme_rdma_pi nvmet_rdma_pi
 for engine in auto software; do
 	write_all $engine /sys/module/nvme{,t}_rdma_pi/parameters/pi_engine
-	dmesg --clear
+	clear_log
 	main_job
 	shortage_job '12|11'
 	[[ -z ${SOAK:-} ]] || selftest_job

@@ -9,7 +9,7 @@
 . "$(dirname "$0")/../lib/test.sh"
 
 for adapter in $(size cxgb4 'cxgb4 irdma qedr'); do
-	dmesg --clear
+	clear_log
 	add_adapter "$adapter"
 	main_job
 	remove_links

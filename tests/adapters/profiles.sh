@@ -12,7 +12,7 @@ for case in 'mlx5 12|11 offload 1024' 'bnxt_re 5 software 1024' 'qedr 22 softwar
 	'irdma 12 software 1024' 'cxgb4 12 software 508'; do
 	read -r adapter error engine longest <<<"$case"
 	echo "as $adapter"
-	dmesg --clear
+	clear_log
 	add_adapter "$adapter"
 	# Of those that other tests leave, only these differ in ways that matter to the job.
 	[[ -z ${SOAK:-} && $adapter != irdma ]] || main_job

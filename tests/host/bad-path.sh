@@ -23,7 +23,7 @@ for case in numa:auto:0:read queue-depth:software:1:write round-robin:auto:1:wri
 	connect_paths
 	disk=$(disk "$BAD" 2)
 	write_all "$policy" /sys/class/nvme-subsystem/*/iopolicy
-	dmesg --clear
+	clear_log
 	damage_packets "$link"
 	"${verb}_letters" "$disk"
 	expect_pi "$BAD" guard_errors=2

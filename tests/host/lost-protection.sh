@@ -14,7 +14,7 @@ monitor=$!
 wait_for grep -q KERNEL /tmp/uevents
 
 for mode in require strict; do
-	dmesg --clear
+	clear_log
 	set_param nvme_rdma_pi pi_rules "*=$mode"
 	ctrl=$(connect)
 	disk=$(disk "$ctrl" 2)

@@ -14,7 +14,7 @@ cat >"$job/job" <<-'END'
 	expect "the machine" "$(uname -m) $(python3 -Sc "import mmap; print(mmap.PAGESIZE)")" "aarch64 $1"
 	modprobe rxe_pi dma=real
 	for adapter in mlx5 cxgb4; do
-		dmesg --clear
+		clear_log
 		add_adapter $adapter
 		main_job 1 2 4
 		selftest_job 4

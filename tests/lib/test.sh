@@ -37,6 +37,9 @@ log_lines() { dmesg | { grep -cE -- "$1" || (($? == 1)); }; }
 
 logged() { (($(log_lines "$1") > 0)); }
 
+# Empties the log, but not of a fault that the runner has yet to see.
+clear_log() { ! grep -m 1 -A 20 -Ef /src/scripts/config/kernel-faults <<<"$(dmesg --read-clear)" || die "the kernel reported a fault"; }
+
 expect_log() { logged "$1" || die "the kernel did not log '$1'"; }
 
 # rxe_counter NAME [LINK]

@@ -51,7 +51,7 @@ expect "the controllers" "$(ls /sys/class/nvme)" nvme0
 
 for case in ledger:0:gone vault:1:gone vault:0:stays scratch:1:stays; do
 	IFS=: read -r name link fate <<<"$case"
-	dmesg --clear
+	clear_log
 	attach "$name" "$link"
 	udevadm settle
 	if [[ $fate == gone ]]; then
