@@ -208,7 +208,7 @@ disconnect() { nvme disconnect -d "$1" >/dev/null; }
 verify() {
 	local report
 	[[ -b $1 ]] || die "'$1' is not a disk"
-	report=$(fio --direct=1 --ioengine=libaio --iodepth=16 --rw=randwrite \
+	report=$(fio --disk_util=0 --direct=1 --ioengine=libaio --iodepth=16 --rw=randwrite \
 		--bsrange=4k-64k --size=4M --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
 		--randseed="$RANDOM" --name=verify --filename="$1" "${@:2}" 2>&1) || {
 		echo "$report" >&2

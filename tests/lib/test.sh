@@ -84,7 +84,7 @@ read_block() { dd if="$1" of=/dev/null iflag=direct bs="$(<"/sys/block/${1##*/}/
 # burst DISK [OPTION...]: reads 128 blocks at once on each of two CPUs.
 # A failure ends the test even under wait_for, which would otherwise try again.
 burst() {
-	fio --name=burst --filename="$1" --direct=1 --ioengine=libaio --rw=randread --iodepth=128 --iodepth_batch=128 \
+	fio --disk_util=0 --name=burst --filename="$1" --direct=1 --ioengine=libaio --rw=randread --iodepth=128 --iodepth_batch=128 \
 		--number_ios=256 --thread --numjobs=2 --cpus_allowed=0,1 --cpus_allowed_policy=split "${@:2}" >/dev/null ||
 		die "the burst on $1 failed"
 }

@@ -21,7 +21,7 @@ from_cold() {
 	failslab probability=100
 	enable_pi_namespace 1
 	protected=$(disk "$CTRL" 2)
-	fio --name=burst --filename="$plain" --direct=1 --ioengine=libaio --iodepth=4 --iodepth_batch=4 \
+	fio --disk_util=0 --name=burst --filename="$plain" --direct=1 --ioengine=libaio --iodepth=4 --iodepth_batch=4 \
 		--size=16k --cpus_allowed=0 >/dev/null
 	dd if=/tmp/data of="$protected" bs=16k oflag=direct status=none
 	dd if="$protected" bs=16k count=4 iflag=direct status=none | cmp - /tmp/data
