@@ -10,6 +10,9 @@ report() {
 	echo "$1 $2" >>"$5"
 }
 
+# first_fault [OPTION...]: prints how the first fault in a guest's `dmesg` begins, and fails if there is none.
+first_fault() { grep -m 1 -A 20 -Ef /src/scripts/config/kernel-faults <<<"$(dmesg "$@")"; }
+
 # verdict STATUS
 verdict() {
 	case $1 in

@@ -17,6 +17,8 @@
 . /src/tests/lib/kunit.sh
 # shellcheck source=tests/lib/pi.sh
 . /src/tests/lib/pi.sh
+# shellcheck source=tests/lib/report.sh
+. /src/tests/lib/report.sh
 # shellcheck source=tests/lib/storm.sh
 . /src/tests/lib/storm.sh
 
@@ -38,7 +40,7 @@ log_lines() { dmesg | { grep -cE -- "$1" || (($? == 1)); }; }
 logged() { (($(log_lines "$1") > 0)); }
 
 # Empties the log, but not of a fault that the runner has yet to see.
-clear_log() { ! grep -m 1 -A 20 -Ef /src/scripts/config/kernel-faults <<<"$(dmesg --read-clear)" || die "the kernel reported a fault"; }
+clear_log() { ! first_fault --read-clear || die "the kernel reported a fault"; }
 
 expect_log() { logged "$1" || die "the kernel did not log '$1'"; }
 

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # scripts/vm passes on a script's output and status, and fails with the log when
-# the kernel warns, or the guest dies or hangs.
+# the kernel warns, or the guest dies or hangs. The tests' runner starts while other
+# processes come and go, and a test cannot clear a warning away.
 # vm: none
 
 set -euo pipefail
@@ -25,6 +26,11 @@ echo beside >"$dir/file"
 # shellcheck disable=SC2016 # The guest expands this.
 check 7 '^beside.lo$' 'sleep 600 & cat "$(dirname "$0")/file"; ls /sys/class/net >&2; exit 7'
 check 1 'WARNING: planted.*reported a fault' 'echo "<4>WARNING: planted" >/dev/kmsg'
+# The console leaves out a message of level 7, so only clear_log can see this one.
+check 1 '^started.*WARNING: planted.*reported a fault' 'while :; do (:); done &
+	for n in 1 2 3; do /src/tests/lib/run || exit; done
+	kill $! && echo started && echo "<7>WARNING: planted" >/dev/kmsg
+	. /src/tests/lib/test.sh; clear_log'
 check 1 'died before' 'busybox poweroff -f'
 check 1 'still running' 'sleep 600' --timeout 5
 check 1 'no kernel' true --kernel vintage
