@@ -23,7 +23,7 @@ expect "the warnings" "$(log_lines "nvme_rdma_pi: $ctrl: .*gives no more .*mr_id
 expect "the other troubles" "$(log_lines 'I/O [Ee]rror|Failed to map|error recovery')" 0
 
 set_param rxe_pi mr_limit 0
-PASS=4M start_load "$disk" --iodepth=64
+start_load "$disk" --iodepth=64
 wait_for pi_above "$ctrl" plain_mrs 16
 stop_load
 wait_pi "$ctrl" starved 0

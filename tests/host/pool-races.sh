@@ -15,7 +15,7 @@ start_growing() {
 	ctrl=$(connect)
 	disk=$(disk "$ctrl" 1)
 	set_param rxe_pi cmd_delay_us 100000
-	PASS=4M start_load "$disk" --iodepth=128
+	start_load "$disk" --iodepth=128
 	wait_for pi_above "$ctrl" plain_mrs 4
 	! pi_above "$ctrl" plain_mrs 127 || die "the pools grew too fast for this test"
 }

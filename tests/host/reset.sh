@@ -14,7 +14,7 @@ for case in on_demand:1: on_demand:0: eager:1:544 eager:0:288; do
 	set_param nvme_rdma_pi mr_pools "$pools"
 	ctrl=$(connect)
 	disk=$(disk "$ctrl" 1)
-	PASS=4M start_load "$disk"
+	PASS=8M start_load "$disk"
 	nvme reset "/dev/$ctrl"
 	stop_load
 	[[ -z $mrs ]] || expect_mrs "$mrs"

@@ -101,7 +101,7 @@ round_robin
 : >/tmp/operations
 # A short run too has each kind once.
 first=(connect tcp switch reset reformat drop policy delete)
-for ((n = 0; n < $(size 16 300); n++)); do
+for ((n = 0; n < $(size 30 300); n++)); do
 	pick connect{,,} tcp delete{,} reset{,} drop switch{,} policy reformat
 	picked=${first[n]:-$picked}
 	echo "<4>operation $n: $picked" >/dev/kmsg
