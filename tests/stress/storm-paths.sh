@@ -42,17 +42,26 @@ stop() {
 		<(dd if=/dev/mapper/format$format bs=1M count=1 iflag=direct status=none)
 }
 
+# join COMMAND: the target may give out the ID of a path that is reconnecting, and the NVMe core
+# then refuses the newcomer. No other refusal is a reason to try again.
+clashes=0
+join() {
+	"$1" "${options[@]}" >/dev/null 2>/tmp/refusal && return
+	(($(log_lines 'Duplicate cntlid') > clashes++)) || die "$1 failed: $(</tmp/refusal)"
+	return 1
+}
+
 op_connect() {
 	pick_controller
 	((${#ctrls[@]} < 5)) || return 0
 	pick auto auto software offload
 	set_param nvme_rdma_pi pi_engine "$picked"
 	LINK=$((RANDOM % 2))
-	connect "${options[@]}" >/dev/null
+	wait_for join connect
 }
 op_tcp() {
 	pick_controller
-	((${#ctrls[@]} >= 5)) || connect_tcp "${options[@]}" >/dev/null
+	((${#ctrls[@]} >= 5)) || wait_for join connect_tcp
 }
 op_delete() {
 	pick_controller
