@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # nvme-rdma-pi doctor serves a fleet: JSON, identifiers, --ignore, and advice that is safe.
+# vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -40,7 +40,7 @@ nvme-rdma-pi doctor >/dev/null
 remove_target
 
 unload nvme_rdma
-insmod "/lib/modules/$(uname -r)/kernel/drivers/nvme/host/nvme-rdma.ko"
+load_stock nvme-rdma
 finds 'the nvme-rdma that is loaded is not ours'
 unload nvme_rdma
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # nvme-rdma-pi plans the MRs that the RDMA core counts.
+# vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
@@ -48,6 +49,6 @@ expect_planned() {
 load_shrinking() { modprobe nvme_rdma_pi mr_idle_ms=100 && modprobe nvme-rdma "$@"; }
 load_eager() { modprobe nvme_rdma_pi pi_enable=0 mr_pools=eager && modprobe nvme-rdma; }
 expect_planned pi_enable=0,mr_pools=eager target load_eager
-expect_planned stock host insmod "/lib/modules/$(uname -r)/kernel/drivers/nvme/host/nvme-rdma.ko"
+expect_planned stock host load_stock nvme-rdma
 expect_planned pi_enable=0 target load_shrinking pi_enable=0
 expect_planned on_demand host load_shrinking

@@ -64,7 +64,7 @@ rxe_cfg stop
 rxe_cfg stop
 [[ ! -d /sys/module/rdma_rxe ]]
 modprobe -a ib_uverbs udp_tunnel ip6_udp_tunnel
-insmod "/lib/modules/$(uname -r)"/kernel/drivers/infiniband/sw/rxe/rdma_rxe.ko*
+load_stock rdma_rxe
 rxe_cfg start >/dev/null
 rxe_cfg add --no-pi lab1
 expect "the stock driver's links" "$(links)" 'rxe0/1 lab0 rxe1/1 lab1'

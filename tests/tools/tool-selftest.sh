@@ -3,6 +3,7 @@
 #
 # selftest passes on a sound fabric and leaves its settings as they were. It fails when data is
 # damaged or a check is skipped, and touches no disk that may be in use.
+# vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # nvme-rdma-pi status shows what sysfs does, to scripts and to people.
+# vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

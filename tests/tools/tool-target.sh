@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # On a target, nvme-rdma-pi shows the ports, the PI switches and the MRs, and checks the switches.
+# vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
@@ -34,7 +35,7 @@ unload nvme_rdma nvme_rdma_pi
 # From here on, the machine is only a target, and has none of our modules.
 real=$(realpath "$modules")
 mount -t tmpfs none /lib/modules
-install -D -t "$modules/kernel/drivers" "$real"/kernel/drivers/nvme/*/nvme{,t}-rdma.ko
+install -D -t "$modules/kernel/drivers" "$real"/kernel/drivers/nvme/*/nvme{,t}-rdma.ko*
 touch /lib/modules/stock
 depmod 2>/dev/null
 expect "the findings on a healthy target" "$(ids)" '[[],["target-summary"]]'
