@@ -77,8 +77,9 @@ void rust_ext_bio_flush_dcache(struct bio *bio)
 
 	bio_for_each_segment(vec, bio, iter)
 		flush_dcache_page(vec.bv_page);
+	/* There is no bip_for_each_vec() without CONFIG_BLK_DEV_INTEGRITY. */
 	if (bip)
-		bip_for_each_vec(vec, bip, iter)
+		for_each_bvec(vec, bip->bip_vec, iter, bip->bip_iter)
 			flush_dcache_page(vec.bv_page);
 }
 
