@@ -5,18 +5,31 @@
 use crate::side::{Side, HOST};
 use anyhow::{Context, Result};
 use pi_settings::PI_ENABLE;
+use std::{cell::RefCell, collections::BTreeMap};
 use tools::system::program;
 
+thread_local! {
+    /// The answers so far, by name and release. Several checks ask about the same modules.
+    static FOUND: RefCell<BTreeMap<[String; 2], Option<Module>>> = RefCell::default();
+}
+
+#[derive(Clone)]
 pub struct Module(String);
 
 impl Module {
     /// Finds the module that `modprobe` would load on that kernel, if there is one.
     pub fn find(name: &str, release: &str) -> Result<Option<Self>> {
+        let key = [name, release].map(str::to_owned);
+        if let Some(known) = FOUND.with_borrow(|all| all.get(&key).cloned()) {
+            return Ok(known);
+        }
         let args = ["-k", release, "--", name];
         let output = program("modinfo").args(args).output();
         let output = output.context("cannot run modinfo")?;
         let text = String::from_utf8_lossy(&output.stdout).into_owned();
-        Ok(output.status.success().then_some(Self(text)))
+        let found = output.status.success().then_some(Self(text));
+        FOUND.with_borrow_mut(|all| all.insert(key, found.clone()));
+        Ok(found)
     }
 
     fn fields<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
