@@ -25,12 +25,13 @@ scripts/make/modules test >/dev/null
 echo beside >"$dir/file"
 # shellcheck disable=SC2016 # The guest expands this.
 check 7 '^beside.lo$' 'sleep 600 & cat "$(dirname "$0")/file"; ls /sys/class/net >&2; exit 7'
-check 1 'WARNING: planted.*reported a fault' 'echo "<4>WARNING: planted" >/dev/kmsg'
-# The console leaves out a message of level 7, so only clear_log can see this one.
-check 1 '^started.*WARNING: planted.*reported a fault' 'while :; do (:); done &
+# The console leaves out a message of level 7, so only clear_log can see the first warning.
+check 1 '^started.*WARNING: hidden.*job.sh: the kernel reported.*WARNING: planted.*vm: the kernel reported' '
+	while :; do (:); done &
 	for n in 1 2 3; do /src/tests/lib/run || exit; done
-	kill $! && echo started && echo "<7>WARNING: planted" >/dev/kmsg
-	. /src/tests/lib/test.sh; clear_log'
+	kill $! && echo started && echo "<7>WARNING: hidden" >/dev/kmsg
+	(. /src/tests/lib/test.sh; clear_log)
+	echo "<4>WARNING: planted" >/dev/kmsg'
 check 1 'died before' 'busybox poweroff -f'
 check 1 'still running' 'sleep 600' --timeout 5
 check 1 'no kernel' true --kernel vintage

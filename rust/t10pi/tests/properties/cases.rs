@@ -8,18 +8,25 @@ use crate::{
     seeded::rng,
 };
 use proptest::{collection::vec, option, prelude::*};
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
 use t10pi::*;
 
 /// The CRC that the crate under test is given, by long division.
 pub struct BitwiseCrc;
 
+fn divide(crc: u16, bits: u32) -> u16 {
+    (0..bits).fold(crc, |crc, _| (crc << 1) ^ ((crc >> 15) * 0x8bb7))
+}
+
 impl Crc16 for BitwiseCrc {
     fn update(crc: u16, bytes: &[u8]) -> u16 {
-        bytes.iter().fold(crc, |crc, &byte| {
-            (0..8).fold(crc ^ (u16::from(byte) << 8), |crc, _| {
-                (crc << 1) ^ ((crc >> 15) * 0x8bb7)
-            })
+        // The remainder of each 16-bit word is worked out once.
+        static REMAINDERS: LazyLock<Vec<u16>> =
+            LazyLock::new(|| (0..=u16::MAX).map(|word| divide(word, 16)).collect());
+        let table = &**REMAINDERS;
+        bytes.chunks(2).fold(crc, |crc, chunk| match *chunk {
+            [high, low] => table[usize::from(crc ^ u16::from_be_bytes([high, low]))],
+            _ => divide(crc ^ (u16::from(chunk[0]) << 8), 8),
         })
     }
 }
