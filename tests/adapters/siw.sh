@@ -7,7 +7,10 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
-modprobe siw
+modprobe -a siw nvme_core
+# A reset over siw sometimes waits for an admin command to time out; see lab.rst.
+set_param nvme_core admin_timeout "$(size 15 60)"
+trap 'set_param nvme_core admin_timeout 60' EXIT
 add_interface 0
 rdma link add siw0 type siw netdev lab0
 main_job 1 2 3 4
