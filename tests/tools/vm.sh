@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # scripts/vm passes on a script's output and status, and fails with the log when
-# the kernel warns, or the guest dies or hangs. The tests' runner starts while other
-# processes come and go, and a test cannot clear a warning away.
+# the kernel warns, or the guest dies or hangs. The tests' runner starts although a
+# process ends as it is listed, and a test cannot clear a warning away.
 # vm: none
 
 set -euo pipefail
@@ -25,11 +25,11 @@ scripts/make/modules test >/dev/null
 echo beside >"$dir/file"
 # shellcheck disable=SC2016 # The guest expands this.
 check 7 '^beside.lo$' 'sleep 600 & cat "$(dirname "$0")/file"; ls /sys/class/net >&2; exit 7'
+# The dangling link stands for a process that has just ended.
 # The console leaves out a message of level 7, so only clear_log can see the first warning.
 check 1 '^started.*WARNING: hidden.*job.sh: the kernel reported.*WARNING: planted.*vm: the kernel reported' '
-	while :; do (:); done &
-	for n in 1 2 3; do /src/tests/lib/run || exit; done
-	kill $! && echo started && echo "<7>WARNING: hidden" >/dev/kmsg
+	sleep 600 & mkdir ended && ln -s none ended/status && mount --bind ended /proc/$! &&
+		/src/tests/lib/run && echo started && echo "<7>WARNING: hidden" >/dev/kmsg
 	(. /src/tests/lib/test.sh; clear_log)
 	echo "<4>WARNING: planted" >/dev/kmsg'
 check 1 'died before' 'busybox poweroff -f'
