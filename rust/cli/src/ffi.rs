@@ -69,6 +69,16 @@ fn identify(file: &File, nsid: u32, cns: u32) -> Result<Reply> {
     }
 }
 
+/// Writes to all of `buffer`, so that each of its pages belongs to this process alone.
+///
+/// Debian's Linux 6.12 pins the metadata buffer of a read as if the drive would only read from it.
+/// A page that was never written is the kernel's shared page of zeros, and the drive would then
+/// store its tuples in the untouched memory of every program. The value is not 0, because the
+/// compiler may leave out a store of zeros to memory that was allocated as zeros.
+pub fn make_private(buffer: &mut [u8]) {
+    buffer.fill(0xff);
+}
+
 impl Namespace {
     /// Asks the namespace `nsid`, which `file` is, for its format.
     pub fn new(file: File, nsid: u32) -> Result<Self> {
@@ -105,6 +115,9 @@ impl Namespace {
         let apart = layout.wire_len() - layout.data_len();
         assert!([0, apart].contains(&metadata.len()) && !command.has_pract());
         assert_eq!(data.len() + metadata.len(), layout.wire_len());
+        if !is_write {
+            make_private(metadata);
+        }
         let control = (u32::from(command.control) << 16) | u32::from(command.last_block);
         let mut raw = ioctl::Passthru {
             opcode: if is_write { WRITE } else { READ },
