@@ -32,12 +32,15 @@ $(eval $(call uses,pi_settings,kernel_ext))
 common := mr_pool pi_engine pi_settings t10pi
 common_objects := $(foreach crate,$(common),$(call objects,$(crate))) $(verbs)
 
+$(eval $(call library,pi_host))
+$(eval $(call uses,pi_host,kernel_ext verbs pi_engine pi_rules pi_settings t10pi))
+
 obj-$(CONFIG_NVME_RDMA_PI) += nvme_rdma_pi.o
 nvme_rdma_pi-y := $(call objects,nvme_rdma_pi,exports_generated.o helpers.o trace.o) \
-	$(call objects,pi_rules) $(common_objects)
+	$(call objects,pi_host) $(call objects,pi_rules) $(common_objects)
 CFLAGS_$(crates)nvme_rdma_pi/helpers.o += -I$(nvme_headers)
 CFLAGS_$(crates)nvme_rdma_pi/trace.o += -I$(src)/$(crates)nvme_rdma_pi
-$(eval $(call uses,nvme_rdma_pi,kernel_ext verbs pi_rules $(common)))
+$(eval $(call uses,nvme_rdma_pi,kernel_ext verbs pi_host pi_rules $(common)))
 $(eval $(call bindings,nvme_rdma_pi))
 $(eval $(call exports,nvme_rdma_pi))
 

@@ -34,27 +34,34 @@ enum nvme_rdma_pi_outcome {
 /**
  * struct nvme_rdma_pi_io - the module's part of a request, which starts as zeros
  * @bounce:	if not NULL, the pages to map in place of the request's own
- * @nents:	the entries of @bounce
+ * @tuples:	if not NULL, the tuples that the integrity MR is to map. Those of a
+ *		write have IP checksums for guards.
+ * @nents:	the entries of @bounce or of @tuples
  * @wire_len:	the bytes of @bounce to transfer
  * @offload:	whether the request is to use an integrity MR
  * @block_shift: with @offload, the log2 of the block size
  * @pi_type:	with @offload, the PI type
- * @mr_status:	where the driver leaves that MR's status
  * @started:	whether @state is in use
+ * @has_attempt: whether @attempt is in use
+ * @mr_status:	where the driver leaves that MR's status
  * @work:	private to the module
  * @state:	private to the module
+ * @attempt:	private to the module
  */
 struct nvme_rdma_pi_io {
 	struct scatterlist	*bounce;
+	struct scatterlist	*tuples;
 	int			nents;
 	u32			wire_len;
 	bool			offload;
 	u8			block_shift;
 	u8			pi_type;
 	bool			started;
+	bool			has_attempt;
 	struct ib_mr_status	mr_status;
 	struct work_struct	work;
 	u64			state[24];
+	u64			attempt[10];
 };
 
 #if IS_ENABLED(CONFIG_NVME_RDMA_PI)
@@ -94,7 +101,7 @@ void nvme_rdma_pi_ctrl_destroy(struct nvme_rdma_pi_ctrl *ctrl);
 /*
  * Called at each connect, once the admin queue has found @device. Returns
  * nvme_rdma_pi_features. NVME_RDMA_PI_PROFILES is set at every connect or at
- * none, and always with NVME_RDMA_PI_OFFLOAD.
+ * none.
  */
 unsigned int nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl, struct ib_device *device);
 

@@ -31,6 +31,7 @@ void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 
 			 bool *is_io);
 void rust_ext_memcpy_fromio(void *to, const void *from, size_t len);
 void rust_ext_memcpy_toio(void *to, const void *from, size_t len);
+u16 rust_ext_csum_add(u16 sum, const void *bytes, size_t len, size_t offset);
 bool rust_ext_sg_is_io(struct scatterlist *sg);
 struct scatterlist *rust_ext_sg_next(struct scatterlist *sg);
 void *rust_ext_sg_virt(struct scatterlist *sg);

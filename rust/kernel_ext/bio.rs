@@ -37,7 +37,8 @@ pub struct Payload<'a> {
     pub size: usize,
     /// The reference tag of the first block, as the bio's submitter numbers blocks.
     pub seed: u64,
-    /// Whether the block layer attached it, and not a file system or a program.
+    /// Whether the block layer attached it to this very bio. The payload of a clone does not say
+    /// who made the original.
     pub from_block_layer: bool,
     /// Whether its reference tags have already been changed from the submitter's to the disk's.
     pub is_mapped: bool,
@@ -120,8 +121,8 @@ impl Bio {
         if !self.is_read() {
             return;
         }
-        // SAFETY: By the invariants, only this thread changes the bio. If it is a clone, its
-        // original waits for it, and has no checks that anybody reads before it ends.
+        // SAFETY: By the invariants, only this thread changes the bio and its payload, and the
+        // helper writes to nothing else.
         unsafe { bindings::rust_ext_bio_clear_checks(self.0.get()) };
     }
 }

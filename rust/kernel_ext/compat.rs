@@ -33,6 +33,7 @@ pub mod code {
         eilseq: EILSEQ,
         enobufs: ENOBUFS,
         enodata: ENODATA,
+        enolink: ENOLINK,
         eopnotsupp: EOPNOTSUPP,
     }
 }

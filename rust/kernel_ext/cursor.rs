@@ -144,20 +144,40 @@ impl Cursor<'_> {
         Ok(())
     }
 
+    /// Moves past `len` bytes, and shows `visit` the address of each part of them in ordinary
+    /// memory, with its place in `0..len`. The address is valid for reads during that call.
+    #[inline(always)]
+    fn inspect(&mut self, len: usize, mut visit: impl FnMut(*const u8, Range<usize>)) -> Result {
+        self.advance(len, |memory, part, is_io| match is_io {
+            // SAFETY: `advance` gives memory that is valid for reads of the part's length.
+            true => unsafe { inspect_io(memory, part, &mut visit) },
+            false => visit(memory, part),
+        })
+    }
+
     /// Moves past `len` bytes, and returns their CRC-16/T10-DIF.
     #[inline]
     pub fn crc_t10dif(&mut self, len: usize) -> Result<u16> {
         let mut crc = 0;
-        self.advance(len, |memory, part, is_io| {
-            // SAFETY: `memory` is valid for reads of the part's length, and only C reads it.
-            crc = unsafe {
-                match is_io {
-                    true => crc_t10dif_of_io(crc, memory, part.len()),
-                    false => bindings::crc_t10dif_update(crc, memory, part.len()),
-                }
-            };
+        self.inspect(len, |memory, part| {
+            // SAFETY: `inspect` gives memory that is valid for reads of the part's length, and only
+            // C reads it.
+            crc = unsafe { bindings::crc_t10dif_update(crc, memory, part.len()) };
         })?;
         Ok(crc)
+    }
+
+    /// Moves past `len` bytes, and returns their Internet checksum (RFC 1071).
+    #[inline]
+    pub fn ip_checksum(&mut self, len: usize) -> Result<u16> {
+        let mut sum = 0;
+        self.inspect(len, |memory, part| {
+            // SAFETY: `inspect` gives memory that is valid for reads of the part's length, and only
+            // C reads it.
+            sum =
+                unsafe { bindings::rust_ext_csum_add(sum, memory.cast(), part.len(), part.start) };
+        })?;
+        Ok(!sum)
     }
 
     /// Fills `bytes` from the memory.
@@ -196,21 +216,32 @@ impl Cursor<'_> {
     }
 }
 
-/// Continues a CRC-16/T10-DIF over a device's memory, a piece at a time.
+/// Shows `visit` copies of a device's memory, a piece at a time, each with its place in `part`.
 ///
 /// # Safety
 ///
-/// `memory` is valid for reads of `len` bytes.
+/// `memory` is valid for reads of the part's length.
 #[cold]
-unsafe fn crc_t10dif_of_io(crc: u16, memory: *const u8, len: usize) -> u16 {
+unsafe fn inspect_io(
+    memory: *const u8,
+    part: Range<usize>,
+    visit: &mut dyn FnMut(*const u8, Range<usize>),
+) {
     let mut piece = [0u8; 256];
-    (0..len).step_by(piece.len()).fold(crc, |crc, offset| {
-        let count = len.wrapping_sub(offset).min(piece.len());
-        // SAFETY: The `count` bytes at `offset` lie within `len`, and `piece` has room for them.
+    for start in part.clone().step_by(piece.len()) {
+        let (offset, end) = (
+            start.wrapping_sub(part.start),
+            part.end.min(start.saturating_add(piece.len())),
+        );
+        // SAFETY: The bytes from `start` to `end` lie within the part, and `piece` has room for them.
         unsafe {
             let from = memory.add(offset).cast();
-            bindings::rust_ext_memcpy_fromio(piece.as_mut_ptr().cast(), from, count);
-            bindings::crc_t10dif_update(crc, piece.as_ptr(), count)
+            bindings::rust_ext_memcpy_fromio(
+                piece.as_mut_ptr().cast(),
+                from,
+                end.wrapping_sub(start),
+            );
         }
-    })
+        visit(piece.as_ptr(), start..end);
+    }
 }

@@ -4,7 +4,7 @@
 #include <linux/cacheflush.h>
 #include <linux/io.h>
 #include <linux/memremap.h>
-#include <linux/uaccess.h>
+#include <net/checksum.h>
 
 #include "bindings.h"
 
@@ -16,21 +16,6 @@ static_assert(BITS_PER_LONG == 64);
 /* Guards every Text. Only C can initialise a mutex statically. */
 DEFINE_MUTEX(rust_ext_text_lock);
 
-/*
- * The payload that @bip was cloned from, or else @bip. A clone has no flag that
- * says whose its tuples are, and dm-multipath clones every bio. But it shares
- * the original's vector, which the block layer allocates right behind that.
- */
-static struct bio_integrity_payload *original(struct bio_integrity_payload *bip)
-{
-	struct bio_integrity_payload *before = (struct bio_integrity_payload *)bip->bip_vec - 1;
-	struct bio_vec *vec;
-
-	if (bip->bip_max_vcnt || get_kernel_nofault(vec, &before->bip_vec) || vec != bip->bip_vec)
-		return bip;
-	return before;
-}
-
 bool rust_ext_bio_payload(struct bio *bio, struct rust_ext_payload *payload)
 {
 	struct bio_integrity_payload *bip = bio_integrity(bio);
@@ -41,7 +26,7 @@ bool rust_ext_bio_payload(struct bio *bio, struct rust_ext_payload *payload)
 	payload->vec = bip->bip_vec;
 	payload->iter = bip->bip_iter;
 	payload->app_tag = bip->app_tag;
-	payload->from_block_layer = original(bip)->bip_flags & BIP_BLOCK_INTEGRITY;
+	payload->from_block_layer = bip->bip_flags & BIP_BLOCK_INTEGRITY;
 	payload->is_mapped = bip->bip_flags & BIP_MAPPED_INTEGRITY;
 	payload->checks_guard = bip->bip_flags & BIP_CHECK_GUARD;
 	payload->checks_ref_tag = bip->bip_flags & BIP_CHECK_REFTAG;
@@ -53,12 +38,8 @@ void rust_ext_bio_clear_checks(struct bio *bio)
 {
 	struct bio_integrity_payload *bip = bio_integrity(bio);
 
-	if (!bip)
-		return;
-
-	if (original(bip)->bip_flags & BIP_BLOCK_INTEGRITY)
-		bip = original(bip);
-	bip->bip_flags &= ~BIP_CHECK_FLAGS;
+	if (bip)
+		bip->bip_flags &= ~BIP_CHECK_FLAGS;
 }
 
 bool rust_ext_bio_is_read(struct bio *bio)
@@ -102,6 +83,15 @@ void rust_ext_memcpy_fromio(void *to, const void *from, size_t len)
 void rust_ext_memcpy_toio(void *to, const void *from, size_t len)
 {
 	memcpy_toio((void __iomem __force *)to, from, len);
+}
+
+/* Adds bytes that start at @offset of a message to its ones' complement sum of big-endian words. */
+u16 rust_ext_csum_add(u16 sum, const void *bytes, size_t len, size_t offset)
+{
+	__wsum before = csum_unfold((__force __sum16)cpu_to_be16(sum));
+	__wsum after = csum_block_add(before, csum_partial(bytes, len, 0), offset);
+
+	return ~be16_to_cpu((__force __be16)csum_fold(after));
 }
 
 bool rust_ext_sg_is_io(struct scatterlist *sg)

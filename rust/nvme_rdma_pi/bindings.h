@@ -22,21 +22,19 @@ struct rust_nvme_disk {
 	char name[DISK_NAME_LEN];
 };
 
-/* What the core has made of a namespace, on one path and on the disk that users see. */
+/* The disk of a namespace, and the fields of pi_host::Namespace, which has their meanings. */
 struct rust_nvme_ns_info {
 	struct rust_nvme_disk disk;
 	u32 block_size;
 	u32 disk_block_size;
 	u32 max_dev_sectors;
-	/* These are 0 without an integrity profile. */
 	u8 path_tuple_size;
 	u8 disk_tuple_size;
 	bool disk_has_ref_tag;
-	/* Whether a file system or a stacked device has the disk. */
 	bool is_claimed;
 	bool has_capacity;
 	bool has_foreign_path;
-	/* Whether multipath, the core's or a stacked one, can use another path of ours now. */
+	bool is_usable;
 	bool has_other_path;
 	bool is_multipath;
 	bool is_new;
@@ -49,7 +47,6 @@ struct rust_nvme_rq_info {
 	struct bio *bio;
 	u64 sector;
 	u32 bytes;
-	u8 retries;
 	bool has_payload;
 	bool is_admin;
 	bool is_atomic;
@@ -68,8 +65,9 @@ struct rust_nvme_rq_info {
 	u16 lbatm;
 
 	bool has_ns;
-	/* Whether its sender chooses among paths, as the core's multipath and dm-multipath do. */
-	bool can_fail_over;
+	/* Whether it comes from dm-multipath. */
+	bool is_stacked;
+	bool is_zoned;
 	u8 lba_shift;
 	u8 path_tuple_size;
 	u8 disk_tuple_size;
@@ -81,7 +79,7 @@ void rust_nvme_ctrl_get(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_put(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_info(struct nvme_ctrl *ctrl, struct rust_nvme_ctrl_info *info);
 void rust_nvme_ctrl_queue_scan(struct nvme_ctrl *ctrl);
-struct mutex *rust_nvme_ctrl_scan_lock(struct nvme_ctrl *ctrl);
+struct mutex *rust_nvme_ctrl_lock_scans(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_uevent(struct nvme_ctrl *ctrl, const char *event, u32 nsid, const char *disk);
 int rust_nvme_identify(struct nvme_ctrl *ctrl, u32 nsid, u8 cns, void *buffer);
 bool rust_nvme_ns_info(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme_ns_info *info);
@@ -89,7 +87,8 @@ int rust_nvme_ns_adopt(struct nvme_ctrl *ctrl, u32 nsid, u32 max_sectors,
 		       struct rust_nvme_ns_info *info);
 void rust_nvme_ns_set_max_sectors(struct nvme_ctrl *ctrl, u32 nsid, u32 sectors);
 void rust_nvme_ns_disable_path(struct nvme_ctrl *ctrl, u32 nsid);
-int rust_nvme_ns_try_pract(struct nvme_ctrl *ctrl, u32 nsid, void *buffer, u32 len);
+int rust_nvme_ns_probe(struct nvme_ctrl *ctrl, u32 nsid, u64 block, u16 control, void *buffer,
+		       u32 len);
 void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info);
 void rust_nvme_rq_disk(struct request *rq, struct rust_nvme_disk *disk);
 void rust_nvme_rq_set_command(struct request *rq, u64 slba, u16 length, u16 control, u64 ref_tag,

@@ -2,15 +2,7 @@
 
 //! A request's bios, as the memory that the engine converts.
 
-use crate::{
-    ffi::nvme::Request,
-    route::{
-        Metadata,
-        Place,
-        Plan,
-        READ, //
-    }, //
-};
+use crate::ffi::nvme::Request;
 use kernel_ext::{
     bio::Bio,
     cursor::Cursor, //
@@ -18,13 +10,22 @@ use kernel_ext::{
 use pi_engine::{
     Bounce,
     Command,
-    Damage,
     Findings,
+    InPlace,
     Memory,
     TooShort,
     Tuples, //
 };
-use t10pi::Width;
+use pi_host::{
+    request::{
+        Metadata,
+        READ, //
+    },
+    route::{
+        Place,
+        Plan, //
+    }, //
+};
 
 #[inline]
 pub(crate) fn metadata(rq: &Request) -> Option<Metadata> {
@@ -109,29 +110,32 @@ pub(crate) fn scatter(
     Ok(converter.findings())
 }
 
-/// Checks the guards of an offloaded read against its memory. The block layer would do that only
-/// after the request has ended, when it can be neither counted nor tried again.
-pub(crate) fn verify(rq: &Request, plan: &Plan) -> Result<Option<Damage>, TooShort> {
-    let (mut scheme, mut block, mut damage) = (plan.layout.scheme, 0, None);
-    scheme.checks.ref_tag = false;
-    for_each_bio(rq, plan, |blocks, Memory { mut data, tuples }| {
-        let Tuples::Replaced(mut tuples) = tuples else {
-            return Ok(());
-        };
-        for _ in 0..blocks {
-            let mut tuple = [0; Width::MAX_SIZE];
-            tuples.read(&mut tuple[..8]).or(Err(TooShort))?;
-            let guard = data
-                .crc_t10dif(plan.layout.wire.block_size)
-                .or(Err(TooShort))?;
-            let mismatch = scheme.check(
-                scheme.generate(block, guard.into()),
-                Width::Guard16.load(tuple),
-            );
-            damage = damage.or(mismatch.map(|mismatch| Damage { block, mismatch }));
-            block = block.wrapping_add(1);
+/// Fills the driver's own buffer of tuples for a request that is offloaded.
+pub(crate) fn stamp(rq: &Request, plan: &Plan, own: &mut Bounce) -> Result<(), TooShort> {
+    let (mut walk, mut tuples) = (InPlace::new(plan.layout), own.pages.cursor());
+    if rq.info().opcode == READ {
+        return walk.await_peer(&mut tuples);
+    }
+    for_each_bio(rq, plan, |blocks, mut memory| {
+        walk.stamp(blocks, &mut memory.data, &mut tuples)
+    })
+}
+
+/// Checks the memory of an offloaded read against its tuples, which are the driver's `own` or the
+/// block layer's. The block layer would check those only after the request has ended, when it can
+/// be neither counted nor tried again.
+pub(crate) fn verify(
+    rq: &Request,
+    plan: &Plan,
+    own: Option<&mut Bounce>,
+) -> Result<Findings, TooShort> {
+    let (mut walk, mut own) = (InPlace::new(plan.layout), own.map(|own| own.pages.cursor()));
+    for_each_bio(rq, plan, |blocks, mut memory| {
+        match (&mut own, &mut memory.tuples) {
+            (Some(tuples), _) => walk.verify(blocks, &mut memory.data, tuples),
+            (None, Tuples::Replaced(tuples)) => walk.verify(blocks, &mut memory.data, tuples),
+            (None, _) => Ok(()),
         }
-        Ok(())
     })?;
-    Ok(damage)
+    Ok(walk.findings())
 }

@@ -4,7 +4,6 @@
 
 use crate::{
     adapter::PdRef,
-    after_scan::AfterScan,
     damage::DamageLog,
     ffi::{
         nvme::{
@@ -13,24 +12,21 @@ use crate::{
         },
         trace, //
     },
+    host::Enders,
     identify,
     params,
     path::{
         Path,
         Subsystem, //
     },
-    policy::Policy,
     queue::{
         Queue,
         Shape, //
     },
-    route::Refusal,
-    status::Status,
-    suspension::Watch, //
+    status::Status, //
 };
 use kernel::{
     prelude::*,
-    static_lock_class,
     sync::{
         atomic::{
             Atomic,
@@ -45,14 +41,16 @@ use kernel_ext::{
     compat::code,
     log::RateLimit,
     task::without_io,
-    wait::WaitRef,
-    work::{
-        WorkQueue,
-        Worker, //
-    }, //
+    wait::WaitRef, //
 };
 use mr_pool::Limits;
 use pi_engine::Reserve;
+use pi_host::{
+    policy::Policy,
+    route::Refusal,
+    scan,
+    Path as _, //
+};
 use pi_settings::{
     Engine,
     Pools,
@@ -65,8 +63,7 @@ use verbs::{
 
 #[pin_data]
 pub(crate) struct Controller {
-    pub(crate) after_scan: Pin<KBox<Worker<AfterScan>>>,
-    pub(crate) watch: Pin<KBox<Worker<Watch>>>,
+    pub(crate) enders: Enders,
     pub(crate) path: Arc<Path>,
     pub(crate) status: Arc<Status>,
     #[pin]
@@ -92,14 +89,13 @@ impl Controller {
         ctrl: Ctrl,
         subsystem: Arc<Subsystem>,
         wait_ref: WaitRef,
-        scans: &Arc<WorkQueue>,
+        enders: Enders,
     ) -> Result<Arc<Self>> {
         let (shared, rule) = (&params::SHARED, params::PI_RULES.find(ctrl.nqn()));
         let policy = Policy::new(params::PI_ENABLE.get(), rule, shared.pi_engine.get());
         let path = Path::new(ctrl, subsystem, policy)?;
         let controller = try_pin_init!(Self {
-            after_scan: Worker::new(scans, static_lock_class!(), AfterScan(path.clone()))?,
-            watch: Worker::new(scans, static_lock_class!(), Watch(path.clone()))?,
+            enders,
             status: Arc::new(Status::new(path.instance), GFP_KERNEL)?,
             path,
             damage <- DamageLog::new(),
@@ -163,7 +159,6 @@ impl Controller {
 
     /// Logs why a request is not sent, and returns its error. Any context.
     pub(crate) fn refuse(&self, rq: &Request, refusal: Refusal) -> Error {
-        let (error, reason) = refusal.explain();
         if self.refusals.allows() {
             let (instance, disk, opcode) = (self.path.instance, rq.disk(), rq.info().opcode);
             pr_err!(
@@ -171,10 +166,20 @@ impl Controller {
                 instance,
                 disk.name(),
                 opcode,
-                reason
+                refusal.explain()
             );
         }
-        error
+        match refusal {
+            Refusal::Strict => code::eilseq(),
+            Refusal::UnknownFormat => code::enolink(),
+            Refusal::Unsupported | Refusal::UnexpectedMetadata | Refusal::NoTuples => {
+                code::eopnotsupp()
+            }
+            Refusal::Type3RefTag
+            | Refusal::DataLength
+            | Refusal::MetadataLength
+            | Refusal::TooLong => EINVAL,
+        }
     }
 
     fn limits(&self, shape: Shape) -> Limits {
@@ -246,6 +251,10 @@ impl Controller {
     pub(crate) fn close_queue(&self, queue: Arc<Queue>) {
         queue.pd_ref.adapter.workers.give_way();
         queue.clean(&self.bounce_reserve);
+        if queue.shape.qid == 0 {
+            // Another path may now be the last.
+            scan::wake_others(&*self.path);
+        }
         // Destroying the MRs here lets the driver do so for all queues side by side.
         let is_last = self.is_eager || self.path.ctrl.info().is_deleting;
         self.drop_queues(|it| it.shape == queue.shape && (is_last || it.pd_ref.is_ending()));

@@ -6,14 +6,11 @@ use crate::{
     ffi::{
         nvme::{
             Disk,
-            Request,
-            RequestInfo, //
+            Request, //
         },
         trace, //
     },
-    identify,
-    path::Path,
-    route::READ, //
+    path::Path, //
 };
 use core::ops::Range;
 use kernel::{
@@ -35,56 +32,15 @@ use kernel_ext::{
     log::RateLimit,
     task::now_ms, //
 };
-use pi_engine::{
-    status,
-    Command,
-    Damage, //
+use pi_host::attempt::{
+    self,
+    Finder,
+    Origin, //
 };
 use t10pi::Field;
 
 /// The NVMe core retries a failed read at once. Within this time the same finding is one event.
 const REPEAT_MS: i64 = 5000;
-
-/// Where damage was done.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
-    /// At the target, before it sent the block.
-    Medium,
-    /// Between the two ends.
-    Path,
-    /// In memory, or by whoever made the tuples.
-    Host,
-}
-
-/// How a command was found to be damaged.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Evidence {
-    /// What the host found, on its own side of the wire.
-    pub(crate) damage: Option<Damage>,
-    /// Whether the target reported the failure.
-    pub(crate) by_target: bool,
-    /// Whether the host checked the blocks as they crossed the wire, and so saw what the target
-    /// did. If not, any `damage` is a difference between those and the request's memory.
-    pub(crate) saw_wire: bool,
-}
-
-impl Evidence {
-    /// A block was damaged before the first end that found it so, and after one that found it good.
-    pub(crate) fn origin(&self, info: &RequestInfo, field: Field) -> Origin {
-        let target_checks = info.control & Command::check_bit(field) != 0;
-        match (info.opcode == READ, self.by_target) {
-            (true, true) => Origin::Medium,
-            (true, false) if !self.saw_wire => Origin::Host,
-            (true, false) if target_checks => Origin::Path,
-            (true, false) => Origin::Medium,
-            // The host leaves application tags to the target.
-            (false, true) if self.saw_wire && self.damage.is_none() && field != Field::AppTag => {
-                Origin::Path
-            }
-            (false, _) => Origin::Host,
-        }
-    }
-}
 
 /// What is known of one failed check.
 #[derive(Clone)]
@@ -96,8 +52,7 @@ struct Finding {
     field: Field,
     /// The expected and the actual value, if the host could tell.
     values: Option<(u64, u64)>,
-    /// Whether the target reported the failure. If not, only the host saw it.
-    by_target: bool,
+    finder: Finder,
     origin: Origin,
     /// The N of its path's `nvmeN`.
     instance: i32,
@@ -105,10 +60,9 @@ struct Finding {
 
 impl Finding {
     fn found_by(&self) -> &'static CStr {
-        if self.by_target {
-            c"target"
-        } else {
-            c"host"
+        match self.finder {
+            Finder::Host => c"host",
+            Finder::Target | Finder::VagueTarget => c"target",
         }
     }
 
@@ -163,12 +117,18 @@ impl DamageLog {
         })
     }
 
-    /// Reports the request if its status is that of a failed check, and says where the damage was
-    /// done. Any context.
-    #[inline]
-    pub(crate) fn report(&self, path: &Path, rq: &Request, evidence: Evidence) -> Option<Origin> {
-        let (info, field) = (rq.info(), status::field(rq.status())?);
-        let (origin, damage) = (evidence.origin(info, field), evidence.damage);
+    /// Reports what a verdict on the request has found. Any context.
+    #[cold]
+    pub(crate) fn report(&self, path: &Path, rq: &Request, found: attempt::Finding) {
+        let (
+            info,
+            attempt::Finding {
+                field,
+                damage,
+                finder,
+                origin,
+            },
+        ) = (rq.info(), found);
         let all = (0, u64::from(info.length).saturating_add(1));
         let (first, count) = damage.map_or(all, |it| (it.block as u64, 1));
         let start = info.slba.saturating_add(first);
@@ -178,16 +138,15 @@ impl DamageLog {
             blocks: start..start.saturating_add(count),
             field,
             values: damage.map(|it| (it.mismatch.expected, it.mismatch.actual)),
-            by_target: evidence.by_target,
+            finder,
             origin,
             instance: path.instance,
         };
-        self.record(path, finding);
-        Some(origin)
+        self.record(finding);
     }
 
-    fn record(&self, path: &Path, finding: Finding) {
-        let instance = path.instance;
+    fn record(&self, finding: Finding) {
+        let instance = finding.instance;
         let counter = match finding.field {
             Field::Guard => &self.guard_errors,
             Field::RefTag => &self.reftag_errors,
@@ -214,14 +173,11 @@ impl DamageLog {
         *last = Some((finding.clone(), now));
         drop(last);
         if self.limit.allows() {
-            let could_be_wider = path
-                .record(finding.nsid)
-                .is_some_and(|it| it.report.sizes().1 >= 16);
-            let hint = match could_be_wider && !identify::has_elbas(path) {
-                true => {
-                    "; if all blocks fail, the target may have a 64-bit guard and not set ELBAS"
+            let hint = match (finding.finder, finding.origin) {
+                (Finder::VagueTarget, Origin::Path) => {
+                    "; the target said only 'internal error', so see its log too"
                 }
-                false => "",
+                _ => "",
             };
             pr_err!("nvme{}: damaged data: {}{}\n", instance, finding, hint);
         }

@@ -4,11 +4,7 @@
 
 use crate::{
     controller::Controller,
-    path::Path,
-    record::{
-        Flag,
-        Record, //
-    }, //
+    path::Path, //
 };
 use kernel::{
     fmt::{
@@ -25,6 +21,11 @@ use kernel_ext::sysfs::{
     parse_u32,
     File,
     Files, //
+};
+use pi_host::{
+    Change,
+    Path as _,
+    Record, //
 };
 use pi_settings::{
     Word,
@@ -68,7 +69,7 @@ fn formats(out: &mut dyn Write, path: &Path) -> fmt::Result {
         let protection = match record.report.format() {
             Err(_) => "unsupported",
             Ok(format) if !format.has_pi() => "none",
-            _ if record.is(Flag::RejectsPract) => "rejected",
+            _ if record.rejects_pract => "rejected",
             _ if path.terms().has_engine => "host",
             _ => "target",
         };
@@ -87,6 +88,14 @@ fn formats(out: &mut dyn Write, path: &Path) -> fmt::Result {
         write!(out, "{first}-{last} {data}+{metadata} {protection}")?;
     }
     Ok(())
+}
+
+fn is_blocked(path: &Path, record: Record) -> bool {
+    path.terms().blocks(record)
+}
+
+fn is_suspended(path: &Path) -> u8 {
+    path.with_state(|state| state.conduct.is_suspended()).into()
 }
 
 fn store_reserve(ctrl: &Controller, text: &CStr) -> Result {
@@ -120,8 +129,8 @@ pub(crate) static FILES: Files<Controller, 22> = Files::new([
     &File::read_only(c"reftag_errors", |it, out| count(out, &it.damage.reftag_errors)),
     &File::read_only(c"apptag_errors", |it, out| count(out, &it.damage.apptag_errors)),
     &File::read_only(c"last_error", |it, out| it.damage.show_last(out)),
-    &File::read_only(c"suspended", |it, out| show(out, u8::from(it.path.suspension.is_on()))),
-    &File::read_only(c"lost_nsids", |it, out| nsids(out, it, |_, it| it.is(Flag::LostPi))),
-    &File::read_only(c"blocked_nsids", |it, out| nsids(out, it, Path::is_blocked)),
+    &File::read_only(c"suspended", |it, out| show(out, is_suspended(&it.path))),
+    &File::read_only(c"lost_nsids", |it, out| nsids(out, it, |_, ns| ns.change == Change::Lost)),
+    &File::read_only(c"blocked_nsids", |it, out| nsids(out, it, is_blocked)),
     &File::read_only(c"formats", |it, out| formats(out, &it.path)),
 ]);

@@ -39,8 +39,11 @@ void rust_nvme_ctrl_queue_scan(struct nvme_ctrl *ctrl)
 		queue_work(nvme_wq, &ctrl->scan_work);
 }
 
-struct mutex *rust_nvme_ctrl_scan_lock(struct nvme_ctrl *ctrl)
+/* Returns the lock that it has taken, or NULL. */
+struct mutex *rust_nvme_ctrl_lock_scans(struct nvme_ctrl *ctrl)
 {
+	if (work_busy(&ctrl->scan_work) || !mutex_trylock(&ctrl->scan_lock))
+		return NULL;
 	return &ctrl->scan_lock;
 }
 
@@ -112,6 +115,7 @@ static void describe(struct nvme_ns *ns, struct rust_nvme_ns_info *info)
 	info->disk_has_ref_tag = disk->integrity.flags & BLK_INTEGRITY_REF_TAG;
 	info->is_claimed = READ_ONCE(shown_disk(ns)->part0->bd_holders);
 	info->has_capacity = get_capacity(ns->disk);
+	info->is_usable = is_usable(ns);
 	info->is_multipath = head->disk;
 	info->is_ready = test_bit(NVME_NS_READY, &ns->flags);
 	info->is_shared = head->shared;
@@ -196,12 +200,16 @@ void rust_nvme_ns_disable_path(struct nvme_ctrl *ctrl, u32 nsid)
 		clear_bit(NVME_NS_READY, &ns->flags);
 }
 
-int rust_nvme_ns_try_pract(struct nvme_ctrl *ctrl, u32 nsid, void *buffer, u32 len)
+int rust_nvme_ns_probe(struct nvme_ctrl *ctrl, u32 nsid, u64 block, u16 control, void *buffer,
+		       u32 len)
 {
 	struct nvme_command c = {
 		.rw.opcode = nvme_cmd_read,
 		.rw.nsid = cpu_to_le32(nsid),
-		.rw.control = cpu_to_le16(NVME_RW_PRINFO_PRACT),
+		.rw.slba = cpu_to_le64(block),
+		.rw.control = cpu_to_le16(control),
+		.rw.reftag = cpu_to_le32(lower_32_bits(block)),
+		.rw.cdw3 = cpu_to_le32(upper_32_bits(block)),
 	};
 	struct nvme_ns *ns;
 
@@ -219,7 +227,6 @@ void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info)
 	info->bio = bio_has_data(rq->bio) ? rq->bio : NULL;
 	info->sector = blk_rq_pos(rq);
 	info->bytes = blk_rq_bytes(rq);
-	info->retries = nvme_req(rq)->retries;
 	info->has_payload = blk_integrity_rq(rq);
 	info->is_admin = rq->q == nvme_req(rq)->ctrl->admin_q;
 	info->is_atomic = rq->cmd_flags & REQ_ATOMIC;
@@ -240,8 +247,9 @@ void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info)
 		return;
 
 	info->has_ns = true;
-	info->can_fail_over = rq->cmd_flags &
-			      (ns->head->disk ? REQ_NVME_MPATH : REQ_FAILFAST_TRANSPORT);
+	info->is_stacked = !ns->head->disk && rq->cmd_flags & REQ_FAILFAST_TRANSPORT &&
+			   READ_ONCE(ns->disk->part0->bd_holders);
+	info->is_zoned = blk_queue_is_zoned(rq->q);
 	info->lba_shift = ns->head->lba_shift;
 	info->path_tuple_size = profile->metadata_size;
 	info->disk_tuple_size = shown_disk(ns)->queue->limits.integrity.metadata_size;
@@ -278,13 +286,14 @@ void rust_nvme_rq_complete(struct request *rq)
 	nvme_complete_rq(rq);
 }
 
-/* The core would not retry a request that is marked to fail fast, as dm-multipath's are. */
+/*
+ * The core would not retry a request that is marked to fail fast, as those of
+ * dm-multipath are. Its count of retries stays as it is, for a failover needs one.
+ */
 void rust_nvme_rq_requeue(struct request *rq, u32 bytes_done)
 {
 	nvme_cleanup_cmd(rq);
 	if (bytes_done)
 		blk_update_request(rq, BLK_STS_OK, bytes_done);
-	else
-		nvme_req(rq)->retries++;
 	blk_mq_requeue_request(rq, true);
 }

@@ -8,7 +8,8 @@ use crate::{
         PdRef, //
     },
     controller::Controller,
-    ffi::nvme::Ctrl, //
+    ffi::nvme::Ctrl,
+    path::Path, //
 };
 use kernel::{
     prelude::*,
@@ -38,18 +39,24 @@ pub(crate) static HOST: Global<Host> = Global::empty();
 
 type List<T> = Pin<KBox<Mutex<KVec<T>>>>;
 
+/// The workqueues that end requests.
+#[derive(Clone)]
+pub(crate) struct Enders {
+    /// Finishes long reads that must be checked or copied.
+    pub(crate) reads: Arc<WorkQueue>,
+    /// Reads the replies to Identify.
+    pub(crate) replies: Arc<WorkQueue>,
+}
+
 /// Each workqueue has one rescuer, so a job never shares one with a job that it waits for.
 pub(crate) struct Host {
     adapters: List<Arc<Adapter>>,
     /// Each has the waiter for what it may leave to workers.
     controllers: List<(Arc<Controller>, Waiter)>,
-    /// Finishes long reads that must be checked or copied.
-    pub(crate) reads: Arc<WorkQueue>,
-    /// Reads the replies to Identify.
-    pub(crate) replies: Arc<WorkQueue>,
+    enders: Enders,
     /// Makes and destroys MRs, and frees idle bounce pages.
     pools: Arc<WorkQueue>,
-    /// Waits for namespace scans.
+    /// Runs the worker of each path.
     scans: Arc<WorkQueue>,
 }
 
@@ -58,8 +65,10 @@ impl Host {
         Ok(Self {
             adapters: KBox::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
             controllers: KBox::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
-            reads: WorkQueue::new(c"nvme_rdma_pi_reads")?,
-            replies: WorkQueue::new(c"nvme_rdma_pi_replies")?,
+            enders: Enders {
+                reads: WorkQueue::new(c"nvme_rdma_pi_reads")?,
+                replies: WorkQueue::new(c"nvme_rdma_pi_replies")?,
+            },
             pools: WorkQueue::new(c"nvme_rdma_pi_pools")?,
             scans: WorkQueue::new(c"nvme_rdma_pi_scans")?,
         })
@@ -111,10 +120,9 @@ impl Host {
         };
         controllers.reserve(1, GFP_KERNEL)?;
         let (wait_ref, waiter) = WaitRef::new()?;
-        let controller = Controller::new(ctrl, subsystem, wait_ref, &self.scans)?;
+        let controller = Controller::new(ctrl, subsystem, wait_ref, self.enders.clone())?;
         // A reconnect needs this lock, and memory reclaim may be waiting for that reconnect.
-        let path = &controller.path;
-        without_io(|| path.subsystem.lock().push(path.clone(), GFP_KERNEL))?;
+        without_io(|| Path::join(&controller.path, &self.scans))?;
         controllers.push_within_capacity((controller.clone(), waiter))?;
         Ok(controller)
     }

@@ -3,7 +3,7 @@
 //! Reads the replies to the kernel's own Identify commands, before the NVMe core does.
 //!
 //! Each gives the path its record of a namespace, and is then rewritten to show what
-//! [`crate::view`] decides. The replies to a program's commands are left as they are.
+//! [`pi_host::view`] decides. The replies to a program's commands are left as they are.
 
 use crate::{
     controller::Controller,
@@ -11,11 +11,7 @@ use crate::{
         Request,
         RequestInfo, //
     },
-    path::Path,
-    record::{
-        Flag,
-        Record, //
-    }, //
+    path::Path, //
 };
 use kernel::{
     prelude::*,
@@ -25,19 +21,31 @@ use kernel_ext::{
     bio::Bio,
     task::without_io, //
 };
-use pi_engine::status;
+use pi_engine::{
+    status,
+    vendor::{
+        self,
+        Notice, //
+    }, //
+};
+use pi_host::{
+    scan,
+    Action,
+    Path as _,
+    Target, //
+};
 use t10pi::{
     Format,
     Reply,
     Report, //
 };
 
+static_assert!(Notice::OFFSET == size_of::<Reply>());
+
 const IDENTIFY: u8 = 0x06;
 const CNS_NAMESPACE: u8 = 0x00;
 const CNS_ACTIVE_LIST: u8 = 0x02;
 const CNS_COMMAND_SET_NAMESPACE: u8 = 0x05;
-/// The bit of CTRATT which says that the controller has extended LBA formats.
-const ELBAS: u32 = 1 << 15;
 
 /// What the request asks for, if it is an Identify that [`receive`] must see.
 #[inline]
@@ -53,81 +61,61 @@ pub(crate) fn subject(info: &RequestInfo) -> Option<u8> {
     .then_some(cns)
 }
 
-pub(crate) fn has_elbas(path: &Path) -> bool {
-    path.ctrl.info().ctratt & ELBAS != 0
-}
-
-/// Renews every record before a new connection carries I/O. The scan comes too late for that, and
-/// not every target refuses a write that is in the wrong format.
+/// Identifies every namespace that the path knows, before a new connection carries I/O.
 pub(crate) fn renew(path: &Path) -> Result {
-    path.records().try_for_each(|(nsid, _)| {
-        without_io(|| {
-            path.ctrl.identify(nsid, CNS_NAMESPACE)?;
-            match path.record(nsid).is_some_and(|it| it.is(Flag::AwaitsGuard)) {
-                true => path.ctrl.identify(nsid, CNS_COMMAND_SET_NAMESPACE),
-                false => Ok(()),
-            }
-        })
+    scan::renew(path, |nsid, wants_guard| {
+        let cns = if wants_guard {
+            CNS_COMMAND_SET_NAMESPACE
+        } else {
+            CNS_NAMESPACE
+        };
+        without_io(|| path.ctrl.identify(nsid, cns))
     })
 }
 
 /// Takes the target's answer to an Identify. It sleeps.
 pub(crate) fn receive(ctrl: &Controller, rq: &Request) {
-    let (nsid, mut reply) = (rq.info().nsid, [0; size_of::<Reply>()]);
-    let bio = rq.bios().next().filter(|_| rq.status() == 0);
-    let bio = bio.filter(|bio| bio.data().read(&mut reply).is_ok());
+    let (path, nsid) = (&*ctrl.path, rq.info().nsid);
+    let (mut reply, mut field) = ([0; size_of::<Reply>()], vendor::Field::default());
+    let bio = rq.bios().next().filter(|bio| {
+        let mut data = bio.data();
+        rq.status() == 0 && data.read(&mut reply).is_ok() && data.read(&mut field).is_ok()
+    });
     match (subject(rq.info()), bio) {
         (Some(CNS_NAMESPACE), Some(bio)) => {
-            if receive_format(ctrl, nsid, &mut reply, bio).is_err() {
+            let target = Notice::parse(field).map_or(Target::Unknown, |_| Target::Ours);
+            if receive_format(ctrl, nsid, target, &mut reply, bio).is_err() {
                 // The core must not make a disk of which the path has no record.
                 rq.set_status(status::INTERNAL);
-                ctrl.path.ctrl.queue_scan();
+                scan::missed(path);
             }
         }
-        // If this one fails, the core takes the guard to be 16 bits, as a reply of zeros says.
-        (Some(CNS_COMMAND_SET_NAMESPACE), _) if has_elbas(&ctrl.path) => {
-            ctrl.path.update(nsid, |mut record| {
-                record.report = record.report.with_guard_of(&reply);
-                record.with(Flag::AwaitsGuard, false)
-            });
-        }
+        // If the target refuses this one, the guard has 16 bits, as a reply of zeros says.
+        (Some(CNS_COMMAND_SET_NAMESPACE), _) => scan::guard_identified(path, nsid, &reply),
         _ => {}
     }
-    ctrl.after_scan.kick();
+    path.act(Action::Wake);
 }
 
-fn receive_format(ctrl: &Controller, nsid: u32, reply: &mut Reply, bio: &Bio) -> Result {
-    let (path, Some(mut report)) = (&ctrl.path, Report::new(reply)) else {
+fn receive_format(
+    ctrl: &Controller,
+    nsid: u32,
+    target: Target,
+    reply: &mut Reply,
+    bio: &Bio,
+) -> Result {
+    let (path, Some(report)) = (&*ctrl.path, Report::new(reply)) else {
         return Ok(());
     };
-    let max_sectors = report.format().map_or(0, |it| path.max_sectors(it));
+    let max_sectors = report.format().map_or(0, |format| path.max_sectors(format));
     // The core may ask once before it has made a namespace. It then asks again.
     let Some(ns) = path.ctrl.namespace_in_scan(nsid, max_sectors)? else {
         return Ok(());
     };
-    if has_elbas(path) && report.needs_guard() {
-        path.start_hold();
-        if report.sizes().1 == 16 && ns.disk_tuple_size == 16 {
-            report = report.with_guard_64();
-        }
-    }
-    let new = Record::new(report, has_elbas(path));
-    match path.record(nsid).filter(|_| !ns.is_new) {
-        Some(_) => drop(path.update(nsid, |old| old.followed_by(new))),
-        None => path.insert(nsid, new)?,
-    }
-    if new.has_pi() {
+    let view = scan::identified(path, nsid, report, target, &ns.into()).or(Err(ENOMEM))?;
+    if report.format().is_ok_and(|format| format.has_pi()) {
         path.has_seen_pi.store(true, Relaxed);
     }
-
-    let paths = path.subsystem.lock();
-    let view = path.view(&paths, nsid, &ns).ok_or(ENOENT)?;
-    if ns.is_shared && ns.disk_block_size as usize != report.sizes().0 {
-        // It has been formatted anew, and the other paths may not have heard.
-        let others = paths.iter().filter(|it| it.instance != path.instance);
-        others.for_each(|other| other.doubt(nsid));
-    }
-    drop(paths);
 
     let terms = path.terms();
     if view.tuple_size != 0 || report.format().is_ok_and(|it| terms.sends_metadata(it)) {

@@ -5,10 +5,9 @@
 //!
 //! nvme-rdma calls the hooks of `include/linux/nvme-rdma-pi.h`, which [`ffi::hooks`] implements.
 //!
-//! Each [`path`] keeps a [`record`] of every namespace's format, and builds its commands from that
-//! alone. A request goes from [`route`], which chooses its way, to [`transfer`], which takes it
-//! there and back. A scan goes from [`identify`], which makes the records and shows the NVMe core a
-//! [`view`] of them, to [`after_scan`].
+//! The `pi_host` crate makes the decisions, for each [`path`]. This module carries them out:
+//! [`transfer`] takes a request there and back, by offload or by software, and [`identify`] reads
+//! and rewrites the replies that a scan gets.
 //!
 //! # Locks
 //!
@@ -17,10 +16,10 @@
 //! 3. An adapter's PD, and the locks of `mr_pool`.
 //!
 //! Those are mutexes. The spinlocks, which turn interrupts off, nest with nothing. They guard a
-//! path's policy, a controller's last error, and bounce pages that are not in use.
+//! path's policy, state and worker, a controller's last error, and bounce pages that are not in use.
 
 mod adapter;
-mod after_scan;
+mod announce;
 mod bios;
 mod controller;
 mod damage;
@@ -30,16 +29,11 @@ mod host;
 mod identify;
 mod params;
 mod path;
-mod policy;
 mod queue;
-mod record;
-mod route;
 mod status;
-mod suspension;
 #[cfg(CONFIG_RDMA_PI_KUNIT_TEST)]
 mod tests;
 mod transfer;
-mod view;
 
 use kernel::prelude::*;
 use kernel_ext::global::Published;

@@ -1,26 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A controller as one of the paths to its subsystem, with its record of each namespace.
+//! A controller as the [`pi_host::Path`] for which that crate decides, and its worker.
 
 use crate::{
+    announce::announce,
     ffi::nvme::{
         Ctrl,
-        Namespace, //
-    },
-    policy::Policy,
-    record::{
-        Flag,
-        Record, //
-    },
-    route::Terms,
-    suspension::Suspension,
-    view::{
-        Offer,
-        View, //
+        Disk, //
     }, //
 };
 use kernel::{
     prelude::*,
+    static_lock_class,
     sync::{
         atomic::{
             Atomic,
@@ -28,7 +19,8 @@ use kernel::{
         },
         Arc,
         Mutex, //
-    }, //
+    },
+    time::Delta, //
 };
 use kernel_ext::{
     compat::{
@@ -36,23 +28,45 @@ use kernel_ext::{
         SpinLockIrq, //
     },
     map::Map,
-    task::now_ms, //
+    task::now_ms,
+    work::{
+        Job,
+        WorkQueue,
+        Worker, //
+    }, //
 };
-use pi_rules::Mode;
-use pi_settings::Engine;
-use t10pi::Format;
+use pi_host::{
+    policy::Policy,
+    reconcile,
+    route::Terms,
+    scan,
+    Action,
+    Controller,
+    Namespace,
+    NoMemory,
+    Path as _,
+    Probe,
+    Record,
+    State, //
+};
 
-/// The longest that I/O waits for an Identify.
-const HOLD_MS: i64 = 5000;
-/// The most scans in a row that a path asks for. One is enough unless another path interferes.
-pub(crate) const MAX_RESCANS: u8 = 3;
-/// The bit of CTRATT which says that the largest transfer (MDTS) does not count metadata.
+/// The bit of CTRATT which says that the controller has extended LBA formats.
+const ELBAS: u32 = 1 << 15;
+/// The bit which says that the largest transfer (MDTS) does not count metadata.
 const MDTS_EXCLUDES_METADATA: u32 = 1 << 16;
 /// The page of an MR, and of the controller.
 pub(crate) const PAGE: usize = 4096;
 
 /// Our paths to one subsystem.
 pub(crate) type Subsystem = Mutex<KVec<Arc<Path>>>;
+
+struct Reconcile(Arc<Path>);
+
+impl Job for Reconcile {
+    fn run(&self) -> Option<Delta> {
+        reconcile::run(&*self.0).map(Delta::from_millis)
+    }
+}
 
 #[pin_data]
 pub(crate) struct Path {
@@ -63,16 +77,18 @@ pub(crate) struct Path {
     pub(crate) has_seen_pi: Atomic<bool>,
     #[pin]
     policy: SpinLockIrq<Policy>,
-    /// Copies of the policy's answers, for the I/O path.
-    is_strict: bool,
+    /// The fields of its [`Terms`], which each request reads.
+    is_strict: Atomic<bool>,
     has_engine: Atomic<bool>,
     accepts_stock_tags: Atomic<bool>,
-    /// The most bytes in a command on the present connection, metadata included.
     max_wire: Atomic<usize>,
-    hold_until: Atomic<i64>,
-    pub(crate) suspension: Suspension,
+    #[pin]
+    state: SpinLockIrq<State>,
     #[pin]
     records: Map,
+    /// The worker keeps the path, and is there from [`Path::join`] to [`Path::leave`].
+    #[pin]
+    worker: SpinLockIrq<Option<Pin<KBox<Worker<Reconcile>>>>>,
 }
 
 impl Path {
@@ -82,20 +98,42 @@ impl Path {
             ctrl,
             subsystem,
             has_seen_pi: Atomic::new(false),
-            is_strict: policy.mode() == Mode::Strict,
             policy <- new_spinlock_irq!(policy),
+            is_strict: Atomic::new(false),
             has_engine: Atomic::new(false),
             accepts_stock_tags: Atomic::new(false),
             max_wire: Atomic::new(0),
-            hold_until: Atomic::new(0),
-            suspension: Suspension::new(),
+            state <- new_spinlock_irq!(State::default()),
             records <- Map::new(),
+            worker <- new_spinlock_irq!(None),
         });
         Arc::pin_init(path, GFP_KERNEL)
     }
 
-    pub(crate) fn policy(&self) -> Policy {
-        *self.policy.lock()
+    /// Enters the path in its subsystem, and gives it a worker on `queue`.
+    pub(crate) fn join(this: &Arc<Self>, queue: &Arc<WorkQueue>) -> Result {
+        let worker = Worker::new(queue, static_lock_class!(), Reconcile(this.clone()))?;
+        this.subsystem.lock().push(this.clone(), GFP_KERNEL)?;
+        *this.worker.lock() = Some(worker);
+        Ok(())
+    }
+
+    /// Undoes [`Path::join`], without which the path would never be dropped.
+    pub(crate) fn leave(&self) {
+        self.subsystem
+            .lock()
+            .retain(|path| path.instance != self.instance);
+        scan::wake_others(self);
+        let worker = self.worker.lock().take();
+        drop(worker);
+    }
+
+    fn set_terms(&self, terms: Terms) {
+        self.is_strict.store(terms.is_strict, Relaxed);
+        self.has_engine.store(terms.has_engine, Relaxed);
+        self.accepts_stock_tags
+            .store(terms.accepts_stock_tags, Relaxed);
+        self.max_wire.store(terms.max_wire, Relaxed);
     }
 
     /// Takes note of a connect through a device that has, or lacks, integrity handover.
@@ -103,158 +141,129 @@ impl Path {
         let (paths, mut policy) = (self.subsystem.lock(), self.policy());
         policy.connect(
             has_handover,
-            paths.iter().any(|it| it.policy().gives_profiles()),
+            paths.iter().any(|path| path.policy().gives_profiles()),
         );
         *self.policy.lock() = policy;
-        self.has_engine
-            .store(policy.decision().0 != Engine::None, Relaxed);
-        self.accepts_stock_tags
-            .store(policy.accepts_stock_tags(), Relaxed);
+        self.set_terms(Terms::new(&policy, self.terms().max_wire));
         policy
     }
 
     /// Takes the limits of a controller that has just been identified.
     pub(crate) fn read_limits(&self) {
         let info = self.ctrl.info();
-        let max_wire = match info.ctratt & MDTS_EXCLUDES_METADATA {
-            0 => (info.max_hw_sectors as usize) << 9,
-            _ => (info.max_segments as usize)
+        let max_wire = match self.controller().mdts_excludes_metadata {
+            false => (info.max_hw_sectors as usize) << 9,
+            true => (info.max_segments as usize)
                 .saturating_add(1)
                 .saturating_mul(PAGE),
         };
-        self.max_wire.store(max_wire, Relaxed);
+        self.set_terms(Terms::new(&self.policy(), max_wire));
+    }
+}
+
+impl pi_host::Path for Path {
+    fn id(&self) -> i32 {
+        self.instance
+    }
+
+    fn now(&self) -> i64 {
+        now_ms()
+    }
+
+    fn policy(&self) -> Policy {
+        *self.policy.lock()
     }
 
     #[inline]
-    pub(crate) fn terms(&self) -> Terms {
+    fn terms(&self) -> Terms {
         Terms {
             has_engine: self.has_engine.load(Relaxed),
-            is_strict: self.is_strict,
+            is_strict: self.is_strict.load(Relaxed),
             accepts_stock_tags: self.accepts_stock_tags.load(Relaxed),
             max_wire: self.max_wire.load(Relaxed),
+            ..Terms::default()
         }
     }
 
-    /// The limit of its own that a disk in that format needs, in sectors, or 0.
-    pub(crate) fn max_sectors(&self, format: Format) -> u32 {
-        let terms = self.terms();
-        let bytes = terms.max_blocks(format).saturating_mul(format.block_size);
-        let sectors = ((bytes & !(PAGE - 1)) >> 9) as u32;
-        let is_needed = terms.sends_metadata(format) && sectors < self.ctrl.info().max_hw_sectors;
-        if is_needed {
-            sectors
-        } else {
-            0
-        }
+    fn with_state<T>(&self, access: impl FnOnce(&mut State) -> T) -> T {
+        access(&mut self.state.lock())
     }
 
     #[inline]
-    pub(crate) fn record(&self, nsid: u32) -> Option<Record> {
+    fn record(&self, nsid: u32) -> Option<Record> {
         self.records.get(nsid).map(Record::from_bits)
     }
 
-    pub(crate) fn records(&self) -> impl Iterator<Item = (u32, Record)> + '_ {
+    fn records(&self) -> impl Iterator<Item = (u32, Record)> {
         self.records
             .iter()
             .map(|(nsid, bits)| (nsid, Record::from_bits(bits)))
     }
 
-    /// It sleeps, and so does [`Path::forget`].
-    pub(crate) fn insert(&self, nsid: u32, record: Record) -> Result {
-        self.records.insert(nsid, record.to_bits())
-    }
-
-    pub(crate) fn forget(&self, nsid: u32) {
-        self.records.remove(nsid);
-    }
-
-    /// Returns the record as it was.
-    pub(crate) fn update(&self, nsid: u32, change: impl Fn(Record) -> Record) -> Option<Record> {
+    fn update(&self, nsid: u32, change: impl Fn(Record) -> Record) -> Option<Record> {
         let old = self
             .records
             .update(nsid, |bits| change(Record::from_bits(bits)).to_bits());
         old.map(Record::from_bits)
     }
 
-    /// Has the namespace identified again, while its I/O waits. Any context.
-    pub(crate) fn doubt(&self, nsid: u32) {
-        if self.record(nsid).is_some_and(|it| !it.is(Flag::InDoubt)) {
-            self.start_hold();
-            self.update(nsid, |it| it.with(Flag::InDoubt, true));
-            self.ctrl.queue_scan();
-        }
+    fn insert(&self, nsid: u32, record: Record) -> Result<(), NoMemory> {
+        self.records
+            .insert(nsid, record.to_bits())
+            .or(Err(NoMemory))
     }
 
-    /// Lets I/O wait for the records that are in doubt, or await their guard.
-    pub(crate) fn start_hold(&self) {
-        self.hold_until
-            .store(now_ms().saturating_add(HOLD_MS), Relaxed);
+    fn forget(&self, nsid: u32) {
+        self.records.remove(nsid);
     }
 
-    #[inline]
-    pub(crate) fn is_held(&self, record: Record) -> bool {
-        (record.is(Flag::InDoubt) || record.is(Flag::AwaitsGuard))
-            && now_ms() < self.hold_until.load(Relaxed)
-    }
-
-    /// Whether a `strict` rule keeps I/O off the namespace.
-    pub(crate) fn is_blocked(&self, record: Record) -> bool {
-        self.is_strict && !record.has_pi()
-    }
-
-    fn offer(&self, nsid: u32) -> Option<Offer> {
-        let policy = self.policy();
-        Some(Offer {
-            report: self.record(nsid)?.report,
-            has_engine: self.has_engine.load(Relaxed),
-            is_strict: self.is_strict,
-            wants_profile: policy.wants_profile(),
-            gives_profiles: policy.gives_profiles(),
-        })
-    }
-
-    /// Decides what the core should be shown. `paths` is the subsystem, locked.
-    pub(crate) fn view(&self, paths: &[Arc<Self>], nsid: u32, ns: &Namespace) -> Option<View> {
-        let others = paths.iter().filter(|it| it.instance != self.instance);
-        let mut offers = others.filter_map(|it| it.offer(nsid));
-        let view = self.offer(nsid)?.view(offers.clone(), ns);
-        let has_peer = offers.any(|it| it.serves(true));
-        self.update(nsid, |it| {
-            it.with(Flag::HasStandIn, view.has_stand_in)
-                .with(Flag::HasPeer, has_peer)
-        });
-        Some(view)
-    }
-
-    /// Whether the core has the namespace as this path would show it now.
-    pub(crate) fn review(&self, paths: &[Arc<Self>], nsid: u32) -> bool {
-        let ns = self.ctrl.namespace(nsid);
-        ns.and_then(|ns| {
-            let view = self.view(paths, nsid, &ns)?;
-            if view.has_stand_in {
-                self.ctrl.disable_path(nsid);
-            }
-            Some(view.is_in_force(&ns))
-        })
-        .unwrap_or(true)
-    }
-
-    /// Has the other paths scan again, if they would now show the core something else.
-    pub(crate) fn notify_others(&self, nsid: u32) {
+    fn for_others(&self, mut visit: impl FnMut(&Self)) {
         let paths = self.subsystem.lock();
-        for other in paths.iter().filter(|it| it.instance != self.instance) {
-            if !other.review(&paths, nsid) {
-                other.ctrl.queue_scan();
-            }
+        paths
+            .iter()
+            .filter(|path| path.instance != self.instance)
+            .for_each(|path| visit(path));
+    }
+
+    fn controller(&self) -> Controller {
+        let info = self.ctrl.info();
+        Controller {
+            is_live: info.is_live,
+            has_elbas: info.ctratt & ELBAS != 0,
+            mdts_excludes_metadata: info.ctratt & MDTS_EXCLUDES_METADATA != 0,
+            max_hw_sectors: info.max_hw_sectors,
         }
     }
 
-    /// Takes it out of its subsystem, whose list would otherwise keep both alive.
-    pub(crate) fn leave(&self) {
-        self.subsystem
-            .lock()
-            .retain(|it| it.instance != self.instance);
-        self.records()
-            .for_each(|(nsid, _)| self.notify_others(nsid));
+    fn namespace(&self, nsid: u32) -> Option<Namespace> {
+        self.ctrl.namespace(nsid).map(Namespace::from)
+    }
+
+    fn between_scans<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        self.ctrl.between_scans(work)
+    }
+
+    fn probe(&self, probe: Probe) -> Option<u16> {
+        self.ctrl.probe(probe)
+    }
+
+    fn act(&self, action: Action) {
+        match action {
+            Action::Wake => self.worker.lock().iter().for_each(|worker| worker.kick()),
+            Action::Disable(nsid) => self.ctrl.disable_path(nsid),
+            Action::Scan => self.ctrl.queue_scan(),
+            Action::Limit { nsid, sectors } => self.ctrl.set_max_sectors(nsid, sectors),
+            Action::Announce(nsid, record) => {
+                if let Some(ns) = self.ctrl.namespace(nsid) {
+                    announce(self, nsid, record, &Disk::new(ns.disk));
+                }
+            }
+            Action::Suspended(period) => pr_warn!(
+                "nvme{}: this path keeps damaging data, so it is out of use for {} s\n",
+                self.instance,
+                period / 1000
+            ),
+            Action::Restored => pr_info!("nvme{}: this path is in use again\n", self.instance),
+        }
     }
 }

@@ -4,7 +4,4 @@
 
 #![allow(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
 mod bounce;
-mod policy;
 mod pools;
-mod route;
-mod view;

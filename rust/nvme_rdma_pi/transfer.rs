@@ -1,42 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! One request, from just before it is sent until it ends.
+//! One attempt at a request, from just before it is sent until it ends.
 //!
-//! A protected request takes an integrity MR if one is free. If none is, it goes by software at
-//! once, through bounce pages and a plain MR, and the integrity pool grows behind it. Both of
-//! those have a reserve, so a request only ever waits for others to end.
+//! [`Transfer::start`] asks [`transit::begin`] for a route. A protected request takes an integrity
+//! MR if one is free. If none is, it goes by software at once, through bounce pages and a plain MR,
+//! and the integrity pool grows behind it. Both of those have a reserve, so a request only ever
+//! waits for others to end. [`Transfer::end`] checks what has arrived, and asks
+//! [`transit::conclude`] for the verdict.
 
 use crate::{
     bios,
     controller::Controller,
-    damage::{
-        Evidence,
-        Origin, //
-    },
     ffi::nvme::Request,
-    path::{
-        MAX_RESCANS,
-        PAGE, //
-    },
-    queue::Queue,
-    record::Flag,
-    route::{
-        self,
-        Place,
-        Plan,
-        Refusal,
-        READ, //
-    }, //
+    path::PAGE,
+    queue::Queue, //
 };
 use kernel::{
     page::PAGE_SIZE,
     prelude::*,
     sync::atomic::Relaxed, //
 };
-use kernel_ext::{
-    compat::code,
-    pages::Pages, //
-};
+use kernel_ext::compat::code;
 use pi_engine::{
     status,
     Bounce,
@@ -45,7 +29,27 @@ use pi_engine::{
     Findings,
     TooShort, //
 };
-use t10pi::Field;
+use pi_host::{
+    attempt::{
+        self,
+        Attempt,
+        Cause,
+        Next,
+        Observed,
+        Seen, //
+    },
+    request::READ,
+    route::{
+        self,
+        Place,
+        Plan,
+        Refusal, //
+    },
+    transit::{
+        self,
+        Hindrance, //
+    }, //
+};
 use verbs::{
     mr::Mr,
     signature::SigError, //
@@ -53,9 +57,6 @@ use verbs::{
 
 /// A longer read is checked and copied by a worker, and not in the softirq that completes it.
 const MAX_INLINE_READ: usize = 32 << 10;
-/// This module has a request tried again until it has had so many retries. The core fails one over
-/// only if it has had fewer than five.
-const MAX_RETRIES: u8 = 3;
 
 /// How a request ended. See `enum nvme_rdma_pi_outcome`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,14 +64,6 @@ pub(crate) enum Outcome {
     Unsent,
     Abandoned,
     Answered,
-}
-
-/// What is to become of a request that has ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Next {
-    Complete,
-    /// It is sent again, less this many bytes that are done. With none, that counts as a retry.
-    Requeue(u32),
 }
 
 /// Readies a request that may fail over to a path of another transport, which has no profile.
@@ -83,12 +76,84 @@ pub(crate) fn leave(rq: &Request) {
     }
 }
 
+/// How a request's blocks travel.
+#[derive(Default)]
+pub(crate) enum Way {
+    /// Its memory is sent as it is.
+    #[default]
+    AsIs,
+    /// An integrity MR maps its memory. If that has no tuples, these pages hold the driver's.
+    Offload(Plan, Option<Bounce>),
+    /// Its blocks are copied to or from these pages, which have the wire's form.
+    Software(Plan, Bounce),
+}
+
+impl Way {
+    pub(crate) fn plan(&self) -> Option<&Plan> {
+        match self {
+            Self::AsIs => None,
+            Self::Offload(plan, _) | Self::Software(plan, _) => Some(plan),
+        }
+    }
+
+    fn into_pages(self) -> Option<Bounce> {
+        match self {
+            Self::AsIs => None,
+            Self::Offload(_, tuples) => tuples,
+            Self::Software(_, bounce) => Some(bounce),
+        }
+    }
+
+    /// Fills its pages for the request. Returns whether a write's memory had changed since the
+    /// block layer made its tuples.
+    fn fill(&mut self, rq: &Request) -> Result<bool, TooShort> {
+        match self {
+            Self::AsIs | Self::Offload(_, None) => Ok(false),
+            Self::Offload(plan, Some(tuples)) => bios::stamp(rq, plan, tuples).map(|()| false),
+            Self::Software(plan, bounce) if rq.info().opcode == READ => {
+                bounce.converter(plan.layout).await_peer().map(|()| false)
+            }
+            Self::Software(plan, bounce) => bios::gather(rq, plan, bounce),
+        }
+    }
+
+    /// Delivers a read that has succeeded, and looks at the blocks of any request that may have
+    /// been damaged. `sig_error` is what its integrity MR found.
+    fn look(&mut self, rq: &Request, sig_error: Option<SigError>) -> Result<Seen, TooShort> {
+        let (is_read, status) = (rq.info().opcode == READ, rq.status());
+        let has_failed_check =
+            status::field(status).is_some() || !is_read && attempt::may_hide_damage(status);
+        Ok(match (self, sig_error) {
+            (Self::Software(plan, bounce), _) if is_read && status == 0 => {
+                Seen::Wire(bios::scatter(rq, plan, bounce)?)
+            }
+            (Self::Software(plan, bounce), _) if has_failed_check => {
+                Seen::Wire(bounce.converter(plan.layout).inspect()?)
+            }
+            // The MR compares a read with the wire, and a write with its memory.
+            (Self::Offload(plan, _), Some(error)) => {
+                match Damage::of_offload(error, plan.layout.wire).ok_or(TooShort)? {
+                    damage if is_read => Seen::Wire(Findings {
+                        damage: Some(damage),
+                        ..Findings::default()
+                    }),
+                    damage => Seen::Memory(damage),
+                }
+            }
+            (Self::Offload(plan, tuples), None) if is_read && status == 0 => {
+                let findings = bios::verify(rq, plan, tuples.as_mut())?;
+                let in_memory = findings.damage.filter(|_| !findings.is_unfilled);
+                in_memory.map_or(Seen::Wire(findings), Seen::Memory)
+            }
+            _ => Seen::Nothing,
+        })
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Transfer {
-    pub(crate) plan: Option<Plan>,
+    pub(crate) way: Way,
     mr: Option<Mr>,
-    /// Present if it goes by software.
-    bounce: Option<Bounce>,
     /// The control field as it came. A passthrough command that is tried again is not set up anew.
     control: u16,
     /// Whether software found that a write's memory had changed since its tuples were made.
@@ -98,45 +163,28 @@ pub(crate) struct Transfer {
 impl Transfer {
     /// Fails with `EAGAIN` or `ENOBUFS` if the request must wait, and with `EIO` if it must take
     /// another path.
-    pub(crate) fn start(ctrl: &Controller, queue: &Queue, rq: &Request) -> Result<Self> {
-        let (info, path, mut this) = (rq.info(), &ctrl.path, Self::default());
+    pub(crate) fn start(
+        ctrl: &Controller,
+        queue: &Queue,
+        rq: &Request,
+        attempt: &Attempt,
+    ) -> Result<Self> {
+        let (info, mut this) = (rq.info(), Self::default());
         if !info.has_ns {
             return Ok(this);
         }
-        if !info.is_passthrough && path.stands_aside(info) {
-            return Err(EIO);
-        }
-        let record = path.record(info.nsid);
-        if let Some(record) = record {
-            if path.is_held(record) {
-                return Err(EAGAIN);
-            } else if record.is(Flag::HasStandIn) && info.is_multipath && !info.is_passthrough {
-                path.ctrl.disable_path(info.nsid);
-                return Err(EIO);
-            } else if info.path_tuple_size != info.disk_tuple_size && record.rescans < MAX_RESCANS {
-                // This is the only sign that a path of another transport has joined.
-                ctrl.after_scan.kick();
-            }
-        }
-        let format = record.and_then(|it| it.report.format().ok());
-        let route = route::choose(info, format, bios::metadata(rq), &path.terms());
-        let mut route = route.map_err(|refusal| ctrl.refuse(rq, refusal))?;
-        // A request keeps its last status when it is tried again.
-        if info.retries != 0 && status::code(rq.status()) == status::INTERNAL {
-            route.check_on_host_alone(info);
-        }
-        (this.plan, this.control) = (route.plan, info.control);
-
-        if let Some(plan) = &route.plan {
+        let route = transit::begin(&*ctrl.path, &info.into(), bios::metadata(rq), attempt);
+        let route = route.map_err(|hindrance| match hindrance {
+            Hindrance::Wait => EAGAIN,
+            Hindrance::OtherPath => EIO,
+            Hindrance::Refused(refusal) => ctrl.refuse(rq, refusal),
+        })?;
+        this.control = info.control;
+        if let Some(plan) = route.plan {
             let integrity = queue.integrity.as_ref().filter(|_| plan.can_offload);
             this.mr = integrity.and_then(|pool| pool.take());
-            if this.mr.is_none() {
-                let started = this.start_software(ctrl, queue, rq, plan);
-                started.inspect_err(|_| this.release(ctrl, queue))?;
-            } else if plan.place == Place::Absent {
-                // This has the driver program the MR to make the tuples. It clears the bit again.
-                route.command.control |= Command::PRACT;
-            }
+            let started = this.take_way(ctrl, queue, rq, plan);
+            started.inspect_err(|_| this.release(ctrl, queue))?;
         }
         if (route.slba, route.command) != (info.slba, info.command()) {
             rq.set_command(route.slba, route.command);
@@ -144,31 +192,32 @@ impl Transfer {
         Ok(this)
     }
 
-    fn start_software(
-        &mut self,
-        ctrl: &Controller,
-        queue: &Queue,
-        rq: &Request,
-        plan: &Plan,
-    ) -> Result {
-        let len = plan.layout.wire_len();
-        let most = (queue.plain.source().pages as usize).saturating_mul(PAGE);
-        if len > most {
-            return Err(ctrl.refuse(rq, Refusal::TooLong));
-        }
-        self.mr(queue).ok_or(EAGAIN)?;
-        // swiotlb aligns only whole pages of the CPU's, and an MR needs every later entry aligned.
-        let unit = if len > PAGE_SIZE { PAGE_SIZE } else { PAGE };
-        let len = len.next_multiple_of(unit).min(most);
-        let bounce = queue.bounces.take(&ctrl.bounce_reserve, len);
-        let bounce = self
-            .bounce
-            .insert(bounce.inspect_err(|_| queue.count_wait())?);
-        let has_changed = match rq.info().opcode {
-            READ => bounce.converter(plan.layout).await_peer().map(|()| false),
-            _ => bios::gather(rq, plan, bounce),
+    /// Readies the request for offload if it has an integrity MR, and otherwise for software.
+    fn take_way(&mut self, ctrl: &Controller, queue: &Queue, rq: &Request, plan: Plan) -> Result {
+        let take = |len| {
+            queue
+                .bounces
+                .take(&ctrl.bounce_reserve, len)
+                .inspect_err(|_| queue.count_wait())
         };
-        self.has_changed = has_changed.map_err(|TooShort| ctrl.refuse(rq, Refusal::DataLength))?;
+        self.way = if self.mr.is_some() {
+            let tuples = (plan.place == Place::Absent).then(|| take(plan.layout.tuples_len()));
+            Way::Offload(plan, tuples.transpose()?)
+        } else {
+            let len = plan.layout.wire_len();
+            let most = (queue.plain.source().pages as usize).saturating_mul(PAGE);
+            if len > most {
+                return Err(ctrl.refuse(rq, Refusal::TooLong));
+            }
+            self.mr(queue).ok_or(EAGAIN)?;
+            // swiotlb aligns only whole pages of the CPU's, and an MR needs every later entry aligned.
+            let unit = if len > PAGE_SIZE { PAGE_SIZE } else { PAGE };
+            Way::Software(plan, take(len.next_multiple_of(unit).min(most))?)
+        };
+        self.has_changed = self
+            .way
+            .fill(rq)
+            .map_err(|TooShort| ctrl.refuse(rq, Refusal::DataLength))?;
         Ok(())
     }
 
@@ -176,33 +225,34 @@ impl Transfer {
     /// swiotlb leaves one wherever it moves a part of a page.
     #[cold]
     pub(crate) fn copy(&mut self, ctrl: &Controller, queue: &Queue, rq: &Request) -> Result {
-        let plan = route::copy(rq.info()).filter(|_| self.plan.is_none());
-        let plan = plan.ok_or(EINVAL)?;
-        self.start_software(ctrl, queue, rq, &plan)
-            .map_err(|error| {
-                if error == code::enobufs() {
-                    EAGAIN
-                } else {
-                    error
-                }
-            })?;
-        self.plan = Some(plan);
-        Ok(())
-    }
-
-    /// The pages that take the place of the request's own.
-    pub(crate) fn pages(&mut self) -> Option<&mut Pages> {
-        self.bounce.as_mut().map(|bounce| &mut bounce.pages)
+        let can_copy = rq.info().has_ns && matches!(self.way, Way::AsIs);
+        let plan = route::copy(&rq.info().into())
+            .filter(|_| can_copy)
+            .ok_or(EINVAL)?;
+        // The request has only a plain MR, if any, which must not pass for an integrity MR.
+        self.release(ctrl, queue);
+        match self.take_way(ctrl, queue, rq, plan) {
+            Err(error) if error == code::enobufs() => Err(EAGAIN),
+            result => result,
+        }
     }
 
     /// Whether ending it is work for a worker. Whoever polls for a read would not notice that.
     pub(crate) fn is_slow_to_end(&self, rq: &Request) -> bool {
-        self.plan.as_ref().is_some_and(|plan| {
-            (self.bounce.is_some() || plan.place == Place::BlockLayer)
-                && rq.info().opcode == READ
-                && plan.layout.data_len() > MAX_INLINE_READ
-                && !rq.info().is_polled
-        })
+        let reads_blocks = match &self.way {
+            Way::AsIs
+            | Way::Offload(
+                Plan {
+                    place: Place::Apart,
+                    ..
+                },
+                _,
+            ) => None,
+            Way::Offload(plan, _) | Way::Software(plan, _) => Some(plan.layout.data_len()),
+        };
+        reads_blocks.is_some_and(|len| len > MAX_INLINE_READ)
+            && rq.info().opcode == READ
+            && !rq.info().is_polled
     }
 
     /// Its MR, or else a plain one if any is free.
@@ -217,147 +267,95 @@ impl Transfer {
     /// Gives back what a request holds whose key is invalid.
     fn release(&mut self, ctrl: &Controller, queue: &Queue) {
         self.mr.take().into_iter().for_each(|mr| queue.give(mr));
-        if let Some(bounce) = self.bounce.take() {
-            queue.bounces.give(&ctrl.bounce_reserve, bounce);
+        if let Some(pages) = core::mem::take(&mut self.way).into_pages() {
+            queue.bounces.give(&ctrl.bounce_reserve, pages);
         }
     }
 
-    /// Ends the request. `sig_error` is what its integrity MR found.
+    /// Ends this attempt, and makes `attempt` the one that would follow. `sig_error` is what its
+    /// integrity MR found.
     pub(crate) fn end(
         mut self,
-        ctrl: &Controller,
-        queue: &Queue,
+        (ctrl, queue): (&Controller, &Queue),
         rq: &Request,
+        attempt: &mut Attempt,
         outcome: Outcome,
         sig_error: Option<SigError>,
     ) -> Next {
         let info = rq.info();
-        if self.plan.is_some() && info.is_passthrough {
-            let control = self.control;
+        if self.way.plan().is_some() && info.is_passthrough {
             rq.set_command(
                 info.slba,
                 Command {
-                    control,
+                    control: self.control,
                     ..info.command()
                 },
             );
         }
-        match (outcome, self.mr.take()) {
-            (Outcome::Abandoned, Some(mr)) => queue.give_dirty(mr, self.bounce.take()),
-            (_, mr) => self.mr = mr,
+        if let Some(mr) = self.mr.take_if(|_| outcome == Outcome::Abandoned) {
+            queue.give_dirty(mr, core::mem::take(&mut self.way).into_pages());
         }
         let next = match outcome == Outcome::Answered && info.has_ns {
-            true => self.conclude(ctrl, rq, sig_error),
+            true => self.conclude(ctrl, rq, attempt, sig_error),
             false => Next::Complete,
         };
         if outcome != Outcome::Answered || rq.status() != 0 {
             leave(rq);
-        } else if next != Next::Requeue(0) {
+        } else {
             bios::skip_checks(rq, info.path_tuple_size == 0);
         }
         self.release(ctrl, queue);
         next
     }
 
-    /// Delivers a read, settles the status, and reports any damage.
-    fn conclude(&mut self, ctrl: &Controller, rq: &Request, sig_error: Option<SigError>) -> Next {
-        let (info, path, counts) = (rq.info(), &ctrl.path, &ctrl.status);
-        let from_target = rq.status();
-        if status::code(from_target) == status::BAD_LENGTH
-            && !info.is_passthrough
-            && info.retries < MAX_RETRIES
-            && path
-                .record(info.nsid)
-                .is_some_and(|it| !it.is(Flag::RejectsPract))
-        {
-            // The namespace may have been formatted anew.
-            path.doubt(info.nsid);
-            return Next::Requeue(0);
-        }
-        let by_target = status::field(from_target).is_some();
-        let Some(plan) = &self.plan else {
-            let evidence = Evidence {
-                by_target,
-                ..Evidence::default()
-            };
-            ctrl.damage.report(path, rq, evidence);
-            return Next::Complete;
-        };
-        let can_retry = !info.is_passthrough && info.retries < MAX_RETRIES;
-        if status::code(from_target) == status::INTERNAL
-            && can_retry
-            && route::may_hide_damage(info, info.control)
-        {
-            return Next::Requeue(0);
-        }
-
-        let is_delivery = info.opcode == READ && from_target == 0;
-        let just = |damage| Findings {
-            damage,
-            ..Findings::default()
-        };
-        let findings = match (&mut self.bounce, sig_error) {
-            (Some(bounce), _) if is_delivery => bios::scatter(rq, plan, bounce),
-            (Some(bounce), _) if by_target => bounce.converter(plan.layout).inspect(),
-            (None, Some(error)) => Ok(just(Damage::of_offload(error, plan.layout.wire))),
-            (None, None) if is_delivery && plan.place == Place::BlockLayer => {
-                bios::verify(rq, plan).map(just)
-            }
-            _ => Ok(Findings::default()),
-        };
-        let Ok(findings) = findings else {
+    /// Delivers a read, settles the status, and counts and reports what has happened.
+    fn conclude(
+        &mut self,
+        ctrl: &Controller,
+        rq: &Request,
+        attempt: &mut Attempt,
+        sig_error: Option<SigError>,
+    ) -> Next {
+        let Ok(seen) = self.way.look(rq, sig_error) else {
             rq.set_status(status::INTERNAL | status::DO_NOT_RETRY);
             return Next::Complete;
         };
-        let damage = findings
-            .damage
-            .filter(|_| !(by_target && findings.is_unfilled));
-
-        // The offload compares a write with its memory, and `verify` does that for a read.
-        let is_in_memory = self.bounce.is_none() && (info.opcode == READ) == sig_error.is_none();
-        let is_stale = is_in_memory && damage.is_some_and(|it| it.mismatch.field == Field::Guard);
-        if is_stale && plan.place == Place::BlockLayer && !path.terms().is_strict {
-            counts.changed_in_flight.add(1, Relaxed);
-            return Next::Requeue(0);
-        }
-        if let Some(damage) = damage {
-            // A read that was repeated without the target's checks has had its answer.
-            let is_final = info.retries != 0 && info.control & Command::PRINFO == 0;
-            let flags = if is_final { status::DO_NOT_RETRY } else { 0 };
-            rq.set_status(status::of(damage.mismatch.field) | flags);
-        }
-        let saw_wire = info.opcode != READ || !is_in_memory;
-        let evidence = Evidence {
-            damage,
-            by_target,
-            saw_wire,
-        };
-        if ctrl.damage.report(path, rq, evidence) == Some(Origin::Path) {
-            if path.blame(info, !can_retry && !info.is_passthrough) {
-                ctrl.watch.kick();
-            }
-            // The core would not retry a request of dm-multipath's.
-            if can_retry {
-                return Next::Requeue(0);
-            }
+        let (observed, is_first) = (
+            Observed {
+                status: rq.status(),
+                seen,
+            },
+            attempt.cause == Cause::First,
+        );
+        let verdict = transit::conclude(
+            &*ctrl.path,
+            &rq.info().into(),
+            self.way.plan(),
+            attempt,
+            observed,
+        );
+        rq.set_status(verdict.status);
+        if let Some(finding) = verdict.finding {
+            ctrl.damage.report(&ctrl.path, rq, finding);
         }
 
-        let is_served = rq.status() == 0;
+        let (counts, is_served) = (&ctrl.status, verdict.status == 0);
+        let is_retried = matches!(verdict.next, Next::Retry(_));
+        let has_stock_tags = matches!(seen, Seen::Wire(findings) if findings.has_stock_tags);
+        let has_changed = is_served && self.has_changed && is_first
+            || verdict.next == Next::Retry(Cause::AfterChange);
         for (counter, is_due) in [
-            (&counts.software_requests, self.bounce.is_some()),
-            (&counts.stock_tags, is_served && findings.has_stock_tags),
             (
-                &counts.changed_in_flight,
-                is_served && self.has_changed && info.retries == 0,
+                &counts.software_requests,
+                !is_retried && matches!(self.way, Way::Software(..)),
             ),
+            (&counts.stock_tags, is_served && has_stock_tags),
+            (&counts.changed_in_flight, has_changed),
         ] {
             if is_due {
                 counter.add(1, Relaxed);
             }
         }
-        match plan.layout.data_len() as u32 {
-            done if is_served && done < info.bytes && !info.is_passthrough => Next::Requeue(done),
-            _ => Next::Complete,
-        }
+        verdict.next
     }
 }

@@ -26,7 +26,7 @@ use t10pi::Format;
 /// The command itself is given back to the device before a read has ended, so this has its fields.
 pub(crate) struct Blocks {
     pub(crate) offer: Offer,
-    command: Command,
+    pub(crate) command: Command,
     pub(crate) nsid: u32,
     pub(crate) first: u64,
     pub(crate) is_write: bool,

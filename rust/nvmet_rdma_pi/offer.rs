@@ -14,6 +14,7 @@ use crate::{
     },
     params::Terms, //
 };
+use pi_engine::vendor::Notice;
 use pi_settings::WireFormat;
 use t10pi::{
     Format,
@@ -96,8 +97,15 @@ impl Offer {
 }
 
 /// Corrects the reply to an Identify command. `terms` are given if the controller has PI, and
-/// `inline_size` is the most data that the adapter receives with a command.
-pub(crate) fn correct(req: &Request, what: Identify, terms: Option<Terms>, inline_size: u32) {
+/// `inline_size` is the most data that the adapter receives with a command. Only on an adapter that
+/// `has_handover` would the stock target offer PI.
+pub(crate) fn correct(
+    req: &Request,
+    what: Identify,
+    terms: Option<Terms>,
+    inline_size: u32,
+    has_handover: bool,
+) {
     let change = |offset, change: &dyn Fn(u32) -> u32| {
         req.edit(offset, |bytes| {
             *bytes = change(u32::from_le_bytes(*bytes)).to_le_bytes()
@@ -114,8 +122,14 @@ pub(crate) fn correct(req: &Request, what: Identify, terms: Option<Terms>, inlin
             }
         }
         (Identify::Namespace(backing), Some(terms)) => {
-            let format = Offer::new(&backing, terms).map(|it| it.format);
-            req.edit(0, |reply| Report::announce(format, reply));
+            let offer = Offer::new(&backing, terms);
+            req.edit(0, |reply| {
+                Report::announce(offer.map(|offer| offer.format), reply)
+            });
+            let stock_has_pi = has_handover && offer.is_some_and(|offer| offer.is_stock());
+            req.edit(Notice::OFFSET, |field| {
+                *field = Notice { stock_has_pi }.to_field()
+            });
         }
         (Identify::Guard(backing), Some(terms)) => {
             if let Some(pi) = Offer::new(&backing, terms).and_then(|it| it.format.pi) {

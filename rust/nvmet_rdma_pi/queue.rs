@@ -217,6 +217,11 @@ impl Queue {
         self.member.as_ref().map(|member| &member.link)
     }
 
+    /// Whether its adapter could offload PI, whatever the parameters say.
+    pub(crate) fn has_handover(&self) -> bool {
+        self.qp.pd().device().has_integrity_handover()
+    }
+
     /// What its host was offered.
     pub(crate) fn terms(&self) -> Option<Terms> {
         self.link().map(|link| link.subsystem.terms)

@@ -71,6 +71,9 @@ impl Transfer {
             if len != layout.wire_len() {
                 return Err(Hindrance::Fail(status::BAD_LENGTH | status::DO_NOT_RETRY));
             }
+            if blocks.command.checks_type3_tags(offer.format) {
+                return Err(Hindrance::Fail(status::INVALID_PI | status::DO_NOT_RETRY));
+            }
             if offer.is_stock()
                 && offer.format.can_be_offloaded()
                 && layout.data_len().div_ceil(PAGE_SIZE) <= queue.pages_per_mr()

@@ -6,6 +6,7 @@ use crate::{
     check::Damage,
     command::Layout,
     convert::Converter,
+    in_place::Summed,
     memory::{
         Bytes,
         TooShort, //
@@ -36,6 +37,7 @@ use kernel_ext::{
 use t10pi::{
     Field,
     Format,
+    GuardKind,
     Mismatch, //
 };
 use verbs::signature::{
@@ -72,6 +74,17 @@ impl Bytes for Cursor<'_> {
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> Result<(), TooShort> {
         Cursor::write(self, bytes).or(Err(TooShort))
+    }
+}
+
+impl Summed for Cursor<'_> {
+    #[inline]
+    fn guard(&mut self, kind: GuardKind, len: usize) -> Result<u16, TooShort> {
+        let guard = match kind {
+            GuardKind::Crc => self.crc_t10dif(len),
+            GuardKind::IpChecksum => self.ip_checksum(len),
+        };
+        guard.or(Err(TooShort))
     }
 }
 

@@ -65,7 +65,7 @@ pub(crate) struct Checker {
 
 impl Checker {
     /// Judges the tuple of the command's block number `block`.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn check(
         &mut self,
         layout: &Layout,
@@ -73,6 +73,13 @@ impl Checker {
         expected: WideTuple,
         actual: WideTuple,
     ) {
+        if expected != actual {
+            self.examine(layout, block, expected, actual);
+        }
+    }
+
+    #[inline(never)]
+    fn examine(&mut self, layout: &Layout, block: usize, expected: WideTuple, actual: WideTuple) {
         let unfilled = (actual == UNFILLED).then_some(Mismatch {
             field: Field::Guard,
             expected: expected.guard,

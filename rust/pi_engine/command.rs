@@ -7,7 +7,6 @@ use t10pi::{
     Escape,
     Field,
     Format,
-    PiType,
     Scheme,
     Width, //
 };
@@ -20,6 +19,10 @@ pub mod status {
     pub const BAD_LENGTH: u16 = 0x00f;
     /// An internal error.
     pub const INTERNAL: u16 = 0x006;
+    /// The PI fields of the command do not fit the format.
+    pub const INVALID_PI: u16 = 0x181;
+    /// The bits with which a target asks for a pause before a retry.
+    pub const RETRY_DELAY: u16 = 0x1800;
     /// The flag that says not to retry.
     pub const DO_NOT_RETRY: u16 = 0x4000;
 
@@ -32,7 +35,7 @@ pub mod status {
     /// Whether `status` is one with which a target refuses the form of a read or a write: an
     /// invalid field, a bad length or invalid PI settings.
     pub fn is_refusal(status: u16) -> bool {
-        [0x002, BAD_LENGTH, 0x181].contains(&code(status))
+        [0x002, BAD_LENGTH, INVALID_PI].contains(&code(status))
     }
 
     /// Whether `status` says that the command did not get through its path.
@@ -100,14 +103,21 @@ impl Command {
         self.control & Self::PRACT != 0
     }
 
+    /// Whether it asks for a check of reference tags in a format whose tags mean nothing. The
+    /// specification calls such a command invalid.
+    #[inline]
+    pub fn checks_type3_tags(&self, format: Format) -> bool {
+        format.is_type3() && self.control & Self::CHECK_REF_TAG != 0
+    }
+
     /// Its blocks in that format, each with its metadata on the wire.
     #[inline]
     pub fn layout(&self, format: Format) -> Layout {
         let is_set = |bit| format.has_pi() && self.control & bit != 0;
-        let is_type3 = format.pi.is_some_and(|pi| pi.pi_type == PiType::Type3);
+        let is_type3 = format.is_type3();
         let checks = Checks {
             guard: is_set(Self::CHECK_GUARD),
-            ref_tag: is_set(Self::CHECK_REF_TAG),
+            ref_tag: is_set(Self::CHECK_REF_TAG) && !is_type3,
             app_tag_mask: if is_set(Self::CHECK_APP_TAG) {
                 self.app_tag_mask
             } else {
@@ -121,7 +131,7 @@ impl Command {
                 width: format.pi.map_or(Width::Guard16, |pi| pi.width),
                 app_tag: self.app_tag,
                 ref_tag: self.ref_tag,
-                ref_increment: !is_type3 || checks.ref_tag,
+                ref_increment: !is_type3,
                 escape: if is_type3 {
                     Escape::BothTags
                 } else {

@@ -15,6 +15,8 @@ use crate::{
     },
     command::Layout,
     memory::{
+        read_tuple,
+        write_tuple,
         Bytes,
         Memory,
         Nowhere,
@@ -31,18 +33,6 @@ use t10pi::{
     WideTuple,
     Width, //
 };
-
-#[inline(always)]
-fn read_tuple(from: &mut impl Bytes, width: Width) -> Result<WideTuple, TooShort> {
-    let mut bytes = [0; Width::MAX_SIZE];
-    from.read(bytes.get_mut(..width.size()).ok_or(TooShort)?)?;
-    Ok(width.load(bytes))
-}
-
-#[inline(always)]
-fn write_tuple(to: &mut impl Bytes, width: Width, tuple: WideTuple) -> Result<(), TooShort> {
-    to.write(width.store(tuple).get(..width.size()).ok_or(TooShort)?)
-}
 
 /// The reference tag of block `index`, in memory that numbers its blocks from `first`.
 #[inline(always)]
@@ -103,10 +93,8 @@ impl<'a, C: Crc16 + Crc64, I: Iterator<Item = &'a mut [u8]>> Converter<'a, C, I>
 
     #[inline(always)]
     fn check(&mut self, expected: WideTuple, actual: WideTuple) {
-        if expected != actual {
-            self.checker
-                .check(&self.layout, self.block, expected, actual);
-        }
+        self.checker
+            .check(&self.layout, self.block, expected, actual);
     }
 
     /// Copies the next `blocks` blocks from `memory` to the wire.

@@ -2,6 +2,11 @@
 
 //! A request's side of a conversion.
 
+use t10pi::{
+    WideTuple,
+    Width, //
+};
+
 /// The memory or the wire has fewer bytes than the blocks need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TooShort;
@@ -13,6 +18,22 @@ pub trait Bytes {
 
     /// Stores `bytes` next.
     fn write(&mut self, bytes: &[u8]) -> Result<(), TooShort>;
+}
+
+#[inline(always)]
+pub(crate) fn read_tuple(from: &mut impl Bytes, width: Width) -> Result<WideTuple, TooShort> {
+    let mut bytes = [0; Width::MAX_SIZE];
+    from.read(bytes.get_mut(..width.size()).ok_or(TooShort)?)?;
+    Ok(width.load(bytes))
+}
+
+#[inline(always)]
+pub(crate) fn write_tuple(
+    to: &mut impl Bytes,
+    width: Width,
+    tuple: WideTuple,
+) -> Result<(), TooShort> {
+    to.write(width.store(tuple).get(..width.size()).ok_or(TooShort)?)
 }
 
 /// Memory that forgets what it is given.

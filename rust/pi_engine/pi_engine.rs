@@ -27,8 +27,10 @@ mod bounce;
 mod check;
 mod command;
 mod convert;
+mod in_place;
 mod memory;
 mod recode;
+pub mod vendor;
 mod wire;
 
 #[cfg(target_os = "none")]
@@ -50,6 +52,10 @@ pub use command::{
     Layout, //
 };
 pub use convert::Converter;
+pub use in_place::{
+    InPlace,
+    Summed, //
+};
 pub use memory::{
     Bytes,
     Memory,

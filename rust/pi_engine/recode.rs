@@ -26,7 +26,6 @@ use t10pi::{
     Format,
     Mismatch,
     Pi,
-    PiType,
     Scheme,
     WideTuple,
     Width, //
@@ -140,7 +139,7 @@ pub struct Recoding {
 impl Recoding {
     /// For a command that starts at block `first` of a namespace in the format `offered`.
     pub fn new(mut command: Command, first: u64, offered: Format, drive: Format) -> Self {
-        let is_type3 = offered.pi.is_some_and(|pi| pi.pi_type == PiType::Type3);
+        let is_type3 = offered.is_type3();
         let wire_mask = offered.pi.map_or(0, |pi| pi.width.ref_tag_mask());
         command.ref_tag &= wire_mask;
         if command.has_pract() && !is_type3 {

@@ -121,7 +121,7 @@ impl Word for WireFormat {
 /// The values of [`PI_ENGINE`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EngineChoice {
-    /// As [`EngineChoice::Any`], but without offload the host's disks get no integrity profile.
+    /// As [`EngineChoice::Any`], but the host's disks get no integrity profile.
     Auto,
     /// The device's offload, or no protection on a device that has none.
     Offload,

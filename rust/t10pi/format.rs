@@ -78,6 +78,12 @@ impl Format {
         self.pi.is_some()
     }
 
+    /// Whether it has PI of Type 3, whose reference tags mean nothing to a device.
+    #[inline]
+    pub fn is_type3(&self) -> bool {
+        self.pi.is_some_and(|pi| pi.pi_type == PiType::Type3)
+    }
+
     /// Whether some of the metadata is not a tuple. PRACT keeps no such metadata off the wire.
     #[inline]
     pub fn is_wide(&self) -> bool {

@@ -2,8 +2,8 @@
 
 //! The fields of NVMe's Identify Namespace data that give a [`Format`].
 //!
-//! They come in two replies. The first has the sizes and the PI type. The second, which counts only
-//! if the controller has extended LBA formats (ELBAS), has the width of the guard.
+//! They come in two replies. The first has the sizes and the PI type. The second has the width of
+//! the guard.
 
 use crate::{
     format::{
@@ -40,7 +40,7 @@ const GUARD_16: u8 = 0;
 const GUARD_32: u8 = 1;
 const GUARD_64: u8 = 2;
 const GUARD_QUALIFIED: u8 = 3;
-const STORAGE_TAG: u8 = 0xff;
+const STORAGE_TAG: u8 = 0x10;
 
 /// Why a namespace has no [`Format`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,14 +94,19 @@ impl Report {
             metadata_size: u16::from_le_bytes([low, high]),
             block_shift,
             flbas: reply[FLBAS],
-            dps: reply[DPS],
+            dps: reply[DPS] & (DPS_TYPE | DPS_FIRST),
             guard: GUARD_16,
         })
     }
 
-    /// Whether the second reply can change the format.
-    pub fn needs_guard(self) -> bool {
+    fn has_pi(self) -> bool {
         self.metadata_size != 0 && self.dps & DPS_TYPE != 0
+    }
+
+    /// Whether the second reply can change the format, on a controller that claims extended LBA
+    /// formats (ELBAS) or does not. SPDK serves a 64-bit guard without that claim.
+    pub fn needs_guard(self, has_elbas: bool) -> bool {
+        self.has_pi() && (has_elbas || usize::from(self.metadata_size) >= Width::Guard64.size())
     }
 
     /// Adds the guard that the second reply gives.
@@ -110,7 +115,7 @@ impl Report {
         let fields = bytes.and_then(<[u8]>::first_chunk).copied();
         let fields = fields.map_or(0, u16::from_le_bytes);
         let guard = match (fields >> 7) as u8 & 0x03 {
-            _ if !self.needs_guard() => GUARD_16,
+            _ if !self.has_pi() => GUARD_16,
             _ if fields & 0x7f != 0 => STORAGE_TAG,
             GUARD_QUALIFIED if reply[PIC] & PIC_QUALIFIED != 0 => (fields >> 9) as u8 & 0x0f,
             guard => guard,
@@ -205,22 +210,27 @@ impl Report {
         [reply[ELBAF], reply[ELBAF + 1]] = (u16::from(guard) << 7).to_le_bytes();
     }
 
-    /// A number that holds it in its low 48 bits.
+    /// The low bits of a number that [`Report::to_bits`] uses.
+    pub const BITS: u32 = 41;
+
+    /// The report as a number.
     pub fn to_bits(self) -> u64 {
         let ([low, high], shift) = (self.metadata_size.to_le_bytes(), self.block_shift);
-        u64::from_le_bytes([low, high, shift, self.flbas, self.dps, self.guard, 0, 0])
+        u64::from(u32::from_le_bytes([low, high, shift, self.flbas]))
+            | (u64::from(self.dps) << 32)
+            | (u64::from(self.guard) << 36)
     }
 
     /// The reverse of [`Report::to_bits`], which ignores the other bits.
     #[inline]
     pub fn from_bits(bits: u64) -> Self {
-        let [low, high, block_shift, flbas, dps, guard, ..] = bits.to_le_bytes();
+        let [low, high, block_shift, flbas, ..] = bits.to_le_bytes();
         Self {
             metadata_size: u16::from_le_bytes([low, high]),
             block_shift,
             flbas,
-            dps,
-            guard,
+            dps: (bits >> 32) as u8 & 0x0f,
+            guard: (bits >> 36) as u8 & 0x1f,
         }
     }
 }

@@ -86,8 +86,11 @@ impl Namespace {
         // A local drive has its metadata apart, which for the format makes no difference.
         reply[EXTENDED.0] |= EXTENDED.1;
         let mut report = Report::new(&reply).context("the namespace is not attached")?;
-        if report.needs_guard() && identify(&file, 0, CONTROLLER)?[ELBAS.0] & ELBAS.1 != 0 {
-            report = report.with_guard_of(&identify(&file, nsid, NVM_NAMESPACE)?);
+        let has_elbas = identify(&file, 0, CONTROLLER)?[ELBAS.0] & ELBAS.1 != 0;
+        if report.needs_guard(has_elbas) {
+            // A controller that lacks this reply has a 16-bit guard, as a reply of zeros says.
+            let second = identify(&file, nsid, NVM_NAMESPACE).unwrap_or([0; size_of::<Reply>()]);
+            report = report.with_guard_of(&second);
         }
         let format = report.format().map_err(|why| anyhow!(why.explain()))?;
         Ok(Self { file, nsid, format })

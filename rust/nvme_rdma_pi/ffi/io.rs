@@ -3,7 +3,8 @@
 //! The hooks of `include/linux/nvme-rdma-pi.h` that a request passes through.
 //!
 //! The driver calls each with a request that its thread holds. That gives the thread sole use of
-//! the request's `io`, whose `state` holds a [`State`] exactly while `started` is set.
+//! the request's `io`, whose `state` holds a [`State`] exactly while `started` is set, and whose
+//! `attempt` holds an [`Attempt`] once `has_attempt` is.
 
 use super::{
     header::{
@@ -20,13 +21,12 @@ use super::{
     nvme::Request, //
 };
 use crate::{
-    host::HOST,
     identify,
     transfer::{
         self,
-        Next,
         Outcome,
-        Transfer, //
+        Transfer,
+        Way, //
     }, //
 };
 use core::ptr;
@@ -38,6 +38,10 @@ use kernel::{
     container_of,
     error::from_result,
     prelude::*, //
+};
+use pi_host::attempt::{
+    Attempt,
+    Next, //
 };
 use verbs::bindings::{
     ib_mr,
@@ -63,16 +67,37 @@ fn state(io: &mut nvme_rdma_pi_io) -> *mut State {
     ptr::from_mut(state).cast()
 }
 
+/// The place that keeps an [`Attempt`] from one attempt at a request to the next. `is_new` starts
+/// it again.
+fn attempt(io: &mut nvme_rdma_pi_io, is_new: bool) -> &mut Attempt {
+    const { assert!(size_of::<Attempt>() <= size_of::<[u64; 10]>() && align_of::<Attempt>() <= 8) };
+    let place: &mut [u64; 10] = &mut io.attempt;
+    let place = ptr::from_mut(place).cast::<Attempt>();
+    let is_empty = !core::mem::replace(&mut io.has_attempt, true);
+    // SAFETY: The place is large enough and aligned, as asserted, and stays borrowed with `io`. Only
+    // this function sets `has_attempt`, and it fills the place if that was clear.
+    unsafe {
+        if is_new || is_empty {
+            place.write(Attempt::default());
+        }
+        &mut *place
+    }
+}
+
 /// Tells the driver how to map the request.
 #[inline]
-fn describe(io: &mut nvme_rdma_pi_io, transfer: &mut Transfer) {
+fn describe(io: &mut nvme_rdma_pi_io, way: &mut Way) {
     // The driver maps these pages, and the transfer leaves them alone until it ends.
-    let (bounce, nents) = transfer
-        .pages()
-        .map_or((ptr::null_mut(), 0), |it| it.as_raw());
-    (io.bounce, io.nents, io.offload) = (bounce, nents as c_int, false);
-    if let Some(layout) = transfer.plan.as_ref().map(|plan| &plan.layout) {
-        (io.wire_len, io.offload) = (layout.wire_len() as u32, bounce.is_null());
+    let none = (ptr::null_mut(), 0);
+    let ((bounce, nents), (tuples, tuple_nents)) = match way {
+        Way::AsIs | Way::Offload(_, None) => (none, none),
+        Way::Offload(_, Some(tuples)) => (none, tuples.pages.as_raw()),
+        Way::Software(_, bounce) => (bounce.pages.as_raw(), none),
+    };
+    (io.bounce, io.tuples, io.nents) = (bounce, tuples, nents.max(tuple_nents) as c_int);
+    io.offload = matches!(way, Way::Offload(..));
+    if let Some(layout) = way.plan().map(|plan| &plan.layout) {
+        io.wire_len = layout.wire_len() as u32;
         io.block_shift = layout.wire.block_size.trailing_zeros() as u8;
         io.pi_type = layout.wire.pi.map_or(0, |pi| pi.pi_type as u8);
     }
@@ -100,9 +125,11 @@ unsafe extern "C" fn nvme_rdma_pi_io_start(
         )
     };
     from_result(|| {
-        let started = Transfer::start(&own_ctrl, &own_queue, &own_rq);
+        // The core clears the status of a new request, and one that is tried again has an error.
+        let attempt = attempt(io, own_rq.status() == 0);
+        let started = Transfer::start(&own_ctrl, &own_queue, &own_rq, attempt);
         let mut transfer = started.inspect_err(|_| transfer::leave(&own_rq))?;
-        describe(io, &mut transfer);
+        describe(io, &mut transfer.way);
         (io.mr_status.fail_status, io.started) = (0, true);
         // INVARIANT: The pointers are this call's arguments, which the safety requirements keep.
         // SAFETY: The place is large enough and aligned, as `state` asserts.
@@ -147,7 +174,7 @@ unsafe extern "C" fn nvme_rdma_pi_io_copy(io: *mut nvme_rdma_pi_io) -> c_int {
         )
     };
     let copied = own.transfer.copy(&ctrl, &queue, &rq);
-    describe(io, &mut own.transfer);
+    describe(io, &mut own.transfer.way);
     // SAFETY: The place is large enough and aligned, as `state` asserts. Its value was moved out
     // above, so none is lost.
     unsafe { state(io).write(own) };
@@ -190,12 +217,17 @@ unsafe fn end(io: *mut nvme_rdma_pi_io, rq: &Request, outcome: Outcome) -> bool 
     }
     let has_error = io.mr_status.fail_status & IB_MR_CHECK_SIG_STATUS != 0;
     let sig_error = has_error.then_some(io.mr_status.sig_err);
-    let next = state.transfer.end(&ctrl, &queue, rq, outcome, sig_error);
-    if let Next::Requeue(done) = next {
-        // SAFETY: The request was answered and has nothing mapped, and the caller gives it up.
-        unsafe { header::rust_nvme_rq_requeue(state.rq, done) };
-    }
-    next == Next::Complete
+    let done = match state
+        .transfer
+        .end((&ctrl, &queue), rq, attempt(io, false), outcome, sig_error)
+    {
+        Next::Complete => return true,
+        Next::Continue(done) => done,
+        Next::Retry(_) => 0,
+    };
+    // SAFETY: The request was answered and has nothing mapped, and the caller gives it up.
+    unsafe { header::rust_nvme_rq_requeue(state.rq, done) };
+    false
 }
 
 /// # Safety
@@ -239,10 +271,15 @@ unsafe extern "C" fn nvme_rdma_pi_io_end(
         // SAFETY: `io` is started, and the driver completes the request only if this returns true.
         return unsafe { end(io, &rq, outcome) };
     }
-    let Ok(host) = HOST.get() else {
-        return true;
-    };
-    let workers = if is_reply { &host.replies } else { &host.reads };
+    // SAFETY: The controller is valid by the invariants of the state, until the worker ends the
+    // request. The workqueue is taken out of it before that worker can start.
+    let enders = &unsafe { controller(state.ctrl) }.enders;
+    let workers = if is_reply {
+        &enders.replies
+    } else {
+        &enders.reads
+    }
+    .clone();
     // SAFETY: The driver leaves the request and its `work` alone once this hook has returned
     // false, and any thread may end a request.
     unsafe { workers.run(&raw mut (*io).work, end_later) };

@@ -3,6 +3,7 @@
 //! The NVMe core's controllers and requests.
 
 use super::header::*;
+use core::ptr::NonNull;
 use kernel::{
     bindings::{
         self,
@@ -11,8 +12,15 @@ use kernel::{
     error::to_result,
     prelude::*, //
 };
-use kernel_ext::bio::Bio;
+use kernel_ext::{
+    bio::Bio,
+    task::without_io, //
+};
 use pi_engine::Command;
+use pi_host::{
+    request::Sender,
+    Probe, //
+};
 
 pub(crate) use super::header::{
     rust_nvme_ctrl_info as CtrlInfo,
@@ -86,16 +94,15 @@ impl Ctrl {
         unsafe { rust_nvme_ctrl_queue_scan(self.0) };
     }
 
-    /// Waits for a scan that is under way, and runs `work` before another can start.
-    pub(crate) fn between_scans(&self, work: impl FnOnce()) {
-        // SAFETY: By the type invariants the controller is valid. The helper only takes an address.
-        let lock = unsafe { rust_nvme_ctrl_scan_lock(self.0) };
-        // SAFETY: `lock` is the controller's `scan_lock`, which by the type invariants is
-        // initialised and stays while `self` is borrowed.
-        unsafe { bindings::mutex_lock(lock) };
-        work();
-        // SAFETY: This thread has just locked it.
-        unsafe { bindings::mutex_unlock(lock) };
+    /// Runs `work` before a scan can start. Returns nothing if one is under way or queued.
+    pub(crate) fn between_scans<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        // SAFETY: By the type invariants the controller is valid, and its `scan_work` and
+        // `scan_lock` are initialised.
+        let lock = NonNull::new(unsafe { rust_nvme_ctrl_lock_scans(self.0) })?;
+        let result = work();
+        // SAFETY: The helper has locked it for this thread, and it stays while `self` is borrowed.
+        unsafe { bindings::mutex_unlock(lock.as_ptr()) };
+        Some(result)
     }
 
     /// Sends an Identify and drops the answer. Only a command that gets none is an error.
@@ -110,14 +117,23 @@ impl Ctrl {
         to_result(unsafe { rust_nvme_identify(self.0, nsid, cns, buffer.as_mut_ptr().cast()) })
     }
 
-    /// Reads a namespace's first block with PRACT, and returns the status if there is an answer.
-    pub(crate) fn try_pract(&self, nsid: u32, block_size: usize) -> Option<u16> {
-        let mut buffer = KVec::from_elem(0u8, block_size, GFP_KERNEL | __GFP_NOWARN).ok()?;
-        let (start, len) = (buffer.as_mut_ptr().cast(), block_size.try_into().ok()?);
-        // SAFETY: The helper finds the namespace under the core's SRCU, and `buffer` has that size.
-        unsafe { rust_nvme_ns_try_pract(self.0, nsid, start, len) }
-            .try_into()
-            .ok()
+    /// Reads one block, and returns the status if there is an answer. It sleeps.
+    pub(crate) fn probe(
+        &self,
+        Probe {
+            nsid,
+            block,
+            control,
+            len,
+        }: Probe,
+    ) -> Option<u16> {
+        without_io(|| {
+            let mut buffer = KVec::from_elem(0u8, len, GFP_KERNEL | __GFP_NOWARN).ok()?;
+            let (start, len) = (buffer.as_mut_ptr().cast(), len.try_into().ok()?);
+            // SAFETY: The helper finds the namespace under the core's SRCU, and `buffer` has that size.
+            let status = unsafe { rust_nvme_ns_probe(self.0, nsid, block, control, start, len) };
+            status.try_into().ok()
+        })
     }
 
     /// A namespace that the core has finished making. Any context.
@@ -183,6 +199,54 @@ impl RequestInfo {
             ref_tag: self.ref_tag,
             app_tag: self.lbat,
             app_tag_mask: self.lbatm,
+        }
+    }
+}
+
+impl From<&RequestInfo> for pi_host::request::Request {
+    #[inline]
+    fn from(info: &RequestInfo) -> Self {
+        Self {
+            sender: match (info.is_passthrough, info.is_multipath, info.is_stacked) {
+                (true, ..) => Sender::Passthrough,
+                (_, true, _) => Sender::Multipath,
+                (.., true) => Sender::DeviceMapper,
+                _ => Sender::Direct,
+            },
+            sector: info.sector,
+            bytes: info.bytes,
+            is_atomic: info.is_atomic,
+            opcode: info.opcode,
+            nsid: info.nsid,
+            slba: info.slba,
+            command: info.command(),
+            lba_shift: info.lba_shift,
+            path_tuple_size: info.path_tuple_size,
+            disk_tuple_size: info.disk_tuple_size,
+            skips_verify: info.skips_verify,
+            is_zoned: info.is_zoned,
+        }
+    }
+}
+
+impl From<Namespace> for pi_host::Namespace {
+    fn from(ns: Namespace) -> Self {
+        Self {
+            block_size: ns.block_size,
+            disk_block_size: ns.disk_block_size,
+            max_dev_sectors: ns.max_dev_sectors,
+            path_tuple_size: ns.path_tuple_size,
+            disk_tuple_size: ns.disk_tuple_size,
+            disk_has_ref_tag: ns.disk_has_ref_tag,
+            is_claimed: ns.is_claimed,
+            has_capacity: ns.has_capacity,
+            has_foreign_path: ns.has_foreign_path,
+            is_usable: ns.is_usable,
+            has_other_path: ns.has_other_path,
+            is_multipath: ns.is_multipath,
+            is_new: ns.is_new,
+            is_ready: ns.is_ready,
+            is_shared: ns.is_shared,
         }
     }
 }

@@ -219,7 +219,7 @@ unsafe extern "C" fn nvmet_rdma_pi_admin_done(
     }
     if let Some(what) = info.identify {
         let terms = queue.terms().filter(|_| info.has_pi);
-        offer::correct(&req, what, terms, inline_size);
+        offer::correct(&req, what, terms, inline_size, queue.has_handover());
     }
 }
 

@@ -79,7 +79,10 @@ fn every_format_is_read_and_can_be_shown_as_another() {
                     pi
                 })
             );
-            assert_eq!(Report::from_bits(found.to_bits() | (0xabcd << 48)), found);
+            assert_eq!(
+                Report::from_bits(found.to_bits() | (u64::MAX << Report::BITS)),
+                found
+            );
 
             // A target's own replies, for the same format as its only one.
             let mut own = [[0; 384]; 2];

@@ -7,7 +7,7 @@
 //! disk without one. So the paths show their format only if they all have the same, and otherwise
 //! blocks without metadata, for which the driver makes the tuples.
 
-use crate::ffi::nvme::Namespace;
+use crate::path::Namespace;
 use t10pi::{
     Format,
     PiType,
@@ -17,35 +17,67 @@ use t10pi::{
 
 /// What one path can do for a namespace.
 #[derive(Clone, Copy)]
-pub(crate) struct Offer {
-    pub(crate) report: Report,
-    pub(crate) has_engine: bool,
-    pub(crate) is_strict: bool,
+pub struct Offer {
+    /// The format that the path has on record.
+    pub report: Report,
+    /// Whether the path makes and checks tuples.
+    pub has_engine: bool,
+    /// Whether a `strict` rule applies.
+    pub is_strict: bool,
+    /// Whether the core would learn of a 64-bit guard on this path.
+    pub has_elbas: bool,
     /// Whether its engine would have the block layer make the tuples.
-    pub(crate) wants_profile: bool,
+    pub wants_profile: bool,
     /// Whether the core makes a profile from a format with PI that this path shows it.
-    pub(crate) gives_profiles: bool,
+    pub gives_profiles: bool,
 }
 
+/// How the offers of our other paths to a namespace compare with that of one.
+#[derive(Clone, Copy, Default)]
+pub struct Others {
+    differ: bool,
+    serve: bool,
+}
+
+impl Others {
+    /// Takes one more of them into account, if it has the namespace.
+    pub fn extend(&mut self, own: &Offer, other: Option<Offer>) {
+        self.differ |= other.is_some_and(|other| !own.is_like(&other));
+        self.serve |= other.is_some_and(|other| other.serves(own.is_strict));
+    }
+}
+
+/// What a path shows the core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct View {
+pub struct View {
     /// With none, the disk gets size 0.
-    pub(crate) format: Option<Format>,
+    pub format: Option<Format>,
     /// The size of a tuple in the profile that results, or 0.
-    pub(crate) tuple_size: usize,
-    pub(crate) has_stand_in: bool,
+    pub tuple_size: usize,
+    /// Whether this path cannot serve the namespace, and multipath is to use another that can.
+    pub has_stand_in: bool,
 }
 
 impl Offer {
-    pub(crate) fn serves(&self, needs_pi: bool) -> bool {
-        let format = self.report.format();
-        format.is_ok_and(|it| !(needs_pi || self.is_strict) || it.has_pi() && self.has_engine)
+    /// Whether the path can carry the namespace's I/O, and protect it too if it `needs_pi`.
+    pub fn serves(&self, needs_pi: bool) -> bool {
+        let protects = |format: Format| format.has_pi() && self.has_engine;
+        self.report
+            .format()
+            .is_ok_and(|format| !(needs_pi || self.is_strict) || protects(format))
+    }
+
+    /// Whether the core would take that format for what it is.
+    fn can_show(&self, format: Format) -> bool {
+        !format.is_wide()
+            && (self.has_elbas || format.pi.is_none_or(|pi| pi.width == Width::Guard16))
     }
 
     fn is_like(&self, other: &Self) -> bool {
         let traits = |it: &Self| {
             let metadata = it.report.format().map(|it| (it.metadata_size, it.pi));
-            (metadata, it.wants_profile, it.gives_profiles)
+            let can_show = it.report.format().is_ok_and(|format| it.can_show(format));
+            (metadata, can_show, it.wants_profile, it.gives_profiles)
         };
         traits(self) == traits(other)
     }
@@ -65,23 +97,19 @@ impl Offer {
         };
         let fits = (kept.block_size, kept.metadata_size)
             == (ns.disk_block_size as usize, ns.disk_tuple_size.into());
-        (self.gives_profiles && ns.is_claimed && fits && !kept.is_wide()).then_some(kept)
+        (self.gives_profiles && ns.is_claimed && fits && self.can_show(kept)).then_some(kept)
     }
 
-    /// What this path shows, given what the subsystem's other paths of ours offer for that NSID.
-    pub(crate) fn view(&self, others: impl Iterator<Item = Self>, ns: &Namespace) -> View {
-        let (mut are_alike, mut is_served) = (self.wants_profile == self.gives_profiles, false);
-        for other in others.filter(|_| ns.is_shared) {
-            are_alike &= self.is_like(&other);
-            is_served |= other.serves(self.is_strict);
-        }
-        let has_stand_in = ns.is_multipath && is_served && !self.serves(false);
+    /// What this path shows.
+    pub fn view(&self, others: Others, ns: &Namespace) -> View {
+        let are_alike = self.wants_profile == self.gives_profiles && !others.differ;
+        let has_stand_in = ns.is_multipath && others.serve && !self.serves(false);
         let plain = Format::plain(self.report.sizes().0);
         let own = self.report.format().ok().or(has_stand_in.then_some(plain));
         let format = own.map(|own| match self.keep(own, ns) {
             _ if ns.has_foreign_path => plain,
             Some(kept) => kept,
-            None if are_alike && !own.is_wide() => own,
+            None if are_alike && self.can_show(own) => own,
             None => plain,
         });
         View {
@@ -96,11 +124,10 @@ impl Offer {
 
 impl View {
     /// Whether the core has the namespace as a scan that showed it this would leave it.
-    pub(crate) fn is_in_force(&self, ns: &Namespace) -> bool {
+    pub fn is_in_force(&self, ns: &Namespace) -> bool {
         self.format.map_or(!ns.has_capacity, |format| {
             format.block_size == ns.block_size as usize
                 && [ns.path_tuple_size, ns.disk_tuple_size].map(usize::from) == [self.tuple_size; 2]
-                && (ns.is_ready || self.has_stand_in)
         })
     }
 }

@@ -2,7 +2,7 @@
 
 //! Which engine protects a controller's I/O, and whether the controller may connect.
 
-use kernel::prelude::*;
+use core::ffi::CStr;
 use pi_rules::Mode;
 use pi_settings::{
     Engine,
@@ -11,16 +11,20 @@ use pi_settings::{
 
 /// Why a controller has an engine, or has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reason {
+pub enum Reason {
+    /// No rule matches.
     Default,
+    /// A rule of `pi_rules` matches.
     Rule,
+    /// `pi_enable` is N.
     PiEnable,
+    /// `pi_engine` gives the device no engine.
     NoDeviceSupport,
 }
 
 impl Reason {
     /// The word in sysfs.
-    pub(crate) fn name(self) -> &'static CStr {
+    pub fn name(self) -> &'static CStr {
         match self {
             Self::Default => c"default",
             Self::Rule => c"rule",
@@ -30,7 +34,7 @@ impl Reason {
     }
 
     /// Why there is no engine, and the setting that would give one, for the log.
-    pub(crate) fn explain(self) -> (&'static str, &'static str) {
+    pub fn explain(self) -> (&'static str, &'static str) {
         match self {
             Self::Default | Self::Rule => ("pi_rules turns it off", "an auto rule"),
             Self::PiEnable => ("pi_enable is N", "pi_enable=1"),
@@ -47,7 +51,7 @@ impl Reason {
 /// Whether it has an engine and can give its disks integrity profiles is settled at the first
 /// connect, which sizes its requests. So is whether it may offload, which limits its queues' depth.
 #[derive(Clone, Copy)]
-pub(crate) struct Policy {
+pub struct Policy {
     pi_enable: bool,
     rule: Option<Mode>,
     choice: EngineChoice,
@@ -57,7 +61,8 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    pub(crate) fn new(pi_enable: bool, rule: Option<Mode>, choice: EngineChoice) -> Self {
+    /// The policy for these values of the parameters, and the first rule that matches.
+    pub fn new(pi_enable: bool, rule: Option<Mode>, choice: EngineChoice) -> Self {
         Self {
             pi_enable,
             rule,
@@ -67,12 +72,13 @@ impl Policy {
         }
     }
 
-    pub(crate) fn mode(&self) -> Mode {
+    /// What its rule asks for.
+    pub fn mode(&self) -> Mode {
         self.rule.unwrap_or(Mode::Auto)
     }
 
     /// Until the first connect has found a device, this assumes one without handover.
-    pub(crate) fn decision(&self) -> (Engine, Reason) {
+    pub fn decision(&self) -> (Engine, Reason) {
         let (first, latest) = self.handover.unwrap_or_default();
         let engine = match self.choice.engine(first) {
             Engine::Offload if !latest => Engine::Software,
@@ -90,7 +96,7 @@ impl Policy {
     /// Takes note of a connect through a device that has, or lacks, integrity handover.
     ///
     /// If another path of the subsystem gives profiles, this one must be able to keep them.
-    pub(crate) fn connect(&mut self, has_handover: bool, others_give_profiles: bool) {
+    pub fn connect(&mut self, has_handover: bool, others_give_profiles: bool) {
         let first = self.handover.map(|(first, _)| first);
         self.handover = Some((first.unwrap_or(has_handover), has_handover));
         if first.is_none() {
@@ -98,26 +104,25 @@ impl Policy {
         }
     }
 
-    /// Whether it protects only because of `pi_engine=auto`, so that nothing above may notice.
-    fn is_unasked(&self) -> bool {
-        self.choice == EngineChoice::Auto && !self.handover.unwrap_or_default().0
+    /// Whether `pi_engine` asks for integrity profiles.
+    pub fn wants_profile(&self) -> bool {
+        self.decision().0 != Engine::None && self.choice != EngineChoice::Auto
     }
 
-    pub(crate) fn wants_profile(&self) -> bool {
-        self.decision().0 != Engine::None && !self.is_unasked()
-    }
-
-    pub(crate) fn gives_profiles(&self) -> bool {
+    /// Whether the NVMe core makes a profile from a format with PI that this path shows it.
+    pub fn gives_profiles(&self) -> bool {
         self.gives_profiles
     }
 
-    /// Whether its disks may hold what the stock driver wrote through such a device, unchecked.
-    pub(crate) fn accepts_stock_tags(&self) -> bool {
-        self.decision().0 != Engine::None && self.is_unasked() && self.mode() == Mode::Auto
+    /// Whether the stock driver would have read the disks through this device without checking
+    /// their reference tags, and nobody has asked for more.
+    pub fn accepts_stock_tags(&self) -> bool {
+        let is_unasked = self.choice == EngineChoice::Auto && self.mode() == Mode::Auto;
+        self.decision().0 != Engine::None && is_unasked && !self.handover.unwrap_or_default().0
     }
 
     /// Why the controller may not carry I/O, if it may not.
-    pub(crate) fn refusal(&self) -> Option<Reason> {
+    pub fn refusal(&self) -> Option<Reason> {
         let (engine, reason) = self.decision();
         (engine == Engine::None && self.mode().needs_engine()).then_some(reason)
     }
