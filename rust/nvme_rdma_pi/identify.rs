@@ -83,7 +83,10 @@ pub(crate) fn receive(ctrl: &Controller, rq: &Request) {
     });
     match (subject(rq.info()), bio) {
         (Some(CNS_NAMESPACE), Some(bio)) => {
-            let target = Notice::parse(field).map_or(Target::Unknown, |_| Target::Ours);
+            let target = Target::new(
+                Notice::parse(field),
+                path.controller().mdts_excludes_metadata,
+            );
             if receive_format(ctrl, nsid, target, &mut reply, bio).is_err() {
                 // The core must not make a disk of which the path has no record.
                 rq.set_status(status::INTERNAL);

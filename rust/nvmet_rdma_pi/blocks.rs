@@ -19,7 +19,8 @@ use pi_engine::{
     Memory,
     Recoding,
     TooShort,
-    Tuples, //
+    Tuples,
+    MARK, //
 };
 use t10pi::Format;
 
@@ -103,7 +104,8 @@ impl Blocks {
     /// The legs of a mirror share one buffer of tuples, and each renumbers the reference tags in
     /// place. So all but the first would store wrong ones, unless their data start at the same
     /// block. A write that has no such buffer gets one for each drive, from the block layer. That
-    /// changes nothing if the host's metadata is what the block layer would make.
+    /// changes nothing if the host's metadata is what the block layer would make, but for our
+    /// host's mark, which nobody reads back.
     pub(crate) fn can_leave_metadata(&self, req: &Request) -> bool {
         let has_good_guards = self.command.control & (Command::PRACT | Command::CHECK_GUARD) != 0;
         let drive = self
@@ -126,6 +128,13 @@ impl Blocks {
         checks_guards: bool,
     ) -> Result<Option<Damage>, TooShort> {
         let ((data, metadata), range) = (req.memory(), (self.first, self.layout().blocks));
-        find_unusual::<KernelCrc>(drive, range, checks_guards.then_some(data), metadata)
+        let app_tag = if self.command.is_marked() { MARK } else { 0 };
+        find_unusual::<KernelCrc>(
+            drive,
+            range,
+            app_tag,
+            checks_guards.then_some(data),
+            metadata,
+        )
     }
 }

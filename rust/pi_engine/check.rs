@@ -17,20 +17,43 @@ pub(crate) const UNFILLED: WideTuple = WideTuple {
     ref_tag: 0x6669_6c6c,
 };
 
+/// The application tag of each tuple that the host's driver makes for a disk without a profile.
+///
+/// It says that the reference tag was right when the block was written. Linux checks no application
+/// tag unless a program asks it to, so the stock drivers read such blocks as any others.
+pub const MARK: u16 = 0x7069;
+
 /// The longest write that the stock Linux host sends.
 const MAX_STOCK_WRITE: usize = 1 << 20;
 
-/// So many blocks in a row that are each the same distance from their tags were misplaced. Stock
-/// writes leave that only if as many of them overlapped, each one block before the last.
-pub const MISPLACED_RUN: usize = 8;
+/// Which wrong reference tag of the stock drivers' a block has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StockTag {
+    /// That of the first block of its write, which is so many blocks behind it.
+    Behind(u64),
+    /// 0, which older hosts give every block.
+    Zero,
+}
 
-/// How many blocks a wrong reference tag is behind, if the stock drivers could have stored it.
-///
-/// They give every block of a PRACT write the reference tag of its first.
-pub fn stock_distance(mismatch: Mismatch<u64>, block_size: usize, width: Width) -> Option<u64> {
-    let behind = mismatch.expected.wrapping_sub(mismatch.actual) & width.ref_tag_mask();
-    let is_near = behind.saturating_mul(block_size as u64) < MAX_STOCK_WRITE as u64;
-    (mismatch.field == Field::RefTag && is_near).then_some(behind)
+impl StockTag {
+    /// Classifies `actual`, whose first `mismatch` is known, if the stock drivers could have stored
+    /// it. No pattern of tags tells such a block from a misplaced one, but [`MARK`] does.
+    pub fn of(
+        mismatch: Mismatch<u64>,
+        actual: WideTuple,
+        block_size: usize,
+        width: Width,
+    ) -> Option<Self> {
+        let behind = mismatch.expected.wrapping_sub(mismatch.actual) & width.ref_tag_mask();
+        match mismatch.field {
+            Field::Guard | Field::AppTag => None,
+            Field::RefTag if actual.app_tag == MARK => None,
+            Field::RefTag if behind.saturating_mul(block_size as u64) < MAX_STOCK_WRITE as u64 => {
+                Some(Self::Behind(behind))
+            }
+            Field::RefTag => (actual.ref_tag == 0).then_some(Self::Zero),
+        }
+    }
 }
 
 /// A block that failed its check.
@@ -58,9 +81,6 @@ pub struct Findings {
 #[derive(Default)]
 pub(crate) struct Checker {
     pub(crate) findings: Findings,
-    /// The last run of blocks whose tags were the same distance behind them: its first block, that
-    /// distance, and its length.
-    run: Option<(Damage, u64, usize)>,
 }
 
 impl Checker {
@@ -73,7 +93,14 @@ impl Checker {
         expected: WideTuple,
         actual: WideTuple,
     ) {
-        if expected != actual {
+        let is_mark = actual.app_tag == MARK && layout.scheme.checks.app_tag_mask == 0;
+        let app_tag = if is_mark { MARK } else { expected.app_tag };
+        if actual
+            != (WideTuple {
+                app_tag,
+                ..expected
+            })
+        {
             self.examine(layout, block, expected, actual);
         }
     }
@@ -86,30 +113,27 @@ impl Checker {
             actual: actual.guard,
         });
         let mismatch = unfilled.or_else(|| layout.scheme.check(expected, actual));
-        let damage = mismatch.and_then(|mismatch| self.excuse(layout, Damage { block, mismatch }));
+        let damage = mismatch.filter(|&mismatch| !self.excuse(layout, mismatch, actual));
         if self.findings.damage.is_none() {
-            (self.findings.damage, self.findings.is_unfilled) = (damage, unfilled.is_some());
+            self.findings.damage = damage.map(|mismatch| Damage { block, mismatch });
+            self.findings.is_unfilled = unfilled.is_some();
         }
     }
 
-    /// Returns the damage that stands, unless the stock drivers could have stored that tag.
-    ///
-    /// Later writes may have replaced any of a write's blocks, so each is judged by itself.
-    fn excuse(&mut self, layout: &Layout, damage: Damage) -> Option<Damage> {
-        let Damage { block, mismatch } = damage;
-        let behind = stock_distance(mismatch, layout.wire.block_size, layout.scheme.width);
-        let Some(behind) = behind.filter(|_| layout.accepts_stock_tags) else {
-            return Some(damage);
+    /// Returns whether the layout lets that tag pass, as one that the stock drivers have stored.
+    fn excuse(&mut self, layout: &Layout, mismatch: Mismatch<u64>, actual: WideTuple) -> bool {
+        let is_excused = match StockTag::of(
+            mismatch,
+            actual,
+            layout.wire.block_size,
+            layout.scheme.width,
+        ) {
+            Some(StockTag::Behind(_)) => layout.accepts_stock_tags,
+            // A block that has been wiped, tuple and all, has a tag of 0 too.
+            Some(StockTag::Zero) => layout.accepts_stock_tags && actual.guard != 0,
+            None => false,
         };
-        let (first, _, len) = self.run.insert(match self.run {
-            Some((first, distance, len))
-                if (distance, first.block.saturating_add(len)) == (behind, block) =>
-            {
-                (first, distance, len.saturating_add(1))
-            }
-            _ => (damage, behind, 1),
-        });
-        self.findings.has_stock_tags = true;
-        (*len >= layout.blocks.clamp(2, MISPLACED_RUN)).then_some(*first)
+        self.findings.has_stock_tags |= is_excused;
+        is_excused
     }
 }

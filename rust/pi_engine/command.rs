@@ -2,6 +2,7 @@
 
 //! What an NVMe command asks for, and how its blocks lie on the wire.
 
+use crate::check::MARK;
 use t10pi::{
     Checks,
     Escape,
@@ -101,6 +102,12 @@ impl Command {
     #[inline]
     pub fn has_pract(&self) -> bool {
         self.control & Self::PRACT != 0
+    }
+
+    /// Whether it is a write whose application tags are our host's [`MARK`], and no program's.
+    #[inline]
+    pub fn is_marked(&self) -> bool {
+        self.app_tag == MARK && self.control & (Self::PRACT | Self::CHECK_APP_TAG) == 0
     }
 
     /// Whether it asks for a check of reference tags in a format whose tags mean nothing. The

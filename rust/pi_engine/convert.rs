@@ -4,7 +4,8 @@
 //!
 //! A tuple that comes with a block is checked and passed on unchanged, so that damage can still be
 //! found further along. A block that comes without one gets a new one, and zeros for any other
-//! metadata. A guard is computed only if it is checked or made. It is computed on the wire's copy,
+//! metadata. Metadata without PI is filled with ones: some targets report no PI for a drive that
+//! has it, and ones turn the checks off wherever its tuple lies. A guard is computed only if it is checked or made. It is computed on the wire's copy,
 //! which nobody else can change, while the copying has that in the cache.
 
 use crate::{
@@ -126,8 +127,9 @@ impl<'a, C: Crc16 + Crc64, I: Iterator<Item = &'a mut [u8]>> Converter<'a, C, I>
             _ => scheme.checks.guard,
         };
         let is_inline = matches!(tuples, Tuples::Inline);
+        let filler = if format.has_pi() { 0 } else { u8::MAX };
         let pad = |data: &mut B, run: &mut [u8]| {
-            run.fill(0);
+            run.fill(filler);
             if is_inline {
                 data.read(run)
             } else {

@@ -41,10 +41,10 @@ pub use bounce::{
     Reserve, //
 };
 pub use check::{
-    stock_distance,
     Damage,
     Findings,
-    MISPLACED_RUN, //
+    StockTag,
+    MARK, //
 };
 pub use command::{
     status,

@@ -261,16 +261,18 @@ fn translate<C: Crc16 + Crc64>(
 
 /// Finds the first of `blocks` blocks whose metadata is not what the block layer would make for a
 /// drive in that format, from block `first` on. Without `data`, the guards are taken to be right.
+/// Each application tag is to be `app_tag`, although the block layer would make it 0.
 pub fn find_unusual<C: Crc16 + Crc64>(
     format: Format,
     (first, blocks): (u64, usize),
+    app_tag: u16,
     mut data: Option<impl Bytes>,
     mut metadata: impl Bytes,
 ) -> Result<Option<Damage>, TooShort> {
     let pi = format.pi.ok_or(TooShort)?;
     let scheme = Scheme {
         width: pi.width,
-        app_tag: 0,
+        app_tag,
         ref_tag: first,
         ref_increment: true,
         escape: t10pi::Escape::Never,

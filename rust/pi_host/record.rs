@@ -2,6 +2,7 @@
 
 //! What one path knows of one namespace. It fits a number, so that a request reads it with no lock.
 
+use pi_engine::vendor::Notice;
 use t10pi::{
     Format,
     Report, //
@@ -45,8 +46,33 @@ pub enum Standing {
 pub enum Target {
     /// It has not said. It may skip the checks that a command asks for, as SPDK does by default.
     Unknown,
-    /// It is ours.
-    Ours,
+    /// It has not said, but its MDTS does not count metadata. Release 0.3 of ours is such a target.
+    /// That takes [`pi_engine::MARK`] for a program's tag, and so spoils the tuples of some mirrors.
+    MayMistakeMark,
+    /// It is ours, and the stock target would offer PI in its place.
+    OursAsStock,
+    /// It is ours, and the stock target would offer none. That one's block layer would check every
+    /// reference tag.
+    OursBeyondStock,
+}
+
+impl Target {
+    /// The kind that has given this `notice`, or none.
+    pub fn new(notice: Option<Notice>, mdts_excludes_metadata: bool) -> Self {
+        match notice {
+            Some(Notice { stock_has_pi: true }) => Self::OursAsStock,
+            Some(Notice {
+                stock_has_pi: false,
+            }) => Self::OursBeyondStock,
+            None if mdts_excludes_metadata => Self::MayMistakeMark,
+            None => Self::Unknown,
+        }
+    }
+
+    /// Whether it is known to make the checks that a command asks for.
+    pub fn checks(self) -> bool {
+        matches!(self, Self::OursAsStock | Self::OursBeyondStock)
+    }
 }
 
 /// The record itself.
@@ -177,7 +203,9 @@ impl Record {
             },
             target: match rest.take(2) {
                 0 => Target::Unknown,
-                _ => Target::Ours,
+                1 => Target::MayMistakeMark,
+                2 => Target::OursAsStock,
+                _ => Target::OursBeyondStock,
             },
             rejects_pract: rest.take(1) != 0,
             rejects_append_tuples: rest.take(1) != 0,

@@ -5,7 +5,10 @@
 use crate::{
     attempt::Cause,
     policy::Policy,
-    record::Record,
+    record::{
+        Record,
+        Target, //
+    },
     request::{
         Metadata,
         Request,
@@ -19,7 +22,8 @@ use crate::{
 };
 use pi_engine::{
     Command,
-    Layout, //
+    Layout,
+    MARK, //
 };
 use pi_rules::Mode;
 use pi_settings::Engine;
@@ -40,6 +44,8 @@ pub struct Terms {
     pub is_strict: bool,
     /// Whether a read may have the wrong reference tags that the stock drivers store.
     pub accepts_stock_tags: bool,
+    /// Whether the tuples that the driver makes may have its [`MARK`].
+    pub marks_tuples: bool,
     /// Whether the target takes a Zone Append only without tuples.
     pub rejects_append_tuples: bool,
     /// The most bytes in a command, metadata included.
@@ -62,6 +68,8 @@ impl Terms {
     #[inline]
     pub fn for_namespace(self, record: Record) -> Self {
         Self {
+            accepts_stock_tags: self.accepts_stock_tags && record.target != Target::OursBeyondStock,
+            marks_tuples: self.has_engine && record.target != Target::MayMistakeMark,
             rejects_append_tuples: record.rejects_append_tuples,
             ..self
         }
@@ -393,9 +401,20 @@ fn plan(
         Some(_) => return Err(Refusal::MetadataLength),
         None => Place::Absent,
     };
-    if is_read && terms.accepts_stock_tags && place != Place::Apart {
+    // The stock target offers PI only in 8 bytes of metadata.
+    let is_stock_format = format.metadata_size == Width::Guard16.size();
+    if is_read && terms.accepts_stock_tags && is_stock_format && place != Place::Apart {
         layout.accepts_stock_tags = true;
         command.control &= !Command::CHECK_REF_TAG;
+    }
+    // On a disk that has a profile, the application tags belong to its programs.
+    if !is_read
+        && terms.marks_tuples
+        && pi.is_some()
+        && metadata.is_none()
+        && rq.disk_tuple_size == 0
+    {
+        (command.app_tag, layout.scheme.app_tag) = (MARK, MARK);
     }
 
     // A request can be older than its disk's limit. The block layer needs a profile to go on with

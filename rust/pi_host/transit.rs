@@ -28,8 +28,7 @@ use crate::{
     record::{
         Knowledge,
         Record,
-        Standing,
-        Target, //
+        Standing, //
     },
     request::{
         Metadata,
@@ -179,7 +178,7 @@ fn circumstances(path: &impl Path, rq: &Request) -> Circumstances {
     let record = path.record(rq.nsid);
     Circumstances {
         is_strict: path.terms().is_strict,
-        target_checks: record.is_some_and(|record| record.target != Target::Unknown),
+        target_checks: record.is_some_and(|record| record.target.checks()),
         rejects_pract: record.is_none_or(|record| record.rejects_pract),
         has_other_path: has_other_path(path, rq),
         has_better_path: record.is_some_and(|record| record.has_better_path),

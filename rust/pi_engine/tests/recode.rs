@@ -247,7 +247,7 @@ fn only_what_the_block_layer_would_make_is_usual() {
         let find = |stored: &[u8]| {
             let (mut data, mut metadata) = case.split(stored);
             let (data, range) = (Some(Rest(&mut data)), (case.first, case.blocks));
-            find_unusual::<TableCrc>(case.drive, range, data, Rest(&mut metadata)).unwrap()
+            find_unusual::<TableCrc>(case.drive, range, 0, data, Rest(&mut metadata)).unwrap()
         };
         if !case.is_type3() {
             let (mut stored, block) = (case.good(case.drive), at % case.blocks);

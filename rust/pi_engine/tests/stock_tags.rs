@@ -7,13 +7,24 @@ mod seeded;
 #[allow(dead_code)]
 mod support;
 
-use pi_engine::{Command, Converter, Findings};
+use pi_engine::{Command, Converter, Findings, MARK};
 use proptest::{collection::vec, prelude::*, sample::select};
 use support::TableCrc;
 use t10pi::{Field, Format, PiType, Width};
 
 /// Reads blocks of zeros, whose guard is 0, that have these tags from `lba` on.
 fn read(block_size: usize, lba: u32, tags: &[u32], accepts_stock_tags: bool) -> Findings {
+    read_as((0, 0), block_size, lba, tags, accepts_stock_tags)
+}
+
+/// The same for blocks full of that byte, with that application tag.
+fn read_as(
+    (byte, app_tag): (u8, u16),
+    block_size: usize,
+    lba: u32,
+    tags: &[u32],
+    accepts_stock_tags: bool,
+) -> Findings {
     let command = Command {
         last_block: tags.len() as u16 - 1,
         control: Command::CHECK_GUARD | Command::CHECK_REF_TAG,
@@ -26,7 +37,17 @@ fn read(block_size: usize, lba: u32, tags: &[u32], accepts_stock_tags: bool) -> 
         Width::Guard16,
     ));
     layout.accepts_stock_tags = accepts_stock_tags;
-    let block = |tag: &u32| [&vec![0; block_size + 4][..], &tag.to_be_bytes()].concat();
+    let data = vec![byte; block_size];
+    let guard = <TableCrc as t10pi::Crc16>::update(0, &data);
+    let block = |tag: &u32| {
+        [
+            &data[..],
+            &guard.to_be_bytes(),
+            &app_tag.to_be_bytes(),
+            &tag.to_be_bytes(),
+        ]
+        .concat()
+    };
     let mut wire: Vec<u8> = tags.iter().flat_map(block).collect();
     let converter = Converter::<TableCrc, _>::new(layout, wire.chunks_mut(4096));
     converter.inspect().unwrap()
@@ -34,10 +55,11 @@ fn read(block_size: usize, lba: u32, tags: &[u32], accepts_stock_tags: bool) -> 
 
 #[test]
 fn overlapping_stock_writes_are_read_back() {
-    let writes = vec((0..48usize, 1..=32usize), 1..24);
+    let length = prop_oneof![Just(2), 1..=32usize];
+    let writes = vec((0..48usize, length), 1..64);
     let base = select(&[0, u32::MAX - 20][..]);
     seeded::check(
-        (writes, base, select(&[1, 8, 48][..])),
+        (writes, base, select(&[1, 2, 8, 48][..])),
         |(writes, base, len)| {
             let lba = |block: usize| base.wrapping_add(block as u32);
             let right: Vec<u32> = (0..80).map(lba).collect();
@@ -59,21 +81,21 @@ fn overlapping_stock_writes_are_read_back() {
 }
 
 #[test]
-fn a_misplaced_write_is_caught() {
+fn a_misplaced_write_of_ours_is_caught() {
     let distance = prop_oneof![-300..0i32, 1..300i32];
     let cases = (
         select(&[512, 4096][..]),
         distance,
-        2..20usize,
+        1..20usize,
         any::<bool>(),
     );
     seeded::check(cases, |(block_size, distance, blocks, has_neighbours)| {
-        let margin = if has_neighbours && blocks >= 8 { 3 } else { 0 };
+        let margin = if has_neighbours { 3 } else { 0 };
         let mut tags: Vec<u32> = (1000..).take(blocks + 2 * margin).collect();
         for tag in &mut tags[margin..margin + blocks] {
             *tag = tag.wrapping_add_signed(-distance);
         }
-        let damage = read(block_size, 1000, &tags, true).damage;
+        let damage = read_as((0, MARK), block_size, 1000, &tags, true).damage;
         assert_eq!(
             damage.map(|it| (it.block, it.mismatch.field)),
             Some((margin, Field::RefTag))
@@ -87,4 +109,15 @@ fn a_tag_is_no_further_behind_than_the_longest_write() {
         let passes = |tag| read(block_size, 9000, &[tag], true).damage.is_none();
         assert!(passes(9001 - longest) && !passes(9000 - longest) && !passes(9001));
     }
+}
+
+#[test]
+fn a_tag_of_0_passes_unless_the_block_is_ours_or_may_have_been_wiped() {
+    let passes = |block, accepts| {
+        read_as(block, 4096, 9000, &[0, 0], accepts)
+            .damage
+            .is_none()
+    };
+    assert!(passes((1, 0), true));
+    assert!(!passes((1, 0), false) && !passes((0, 0), true) && !passes((1, MARK), true));
 }

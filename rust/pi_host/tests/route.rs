@@ -2,8 +2,11 @@
 
 //! Routes, with the formats and commands that no target in the guest can serve.
 
-use pi_engine::Command;
-use pi_host::{attempt::Cause, request::*, route::*};
+#[allow(dead_code)]
+mod support;
+
+use pi_engine::{vendor::Notice, Command, MARK};
+use pi_host::{attempt::Cause, request::*, route::*, Record, Target};
 use t10pi::{
     Format,
     Pi,
@@ -15,6 +18,7 @@ const ENGINE: Terms = Terms {
     has_engine: true,
     is_strict: false,
     accepts_stock_tags: false,
+    marks_tuples: true,
     rejects_append_tuples: false,
     max_wire: 128 << 10,
 };
@@ -436,5 +440,68 @@ fn type_3_has_no_reference_tags_to_check() -> Result {
     assert!(route(request(WRITE), format, tuples(32, true), ENGINE)?
         .plan
         .is_some());
+    Ok(())
+}
+
+/// The terms for a namespace of a target that has given that notice, or has set bit 16 of CTRATT.
+fn terms_of(stock_has_pi: Option<bool>, has_bit_16: bool, terms: Terms) -> Terms {
+    let target = Target::new(
+        stock_has_pi.map(|stock_has_pi| Notice { stock_has_pi }),
+        has_bit_16,
+    );
+    terms.for_namespace(Record::new(support::report(12, 8, 1, 0), target, false))
+}
+
+#[test]
+fn the_drivers_own_tuples_are_marked_unless_the_target_may_mistake_that() -> Result {
+    let bare = |opcode| Request {
+        path_tuple_size: 0,
+        disk_tuple_size: 0,
+        ..request(opcode)
+    };
+    let own = Request {
+        disk_tuple_size: 0,
+        ..passthrough(WRITE, 4 * 4096, Command::PRACT)
+    };
+    for (rq, terms, app_tag) in [
+        (bare(WRITE), terms_of(None, false, ENGINE), MARK),
+        (bare(WRITE), terms_of(Some(false), true, ENGINE), MARK),
+        (bare(ZONE_APPEND), terms_of(Some(true), true, ENGINE), MARK),
+        (bare(WRITE), terms_of(None, true, ENGINE), 0),
+        (request(WRITE), ENGINE, 0),
+        (own, ENGINE, 0),
+    ] {
+        let Route { command, plan, .. } = route(rq, tuple(4096), None, terms)?;
+        assert_eq!(
+            (command.is_marked(), plan.unwrap().layout.scheme.app_tag),
+            (app_tag == MARK, app_tag)
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn stock_tags_pass_only_where_the_stock_pair_would_serve_them() -> Result {
+    let lenient = Terms {
+        accepts_stock_tags: true,
+        ..ENGINE
+    };
+    let wide = wide_formats().next().unwrap();
+    for (format, stock_has_pi, has_bit_16, passes) in [
+        (tuple(4096), None, false, true),
+        (tuple(4096), None, true, true),
+        (tuple(4096), Some(true), true, true),
+        (tuple(4096), Some(false), true, false),
+        (wide, None, false, false),
+        (Format::with_tuple(4096, Type1, Guard64), None, false, false),
+    ] {
+        let plan = plan(
+            request(READ),
+            format,
+            None,
+            terms_of(stock_has_pi, has_bit_16, lenient),
+        )?;
+        assert_eq!(plan.layout.accepts_stock_tags, passes);
+    }
     Ok(())
 }

@@ -192,7 +192,7 @@ impl Link<'_> {
         let target = if self.port().is_spdk {
             Target::Unknown
         } else {
-            Target::Ours
+            Target::OursAsStock
         };
         let ns = self.describe(nsid, self.disk(nsid).unwrap_or_default());
         self.with(|ctrl| ctrl.is_confirmed[nsid as usize] = true);

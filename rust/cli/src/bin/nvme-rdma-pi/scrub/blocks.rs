@@ -4,7 +4,7 @@
 
 use crate::device::PAGE;
 use crc::{Algorithm, Crc, Table, CRC_16_T10_DIF};
-use pi_engine::Command;
+use pi_engine::{Command, StockTag};
 use std::ops::Range;
 use t10pi::{Format, Mismatch, Pi, PiType, WideTuple, Width};
 
@@ -115,6 +115,12 @@ impl Blocks {
         let scheme = command.layout(self.shape.format).scheme;
         let (expected, actual, _) = self.tuples(block);
         scheme.check(expected, actual)
+    }
+
+    /// Which tag of the stock drivers' a block that has failed with `mismatch` may have.
+    pub fn stock_tag(&mut self, block: u64, mismatch: Mismatch<u64>) -> Option<StockTag> {
+        let (Shape { format, pi, .. }, (_, actual, _)) = (self.shape, self.tuples(block));
+        StockTag::of(mismatch, actual, format.block_size, pi.width)
     }
 
     /// Gives a block the guard and the reference tag that fit it. All else stays.

@@ -9,12 +9,16 @@
 use super::disk::{Disk, Verdict};
 use super::{blocks::Blocks, Restamp};
 use anyhow::{bail, Result};
-use pi_engine::{stock_distance, MISPLACED_RUN};
+use pi_engine::StockTag;
 use serde::Serialize;
 use std::ops::Range;
 use t10pi::Field;
 
 const MEDIUM: &str = "medium";
+/// So many blocks in a row that are each the same distance from their tags were most likely
+/// misplaced, and a new tag would hide that for good. Stock writes leave such a run only if as many
+/// of them overlapped, each one block before the last.
+const MISPLACED_RUN: usize = 8;
 
 #[derive(Default, Serialize)]
 pub struct Bad {
@@ -27,9 +31,9 @@ pub struct Bad {
     /// Whether both reads gave the same bytes.
     #[serde(skip)]
     is_steady: bool,
-    /// How far its reference tag is behind it, if the stock drivers could have stored that.
+    /// Its reference tag, if the stock drivers could have stored that.
     #[serde(skip)]
-    stock_distance: Option<u64>,
+    stock_tag: Option<StockTag>,
 }
 
 impl Bad {
@@ -111,7 +115,7 @@ impl Examiner<'_> {
             };
             all.push(Bad {
                 is_steady,
-                stock_distance: stock_distance(mismatch, shape.format.block_size, shape.pi.width),
+                stock_tag: blocks.stock_tag(block, mismatch),
                 ..Bad::of(block, mismatch.field, origin)
             });
         }
@@ -126,8 +130,12 @@ impl Examiner<'_> {
             return Ok(());
         };
         let is_next = |a: &Bad, b: &Bad| a.block + 1 == b.block;
-        for run in all.chunk_by_mut(|a, b| is_next(a, b) && a.stock_distance == b.stock_distance) {
-            let is_stock = run[0].stock_distance.is_some() && run.len() < MISPLACED_RUN;
+        for run in all.chunk_by_mut(|a, b| is_next(a, b) && a.stock_tag == b.stock_tag) {
+            let is_stock = match run[0].stock_tag {
+                Some(StockTag::Behind(_)) => run.len() < MISPLACED_RUN,
+                Some(StockTag::Zero) => true,
+                None => false,
+            };
             for bad in run {
                 bad.restamped = bad.is_steady && (is_stock || restamp == Restamp::All);
             }
