@@ -2,6 +2,7 @@
 
 //! `doctor`: finds problems, and says how to fix each.
 
+mod arrays;
 mod damage;
 mod driver;
 mod files;
@@ -46,6 +47,9 @@ pub struct Args {
     /// Make a note of damage before this time, such as 'now' or '2 hours ago' [default: a day ago]
     #[arg(long, value_name = "TIME", value_parser = damage::parse_time)]
     since: Option<SystemTime>,
+    /// Look only for disks that work now, and would not with our modules and the saved options
+    #[arg(long, conflicts_with = "since")]
+    before_reboot: bool,
 }
 
 /// Whether there is any sign that the side's driver is meant to be ours on this machine.
@@ -58,14 +62,40 @@ fn is_chosen(side: &Side, configured: &[Options], release: &str) -> bool {
             .any(|it| it.side == side && !it.is_empty())
 }
 
+/// Reports what works now, and would not once the host's saved `options` are in force.
+fn check_next_boot(report: &mut Report, host: &Host, options: &Options) {
+    rules::check_disks(report, host, options);
+    report.attempt(Id::ArraysUnchecked, "the md arrays", |report| {
+        arrays::check(report, host, options)
+    });
+}
+
 /// Prints the report, and returns the number of problems.
 pub fn run(args: &Args) -> Result<usize> {
-    let horizon = Horizon::new(args.since);
+    let report = &mut Report::default();
+    report.ignored.clone_from(&args.ignore);
+    if args.before_reboot {
+        let (lines, unread) = (modprobe::configuration(&[])?, &mut Report::default());
+        check_next_boot(
+            report,
+            &Host::read(),
+            &Options::parse(&HOST, &lines, unread),
+        );
+    } else {
+        check_all(report, args.since)?;
+    }
+    match args.json {
+        true => output::print_json(report),
+        false => output::print(report.text()),
+    }?;
+    Ok(report.problems.len())
+}
+
+fn check_all(report: &mut Report, since: Option<SystemTime>) -> Result<()> {
+    let horizon = Horizon::new(since);
     let (host, target) = (Host::read(), Target::read());
     let release = nix::sys::utsname::uname()?;
     let release = release.release().to_string_lossy();
-    let report = &mut Report::default();
-    report.ignored.clone_from(&args.ignore);
 
     let mut configured = Vec::new();
     report.attempt(Id::OptionsUnchecked, "the module options", |report| {
@@ -80,6 +110,7 @@ pub fn run(args: &Args) -> Result<usize> {
         options.compare_with_loaded(report);
     }
     let host_options = configured.iter().find(|options| options.side == &HOST);
+    host_options.inspect(|options| check_next_boot(report, &host, options));
     rules::check(report, &host, host_options);
 
     // A host may well serve from the stock target, and a target needs no host driver at all.
@@ -101,7 +132,7 @@ pub fn run(args: &Args) -> Result<usize> {
         report.attempt(Id::LogUnchecked, "past refusals and damage", |report| {
             let log = log::read()?;
             refusals::check(report, &host, &log);
-            damage::check_log(report, &host, &log, Horizon::new(args.since));
+            damage::check_log(report, &host, &log, Horizon::new(since));
             Ok(())
         });
     }
@@ -111,10 +142,5 @@ pub fn run(args: &Args) -> Result<usize> {
         damage::check_target(report, &target, horizon);
         target::check(report, target, &host);
     }
-
-    match args.json {
-        true => output::print_json(report),
-        false => output::print(report.text()),
-    }?;
-    Ok(report.problems.len())
+    Ok(())
 }

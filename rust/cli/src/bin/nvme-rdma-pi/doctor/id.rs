@@ -38,6 +38,7 @@ pub enum Id {
     RuleNotApplied,
     RuleWouldBlock,
     ConnectRefused,
+    ArrayWouldBreak,
 
     Unprotected,
     ProtectionLost,
@@ -62,4 +63,5 @@ pub enum Id {
     OptionsUnchecked,
     InitramfsUnchecked,
     LogUnchecked,
+    ArraysUnchecked,
 }

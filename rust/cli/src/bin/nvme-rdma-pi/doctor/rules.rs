@@ -48,7 +48,8 @@ impl List {
         text.as_deref().map(Self::parse).unwrap_or_default()
     }
 
-    fn of(options: &Options) -> Self {
+    /// The rules that those options give.
+    pub fn of(options: &Options) -> Self {
         Self::parse(options.get(PI_RULES.name).unwrap_or(PI_RULES.default))
     }
 
@@ -167,7 +168,8 @@ fn check_controllers(report: &mut Report, host: &Host, list: &List) {
 }
 
 /// Reports each disk that works now, and that would not once the saved options are in force.
-fn check_disks(report: &mut Report, host: &Host, list: &List, options: &Options) {
+pub fn check_disks(report: &mut Report, host: &Host, options: &Options) {
+    let list = List::of(options);
     let needs_offload = options.get(PI_ENGINE.name) == Some(EngineChoice::Offload.name());
     let why_blocked = |mode, controller: &Controller, path: &Namespace| {
         // The stock driver does not show whether a wide format has PI.
@@ -204,7 +206,6 @@ fn check_disks(report: &mut Report, host: &Host, list: &List, options: &Options)
 pub fn check(report: &mut Report, host: &Host, configured: Option<&Options>) {
     if let Some(options) = configured {
         let list = List::of(options);
-        check_disks(report, host, &list, options);
         let is_pi_off = options.get(PI_ENABLE.name) == Some(shown(false));
         check_list(report, host, &list, is_pi_off);
     }
