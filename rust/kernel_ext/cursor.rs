@@ -233,7 +233,8 @@ unsafe fn inspect_io(
             start.wrapping_sub(part.start),
             part.end.min(start.saturating_add(piece.len())),
         );
-        // SAFETY: The bytes from `start` to `end` lie within the part, and `piece` has room for them.
+        // SAFETY: The bytes from `start` to `end` lie within the part, and `piece` has room for
+        // them.
         unsafe {
             let from = memory.add(offset).cast();
             bindings::rust_ext_memcpy_fromio(

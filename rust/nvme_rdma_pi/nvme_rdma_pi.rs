@@ -16,7 +16,8 @@
 //! 3. An adapter's PD, and the locks of `mr_pool`.
 //!
 //! Those are mutexes. The spinlocks, which turn interrupts off, nest with nothing. They guard a
-//! path's policy, state and worker, a controller's last error, and bounce pages that are not in use.
+//! path's policy, state and worker, a controller's last error, and bounce pages that are not in
+//! use.
 
 mod adapter;
 mod announce;

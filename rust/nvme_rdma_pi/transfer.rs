@@ -210,7 +210,8 @@ impl Transfer {
                 return Err(ctrl.refuse(rq, Refusal::TooLong));
             }
             self.mr(queue).ok_or(EAGAIN)?;
-            // swiotlb aligns only whole pages of the CPU's, and an MR needs every later entry aligned.
+            // swiotlb aligns only whole pages of the CPU's, and an MR needs every later entry
+            // aligned.
             let unit = if len > PAGE_SIZE { PAGE_SIZE } else { PAGE };
             Way::Software(plan, take(len.next_multiple_of(unit).min(most))?)
         };

@@ -5,8 +5,9 @@
 //! A tuple that comes with a block is checked and passed on unchanged, so that damage can still be
 //! found further along. A block that comes without one gets a new one, and zeros for any other
 //! metadata. Metadata without PI is filled with ones: some targets report no PI for a drive that
-//! has it, and ones turn the checks off wherever its tuple lies. A guard is computed only if it is checked or made. It is computed on the wire's copy,
-//! which nobody else can change, while the copying has that in the cache.
+//! has it, and ones turn the checks off wherever its tuple lies. A guard is computed only if it is
+//! checked or made. It is computed on the wire's copy, which nobody else can change, while the
+//! copying has that in the cache.
 
 use crate::{
     check::{

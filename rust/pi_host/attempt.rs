@@ -323,6 +323,18 @@ impl Judge<'_> {
         }
     }
 
+    /// Keeps the core from trying again, as it never does with a passthrough command anyway.
+    fn give_up(&self, status: u16) -> Verdict {
+        Verdict::complete(
+            status
+                | if self.rq.is_passthrough() {
+                    0
+                } else {
+                    status::DO_NOT_RETRY
+                },
+        )
+    }
+
     fn can_retry(&self) -> bool {
         self.attempt.retries < MAX_RETRIES
     }
@@ -376,7 +388,8 @@ impl Judge<'_> {
         let (failed, it) = (status::of(damage.mismatch.field), &self.circumstances);
         let was_checked = it.target_checks
             && self.rq.command.control & Command::check_bit(damage.mismatch.field) != 0;
-        let on_medium = Verdict::complete(failed | status::DO_NOT_RETRY)
+        let on_medium = self
+            .give_up(failed)
             .reporting(Finding::of_host(damage, Origin::Medium));
         let on_path = self.damaged_on_path(failed, Finding::of_host(damage, Origin::Path));
         match self.attempt.cause {
@@ -398,7 +411,7 @@ impl Judge<'_> {
     fn damaged_on_path(&self, status: u16, finding: Finding) -> Verdict {
         match self.can_retry() && !self.rq.is_passthrough() {
             true => Verdict::retry(status, Cause::AfterPathDamage),
-            false => Verdict::complete(status | status::DO_NOT_RETRY),
+            false => self.give_up(status),
         }
         .reporting(finding)
     }

@@ -47,7 +47,8 @@ pub enum Target {
     /// It has not said. It may skip the checks that a command asks for, as SPDK does by default.
     Unknown,
     /// It has not said, but its MDTS does not count metadata. Release 0.3 of ours is such a target.
-    /// That takes [`pi_engine::MARK`] for a program's tag, and so spoils the tuples of some mirrors.
+    /// That takes [`pi_engine::MARK`] for a program's tag, and so spoils the tuples of some
+    /// mirrors.
     MayMistakeMark,
     /// It is ours, and the stock target would offer PI in its place.
     OursAsStock,

@@ -57,7 +57,8 @@ pub fn doubt(path: &impl Path, nsid: u32) {
 /// not every target refuses a write that is in the wrong format.
 ///
 /// `identify` sends Identify Namespace, or with `true` the one that gives the guard, and its reply
-/// must reach [`identified`] or [`guard_identified`]. A record that gets no good reply stays in doubt.
+/// must reach [`identified`] or [`guard_identified`]. A record that gets no good reply stays in
+/// doubt.
 pub fn renew<E>(
     path: &impl Path,
     mut identify: impl FnMut(u32, bool) -> Result<(), E>,

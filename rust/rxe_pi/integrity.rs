@@ -71,6 +71,27 @@ impl t10pi::Memory for Mapping<Memory<'_>> {
     }
 }
 
+/// Memory behind a bus that flips a bit of the first byte of data, in either direction.
+struct FaultyBus<M>(M);
+
+impl<M: t10pi::Memory> t10pi::Memory for FaultyBus<M> {
+    fn read(&self, area: Area, offset: usize, bytes: &mut [u8]) -> Result<(), AccessError> {
+        self.0.read(area, offset, bytes)?;
+        if let (Area::Data, 0, [first, ..]) = (area, offset, bytes) {
+            *first ^= 1;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, area: Area, offset: usize, bytes: &[u8]) -> Result<(), AccessError> {
+        self.0.write(area, offset, bytes)?;
+        match (area, offset, bytes) {
+            (Area::Data, 0, [first, ..]) => self.0.write(area, 0, &[first ^ 1]),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// A packet's payload, and which way it goes.
 pub(crate) enum Packet<'a> {
     Outgoing(&'a mut [u8]),
@@ -89,6 +110,8 @@ pub(crate) struct Integrity {
     error: Option<SigError>,
     /// Whether a registration was posted since the status was checked.
     unchecked: bool,
+    /// Whether the last that was posted is to move its data through a [`FaultyBus`].
+    is_faulty: bool,
 }
 
 impl Integrity {
@@ -107,6 +130,7 @@ impl Integrity {
             stream: None,
             error: None,
             unchecked: false,
+            is_faulty: false,
         })
     }
 
@@ -149,6 +173,7 @@ impl Integrity {
         let Mapping { data, meta } = &self.staged;
         self.posted = Some(config::region(&attrs, data.size(), meta.size())?);
         self.unchecked = true;
+        self.is_faulty = !access.is_within(Access::LOCAL) && params::DAMAGE_DMA.get();
         Ok(())
     }
 
@@ -179,6 +204,7 @@ impl Integrity {
             stream,
             key: *key,
             error: &mut self.error,
+            is_faulty: self.is_faulty,
         };
         Ok((&self.active, registration))
     }
@@ -195,13 +221,26 @@ pub(crate) struct Registration<'a> {
     stream: &'a mut Stream<KernelCrc>,
     key: u32,
     error: &'a mut Option<SigError>,
+    is_faulty: bool,
 }
 
 impl Registration<'_> {
     /// Moves a packet at `offset`, and returns whether that latched an error.
     pub(crate) fn transfer(
         self,
-        mut memory: Mapping<Memory<'_>>,
+        memory: Mapping<Memory<'_>>,
+        offset: usize,
+        packet: Packet<'_>,
+    ) -> Result<bool> {
+        match self.is_faulty {
+            true => self.transfer_through(FaultyBus(memory), offset, packet),
+            false => self.transfer_through(memory, offset, packet),
+        }
+    }
+
+    fn transfer_through(
+        self,
+        mut memory: impl t10pi::Memory,
         offset: usize,
         packet: Packet<'_>,
     ) -> Result<bool> {

@@ -91,6 +91,16 @@ module_param!(
     "Integrity MRs without remote access, as a target's are, check tuples (default: Y)"
 );
 
+pub(crate) static DAMAGE_DMA: Bool = Bool::new(false);
+module_param!(
+    DAMAGE_DMA,
+    "damage_dma",
+    "bool",
+    0o644,
+    "Integrity MRs with remote access, as a host's are, flip a bit on the way to or from memory \
+     (default: N)"
+);
+
 pub(crate) static REFUSE_INTEGRITY: Bool = Bool::new(false);
 module_param!(
     REFUSE_INTEGRITY,

@@ -260,12 +260,34 @@ unload() {
 # their tuples, untouched by the block layer, to or from PREFIX.data and PREFIX.pi.
 # PRINFO is 8 for PRACT, plus 4, 2 and 1 to check the guard, app and ref tags.
 blocks() {
-	local name=${2##*/} opcode=2
+	local dir=/sys/block/${2##*/} opcode=2 size command
 	[[ $1 == read ]] || opcode=1
-	nvme io-passthru "$2" "--$1" --opcode=$opcode --namespace-id="$(<"/sys/block/$name/nsid")" \
-		--cdw10="$3" --cdw14="$3" --cdw12=$(((${6:-0} << 26) | ($4 - 1))) \
-		--data-len=$(($4 * $(<"/sys/block/$name/queue/logical_block_size"))) --input-file="$5.data" \
-		--metadata-len=$(($4 * 8)) --metadata="$5.pi" "${@:7}" 2>&1
+	size=$(<"$dir/queue/logical_block_size")
+	command=(nvme io-passthru "$2" "--$1" "--opcode=$opcode" --namespace-id="$(<"$dir/nsid")"
+		--cdw10="$3" --cdw14="$3" "--cdw12=$(((${6:-0} << 26) | ($4 - 1)))")
+	if ! holds "$dir/integrity/format" none; then
+		"${command[@]}" --data-len=$(($4 * size)) --input-file="$5.data" \
+			--metadata-len=$(($4 * 8)) --metadata="$5.pi" "${@:7}" 2>&1
+		return
+	fi
+	# A disk without a profile takes no buffer of tuples, so each follows its block.
+	rm -f "$5.all"
+	[[ $1 == read ]] || interleave join "$5" "$4" "$size"
+	"${command[@]}" --data-len=$(($4 * (size + 8))) --input-file="$5.all" "${@:7}" 2>&1 || return
+	[[ $1 == write ]] || interleave split "$5" "$4" "$size"
+}
+
+# interleave join|split PREFIX COUNT BLOCK_SIZE: between PREFIX.all and the other two files.
+interleave() {
+	perl -e '
+		my ($verb, $prefix, $count, $size) = @ARGV;
+		my @modes = $verb eq "join" ? qw(> < <) : qw(< > >);
+		my ($all, @parts) = map { open my $file, shift(@modes), "$prefix.$_" or die "$prefix.$_: $!"; $file } qw(all data pi);
+		for my $part ((0, 1) x $count) {
+			my ($from, $to) = $verb eq "join" ? ($parts[$part], $all) : ($all, $parts[$part]);
+			read $from, my $bytes, $part ? 8 : $size;
+			print $to $bytes;
+		}' "$@"
 }
 
 # flip FILE OFFSET: changes one bit.
@@ -288,7 +310,7 @@ damage_block() {
 damage_packets() {
 	local match=(u32 0x41414141 0xffffffff at 200)
 	[[ -z ${2:-} ]] || match=(u16 0x1000 0x1000 at 2)
-	tc qdisc add dev "lab$1" clsact
+	tc qdisc replace dev "lab$1" clsact
 	tc filter add dev "lab$1" egress protocol ip u32 match "${match[@]}" action pedit \
 		munge offset 200 u32 invert retain 0x410671db munge offset 204 u32 invert retain 0x01000000
 }

@@ -14,6 +14,10 @@ disk=$(disk "$BAD" 2)
 write_letters "$disk"
 is_out() { { read_letters "$disk" || die "a read failed"; } && pi_above "$BAD" suspended 0; }
 
+# The driver's own retries leave the core's one for the failover.
+set_param nvme_core max_retries 1
+trap 'set_param nvme_core max_retries 5' EXIT
+
 # Each case is the I/O policy, the host's engine, the link whose packets are damaged, and the I/O.
 for case in numa:auto:0:read queue-depth:software:1:write round-robin:auto:1:write round-robin:software:0:read; do
 	IFS=: read -r policy engine link verb <<<"$case"
@@ -45,13 +49,12 @@ PASS=1M start_load "$disk" --offset=1M --size=1M
 expect_in_use "$BAD" "$GOOD"
 stop_load
 
-# The target finds damage on the medium. One that does not check costs a path only for a moment.
+# The target finds damage on the medium. If it does not, the other path does.
 damage_block 2 2048
 none_suspended() { [[ $(pi "$BAD" suspended)$(pi "$GOOD" suspended) == 00 ]]; }
 for check_local in Y N; do
 	set_param rxe_pi check_local $check_local
 	refuses 'error reading' read_block "$disk" 2048
-	[[ $check_local == Y ]] || wait_for none_suspended
 	none_suspended
 done
 set_param rxe_pi check_local Y

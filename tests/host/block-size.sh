@@ -14,7 +14,7 @@ TARGET_PI=1 serve
 add_namespace lab 1 "$backing"
 ctrl=$(connect --nr-io-queues 1 --queue-size 16)
 disk=$(disk "$ctrl" 1)
-expect_profile "$disk" T10-DIF-TYPE1-CRC
+expect_protected "$ctrl" 1
 expect_file "/sys/block/${disk##*/}/queue/logical_block_size" 2048
 
 verify "$disk" "$(all_sizes "$disk")" --size=2M

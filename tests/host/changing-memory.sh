@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# Memory that changes while it is written or read is served, and is not taken for damage. Under
-# a strict rule it fails, and damage on the wire does with any rule.
+# Memory that changes while it is written or read is served, and is not taken for damage. With a
+# profile and a strict rule it fails, and damage on the wire always does.
 # vm: --threads multi
 
 # shellcheck source=tests/lib/test.sh
@@ -18,7 +18,7 @@ attach() {
 	dd if=/dev/urandom of="$disk" bs=16k count=1 oflag=direct status=none
 }
 
-for engine in auto software; do
+for engine in auto any software; do
 	set_param nvme_rdma_pi pi_engine $engine
 	attach
 	read_overlapping "$disk"
@@ -29,6 +29,7 @@ for engine in auto software; do
 	done
 	check_medium 4 1
 	expect_pi "$ctrl" guard_errors=0
+	[[ $engine != auto ]] || expect "the target's errors" "$(target_errors)" '0 0 0'
 
 	before=$(pi "$ctrl" changed_in_flight)
 	damage_packets 1
@@ -38,7 +39,7 @@ for engine in auto software; do
 	disconnect "$ctrl"
 done
 
-set_param nvme_rdma_pi pi_engine auto
+set_param nvme_rdma_pi pi_engine any
 set_param nvme_rdma_pi pi_rules '*=strict'
 attach
 refuses 'Invalid or incomplete' scribble direct "$disk" 500

@@ -28,7 +28,7 @@ for case in offload:1:target offload:0:host software:1:target software:0:host; d
 	refuses 'error reading' dd if="$disk" of=/dev/null iflag=direct bs=4k skip=$((lba / 8)) count=1
 	finding="block=$lba( blocks=1)? check=guard expected=0x[0-9a-f]+ actual=$stored found_by=$end"
 	expect "the lines for $case" "$(log_lines "nvme_rdma_pi: $ctrl: damaged data: disk=${disk##*/} nsid=2 $finding")" 1
-	# A target that does not check what it sends looks like a bad path.
+	# Our target is trusted to check what it sends, so here the path gets the blame.
 	[[ $(pi "$ctrl" last_error) =~ $finding\ where=$( ((check_local)) && echo medium || echo "$ctrl")\ age_ms=[0-9]+\ age_s=[0-9]+$ ]]
 	# It is tried five more times.
 	expect_pi "$ctrl" guard_errors=6

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # dm-multipath keeps its paths when the subsystem gains a PI namespace, and on a PI namespace it
-# serves memory that changes. A request that is older than its disk's limit goes in pieces.
+# serves memory that changes. A request that is older than its disk's limit goes in pieces, and
+# so does a map's whose disk gains PI.
 # vm: --append nvme_core.multipath=N
 
 # shellcheck source=tests/lib/test.sh
@@ -48,3 +49,14 @@ wait $!
 exec 5<&-
 dd if="$(backing_disk 2)" bs=1M count=1 iflag=direct status=none | cmp - /tmp/data
 wait_for holds "/sys/block/${disk##*/}/queue/max_sectors_kb" 1012
+
+# The map has its own copy of the limit, so that of its path must not fall.
+set_target_pi 0
+has_no_limit() { (($(<"/sys/block/${disk##*/}/queue/max_sectors_kb") > 1012)); }
+wait_for has_no_limit
+multipath gaining "$disk"
+set_target_pi 1
+wait_pi "$ctrl" formats $'1-1 512+0 none\n2-2 512+8 host'
+sleep 1
+write_and_compare /dev/mapper/gaining
+unmap_disk gaining

@@ -6,6 +6,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+use_profiles
 TARGET_PI=1 serve 2
 ctrl=$(connect)
 disk=$(disk "$ctrl" 2)
@@ -40,6 +41,11 @@ refuses 'Invalid Command Opcode' send 5 1024 16 0
 expect_pi "$ctrl" software_requests=$((before + 1))
 refuses 'Invalid argument' send 5 1024 0 0
 refuses 'not supported' send 13 1024 16 0
+
+# Type 3 has no reference tags to check.
+add_namespace lab 3
+refuses 'Invalid argument' blocks read "$(disk "$ctrl" 3)" 0 2 /tmp/type3 5
+expect_log 'it asks for a check of reference tags, and Type 3 has none'
 
 # Through io_uring, on the namespace's character device.
 uring=(fio --name=uring --filename="/dev/ng${disk#/dev/nvme}" --ioengine=io_uring_cmd --cmd_type=nvme --size=64k --iodepth=8)

@@ -7,6 +7,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+use_profiles
 export TARGET_PI=1
 add_link
 add_link 1

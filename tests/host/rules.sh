@@ -25,10 +25,10 @@ check() {
 	dd if="$disk" of=/dev/null iflag=direct bs=4k count=1 status=none
 	expect_pi "$ctrl" "state=$3" "reason=$4"
 	if [[ $3 == active ]]; then
-		expect_file "/sys/block/${disk##*/}/integrity/format" T10-DIF-TYPE1-CRC
+		expect_pi "$ctrl" 'formats=2-2 512+8 host'
 		wait_for pi_above "$ctrl" integrity_mrs 0
 	else
-		expect_file "/sys/block/${disk##*/}/integrity/format" none
+		expect_pi "$ctrl" 'formats=2-2 512+8 target'
 		expect_pi "$ctrl" integrity_mrs=0
 	fi
 	disconnect "$ctrl"

@@ -1,12 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# XFS on device-mapper makes its own tuples, and goes on when paths join that have no offload, no
-# engine or no PI, and are then left alone with it.
+# With a profile, XFS on device-mapper makes its own tuples, and goes on when paths join that have
+# the default engine, no engine or no PI, and are then left alone with it.
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+use_profiles
 export TARGET_PI=1
 serve 4
 set_param rxe_pi handover N
@@ -29,6 +30,7 @@ map_disk volume "0 131072 linear $disk 2048"
 make_xfs /dev/mapper/volume
 mount /dev/mapper/volume /tmp/fs
 round_trip first
+set_param nvme_rdma_pi pi_engine auto
 
 for kind in software no-engine no-pi; do
 	[[ $kind != no-engine ]] || set_param nvme_rdma_pi pi_rules '*=off'

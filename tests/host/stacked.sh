@@ -68,5 +68,4 @@ for handover in Y N; do
 		blkdiscard --force "$(backing_disk $nsid)" 2>/dev/null
 	done
 done
-# The target does log an offloaded write whose memory changed, before the host sends it again.
-expect "the errors logged" "$(log_lines 'nvme_rdma_pi: .*damaged data|tag error|I/O error')" 0
+expect "the errors logged" "$(log_lines 'damaged data|PI error|tag error|I/O error')" 0

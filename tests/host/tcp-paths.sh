@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# A TCP path beside one with PI works in either order, through resets and failovers, and the
+# A TCP path beside one with a profile works in either order, through resets and failovers, and the
 # RDMA path stays protected.
 
 # shellcheck source=tests/lib/test.sh
@@ -9,7 +9,7 @@
 
 TARGET_PI=1 serve 4
 publish_tcp lab
-modprobe nvme-rdma
+use_profiles
 
 for order in 'connect_tcp connect' 'connect connect_tcp'; do
 	for how in $order; do
@@ -31,7 +31,7 @@ for order in 'connect_tcp connect' 'connect connect_tcp'; do
 	stop_load
 	check_medium 4 2
 
-	# With no profile the adapter makes and checks the tuples.
+	# With no profile the driver makes and checks the tuples, still by offload.
 	wait_for is_offloaded "$disk"
 	damage_block 4 3
 	refuses 'error reading' read_block "$disk" 3

@@ -20,16 +20,30 @@ expect_as_backing() {
 	cmp /tmp/{fabric,backing}.pi
 }
 
+# The application tag of the tuples that the host's driver makes for a disk without a profile.
+MARK=7069
+
+# app_tags NSID: those of the first blocks on the target's disk, each once.
+app_tags() {
+	blocks read "$(backing_disk "$1")" 0 31 /tmp/backing >/dev/null
+	od -An -v -w8 -tx2 --endian=big /tmp/backing.pi | awk '{ print $2 }' | sort -u | xargs
+}
+
 # expect_good_tuples NSID: the block layer checks the first MiB of the target's
 # disk, and no tuple there is the escape value that would excuse it.
 expect_good_tuples() {
 	dd if="$(backing_disk "$1")" of=/dev/null iflag=direct bs=1M count=1 status=none
-	blocks read "$(backing_disk "$1")" 0 31 /tmp/backing >/dev/null
-	expect "the app tags" "$(od -An -v -w8 -tx2 /tmp/backing.pi | awk '{ print $2 }' | sort -u)" 0000
+	[[ $(app_tags "$1") =~ ^(0000|$MARK|0000\ $MARK)$ ]] || die "the app tags are $(app_tags "$1")"
+}
+
+# Gives the disks of later controllers integrity profiles, as tests that send tuples of their own need.
+use_profiles() {
+	modprobe nvme_rdma_pi
+	set_param nvme_rdma_pi pi_engine any
 }
 
 # set_checks CONTROLLER 0|1: whether the block layer makes and checks tuples.
-# With 0 the core sets PRACT, and the offload inserts and strips them.
+# With 0 the driver makes its own.
 set_checks() { write_all "$2" /sys/class/nvme/"$1"/nvme*n*/integrity/{write_generate,read_verify}; }
 
 # verify_pi_namespaces CONTROLLER [OPTION...]
@@ -129,6 +143,12 @@ set_target_pi() {
 expect_profile() { expect_file "/sys/block/${1##*/}/integrity/format" "$2"; }
 
 has_profile() { holds "/sys/block/${1##*/}/integrity/format" "$2"; }
+
+# expect_protected CONTROLLER NSID: its host, ours or the stock one, makes and checks the tuples.
+expect_protected() {
+	expect "the protection" "$(nvme-rdma-pi status --json | jq -r --arg name "$1" --argjson nsid "$2" \
+		'.controllers[] | select(.name == $name).namespaces[] | select(.nsid == $nsid).protection')" host
+}
 
 # protection CONTROLLER: where the protection of its first namespace ends, as users are told.
 protection() { nvme-rdma-pi status --json | jq -r --arg name "$1" '.controllers[] | select(.name == $name).namespaces[0].protection'; }

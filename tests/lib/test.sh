@@ -15,6 +15,8 @@
 . /src/tests/lib/faults.sh
 # shellcheck source=tests/lib/kunit.sh
 . /src/tests/lib/kunit.sh
+# shellcheck source=tests/lib/packets.sh
+. /src/tests/lib/packets.sh
 # shellcheck source=tests/lib/pi.sh
 . /src/tests/lib/pi.sh
 # shellcheck source=tests/lib/report.sh

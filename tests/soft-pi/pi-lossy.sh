@@ -7,6 +7,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+use_profiles
 counter() { cat /sys/class/infiniband/rxe[01]/ports/1/hw_counters/"$1" | paste -sd+ | bc; }
 
 for case in 1500:1024 4200:4096; do

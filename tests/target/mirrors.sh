@@ -31,7 +31,7 @@ for case in ours:1:auto:/dev/md7 stock:1:software:/dev/mapper/volume ours:10:sof
 	add_namespace lab 1 "$device"
 	ctrl=$(connect --nr-io-queues 1 --queue-size 16)
 	disk=$(disk "$ctrl" 1)
-	expect_profile "$disk" T10-DIF-TYPE1-CRC
+	expect_protected "$ctrl" 1
 	round_trip "$disk"
 	expect_data "${legs[0]}" 2
 	expect_data "${legs[1]}" 3

@@ -8,7 +8,7 @@
 
 modprobe -a nvme nvme-fabrics nvmet rdma_cm
 for pair in ours:ours ours:stock stock:ours stock:stock; do
-	if [[ $pair == ours:* ]]; then modprobe nvme-rdma; else load_stock nvme-rdma; fi
+	if [[ $pair == ours:* ]]; then use_profiles; else load_stock nvme-rdma; fi
 	if [[ $pair == *:ours ]]; then modprobe nvmet-rdma; else load_stock nvmet-rdma; fi
 	TARGET_PI=1 serve 1 2
 	ctrl=$(connect --nr-io-queues 1 --queue-size 16)

@@ -42,7 +42,7 @@ for host in ours stock; do
 	ctrl=$(connect --host-traddr "$(link_address 1)" --nr-io-queues 1 --queue-size 16)
 	for nsid in "${!backings[@]}"; do
 		disk=$(disk "$ctrl" "$nsid")
-		expect_profile "$disk" T10-DIF-TYPE1-CRC
+		expect_protected "$ctrl" "$nsid"
 		round_trip "$disk"
 		expect_data "${backings[nsid]}"
 	done

@@ -22,7 +22,8 @@ expect_common() {
 	ctrl=$(connect --nr-io-queues 1 --queue-size 16)
 	disk=$(disk "$ctrl" "$1")
 	has_format "$disk" "$block+8"
-	expect_profile "$disk" "T10-DIF-TYPE$2-CRC"
+	expect_protected "$ctrl" "$1"
+	expect "the PI type" $(($(nvme id-ns "$disk" -o json | jq .dps) & 7)) "$2"
 	expect_data "$disk" 1
 	round_trip "$disk"
 	expect_data "$drive"

@@ -7,6 +7,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+use_profiles
 status() { nvme-rdma-pi status --json | jq -c ".controllers[0] | $1"; }
 metric() { nvme-rdma-pi status --prometheus | sed -n "s/^nvme_rdma_pi_$1{.*} //p"; }
 finds() { refuses "problem: $1" nvme-rdma-pi doctor --ignore target-unprotected; }

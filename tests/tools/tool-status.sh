@@ -22,7 +22,7 @@ $ctrl $NQN_PREFIX:lab rxe0 live 2x16 active default 32 32 0 0/0/0
 
 DISK CONTROLLER NSID FORMAT PROFILE PROTECTION
 ${plain##*/} $ctrl 1 512+0 - none
-${protected##*/} $ctrl 2 512+8 T10-DIF-TYPE1-CRC host"
+${protected##*/} $ctrl 2 512+8 - host"
 expect "the JSON" "$(setpriv --reuid 65534 nvme-rdma-pi status --json | jq -c '.controllers[0] | [.rdma_device, .pi.integrity_mrs, .namespaces[1].size_bytes]')" \
 	"[\"rxe0\",32,$(blockdev --getsize64 "$protected")]"
 

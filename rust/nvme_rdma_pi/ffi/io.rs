@@ -74,8 +74,8 @@ fn attempt(io: &mut nvme_rdma_pi_io, is_new: bool) -> &mut Attempt {
     let place: &mut [u64; 10] = &mut io.attempt;
     let place = ptr::from_mut(place).cast::<Attempt>();
     let is_empty = !core::mem::replace(&mut io.has_attempt, true);
-    // SAFETY: The place is large enough and aligned, as asserted, and stays borrowed with `io`. Only
-    // this function sets `has_attempt`, and it fills the place if that was clear.
+    // SAFETY: The place is large enough and aligned, as asserted, and stays borrowed with `io`.
+    // Only this function sets `has_attempt`, and it fills the place if that was clear.
     unsafe {
         if is_new || is_empty {
             place.write(Attempt::default());

@@ -130,7 +130,8 @@ impl Ctrl {
         without_io(|| {
             let mut buffer = KVec::from_elem(0u8, len, GFP_KERNEL | __GFP_NOWARN).ok()?;
             let (start, len) = (buffer.as_mut_ptr().cast(), len.try_into().ok()?);
-            // SAFETY: The helper finds the namespace under the core's SRCU, and `buffer` has that size.
+            // SAFETY: The helper finds the namespace under the core's SRCU, and `buffer` has that
+            // size.
             let status = unsafe { rust_nvme_ns_probe(self.0, nsid, block, control, start, len) };
             status.try_into().ok()
         })

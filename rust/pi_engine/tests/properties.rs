@@ -304,7 +304,7 @@ fn a_wide_format_has_its_tuple_in_place_and_zeros_around_it() {
 }
 
 #[test]
-fn metadata_without_pi_is_written_as_zeros_and_dropped_when_read() {
+fn metadata_without_pi_is_written_as_ones_and_dropped_when_read() {
     seeded::check(any_format(), |mut case| {
         case.layout.wire.pi = None;
         let (format, data) = (case.layout.wire, case.data());
@@ -314,7 +314,7 @@ fn metadata_without_pi_is_written_as_zeros_and_dropped_when_read() {
         };
         assert_eq!(
             case.gather(&mut case.data(), Tuples::Absent),
-            (padded(0), None)
+            (padded(0xff), None)
         );
         let mut wire = padded(9);
         let (Buffers([read, _]), damage) = case.scatter(&mut wire, None);

@@ -24,7 +24,8 @@ use world::{Cable, Ctrl, Link, Port, Random, World, NSIDS, PATHS};
 
 const SEQUENCES: u64 = 100_000;
 const TUPLE: (u8, u8, u16) = (8, 1, 0);
-/// A port's metadata: a tuple, none, wide, a 64-bit guard, no PI, and a guard that cannot be served.
+/// A port's metadata: a tuple, none, wide, a 64-bit guard, no PI, and a guard that cannot be
+/// served.
 const METADATA: [(u8, u8, u16); 8] = [
     TUPLE,
     TUPLE,
@@ -351,11 +352,16 @@ impl Run<'_> {
                 ..last.port()
             });
             for other in (0..PATHS).filter(|&index| index != last.1) {
-                self.apply(
-                    world
-                        .random
-                        .pick(&[Event::Drop(other), Event::Disconnect(other)]),
-                );
+                let standby = Port {
+                    is_inaccessible: true,
+                    ..world.ports[other].get()
+                };
+                let events = [
+                    Event::Drop(other),
+                    Event::Disconnect(other),
+                    Event::Port(other, standby, false),
+                ];
+                self.apply(world.random.pick(&events));
             }
             let start = world.now.get();
             assert!(
@@ -396,7 +402,8 @@ fn run_sequence(seed: u64, is_verbose: bool, tally: &mut Tally) {
     let choice = world.random.pick(&[EngineChoice::Auto, EngineChoice::Any]);
     let (policy, max_retries) = (Policy::new(true, rule, choice), world.random.pick(&[1, 5]));
     if is_verbose {
-        println!("spdk={is_spdk} native={is_native} mixed={is_mixed} {rule:?} {choice:?} max_retries={max_retries}");
+        println!("spdk={is_spdk} native={is_native} mixed={is_mixed}");
+        println!("rule={rule:?} pi_engine={choice:?} max_retries={max_retries}");
     }
     let mut run = Run {
         world,

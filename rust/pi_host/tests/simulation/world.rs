@@ -143,7 +143,8 @@ impl Link<'_> {
         self.with(|ctrl| ctrl.disks[nsid as usize])
     }
 
-    /// Whether the core's multipath would choose it. Under dm-multipath the core knows no ANA state.
+    /// Whether the core's multipath would choose it. Under dm-multipath the core knows no ANA
+    /// state.
     pub fn is_usable(&self, nsid: u32) -> bool {
         let is_ready = self.disk(nsid).is_some_and(|disk| disk.is_ready);
         is_ready

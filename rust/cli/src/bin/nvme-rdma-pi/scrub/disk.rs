@@ -123,9 +123,12 @@ impl Disk {
         let bad = unchecked.find_map(|block| Some((block, blocks.check(block)?)));
         Ok(bad.map(|(block, mismatch)| {
             // The target has passed it, and nothing here tells which path it took.
-            let names = join(self.controllers.iter().map(|it| &it.name), ",");
-            Verdict::Path(Bad::of(block, mismatch.field, &names))
+            Verdict::Path(Bad::of(block, mismatch.field, &self.path_names()))
         }))
+    }
+
+    pub fn path_names(&self) -> String {
+        join(self.controllers.iter().map(|it| &it.name), ",")
     }
 
     /// What our driver has just recorded of damage in those blocks.

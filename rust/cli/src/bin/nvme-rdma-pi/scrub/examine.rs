@@ -28,7 +28,7 @@ pub struct Bad {
     #[serde(rename = "where")]
     pub origin: String,
     pub restamped: bool,
-    /// Whether both reads gave the same bytes.
+    /// Whether every read gave the same bytes.
     #[serde(skip)]
     is_steady: bool,
     /// Its reference tag, if the stock drivers could have stored that.
@@ -84,6 +84,14 @@ impl Examiner<'_> {
         Ok(())
     }
 
+    /// Whether a block has the same bytes when it lies at another place in a transfer. A path that
+    /// always damages the same byte of a packet would otherwise pass for the medium.
+    fn is_same_elsewhere(&self, blocks: &mut Blocks, block: u64) -> Result<bool> {
+        let start = block.saturating_sub((block == blocks.range.start).into());
+        let mut moved = Blocks::new(self.disk.shape, start..block + 1);
+        Ok(!self.disk.read_raw(&mut moved)? || moved.block(block) == blocks.block(block))
+    }
+
     fn find(&self, range: Range<u64>) -> Result<Vec<Bad>> {
         let shape = self.disk.shape;
         let [mut blocks, mut again] = [0; 2].map(|_| Blocks::new(shape, range.clone()));
@@ -102,7 +110,9 @@ impl Examiner<'_> {
             let Some(mismatch) = blocks.check(block) else {
                 continue;
             };
-            let is_steady = blocks.block(block) == again.block(block);
+            let is_steady = blocks.block(block) == again.block(block)
+                && (mismatch.field == Field::RefTag
+                    || self.is_same_elsewhere(&mut blocks, block)?);
             // A disk can have millions of wrong tags, too many to ask the target about each.
             let verdict = match is_steady && mismatch.field == Field::RefTag {
                 true => Some(Verdict::Medium),
@@ -110,7 +120,8 @@ impl Examiner<'_> {
             };
             let origin = match &verdict {
                 None => continue,
-                Some(Verdict::Medium) => MEDIUM,
+                Some(Verdict::Medium) if is_steady => MEDIUM,
+                Some(Verdict::Medium) => &self.disk.path_names(),
                 Some(Verdict::Path(bad)) => &bad.origin,
             };
             all.push(Bad {
