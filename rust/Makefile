@@ -44,10 +44,14 @@ $(eval $(call uses,nvme_rdma_pi,kernel_ext verbs pi_host pi_rules $(common)))
 $(eval $(call bindings,nvme_rdma_pi))
 $(eval $(call exports,nvme_rdma_pi))
 
+$(eval $(call library,pi_target))
+$(eval $(call uses,pi_target,kernel_ext verbs pi_engine pi_settings t10pi))
+
 obj-$(CONFIG_NVME_TARGET_RDMA_PI) += nvmet_rdma_pi.o
-nvmet_rdma_pi-y := $(call objects,nvmet_rdma_pi,exports_generated.o helpers.o) $(common_objects)
+nvmet_rdma_pi-y := $(call objects,nvmet_rdma_pi,exports_generated.o helpers.o) \
+	$(call objects,pi_target) $(common_objects)
 CFLAGS_$(crates)nvmet_rdma_pi/helpers.o += -I$(nvme_headers)
-$(eval $(call uses,nvmet_rdma_pi,kernel_ext verbs $(common)))
+$(eval $(call uses,nvmet_rdma_pi,kernel_ext verbs pi_target $(common)))
 $(eval $(call bindings,nvmet_rdma_pi))
 $(eval $(call exports,nvmet_rdma_pi))
 

@@ -106,6 +106,12 @@ void nvme_rdma_pi_ctrl_destroy(struct nvme_rdma_pi_ctrl *ctrl);
 unsigned int nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *ctrl, struct ib_device *device);
 
 /*
+ * Called once the admin queue takes commands, before the core identifies the
+ * controller. It tells a target of ours who the host is, with two admin commands.
+ */
+int nvme_rdma_pi_ctrl_greet(struct nvme_rdma_pi_ctrl *ctrl);
+
+/*
  * Called once the controller's limits and its number of queues are known, and
  * before any I/O queue is opened. It sends admin commands. An error refuses
  * the connect.
@@ -200,6 +206,11 @@ static inline unsigned int nvme_rdma_pi_ctrl_connect(struct nvme_rdma_pi_ctrl *c
 {
 	if (device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER)
 		return NVME_RDMA_PI_OFFLOAD | NVME_RDMA_PI_PROFILES;
+	return 0;
+}
+
+static inline int nvme_rdma_pi_ctrl_greet(struct nvme_rdma_pi_ctrl *ctrl)
+{
 	return 0;
 }
 

@@ -14,6 +14,7 @@
 #include <rdma/rw.h>
 
 struct nvmet_req;
+struct nvmet_sq;
 struct nvmet_rdma_pi_dev;
 struct nvmet_rdma_pi_queue;
 
@@ -27,16 +28,56 @@ enum nvmet_rdma_pi_engine {
  * struct nvmet_rdma_pi_io - the module's part of a command, which starts as zeros
  * @bounce:	if not NULL, the pages to transfer in place of the command's own
  * @nents:	the entries of @bounce
+ * @executes:	whether nvmet_rdma_pi_io_execute() takes the place of req->execute()
  * @has_work:	whether nvmet_rdma_pi_io_executed() is wanted
- * @started:	whether @state is in use
- * @state:	private to the module
+ * @started:	private to the module, as the rest are
+ * @req:	the command
+ * @queue:	its queue
+ * @work:	runs the bios that follow the command's first
+ * @state:	what the module knows of the command
  */
 struct nvmet_rdma_pi_io {
-	struct scatterlist	*bounce;
-	int			nents;
-	bool			has_work;
-	bool			started;
-	u64			state[26];
+	struct scatterlist		*bounce;
+	int				nents;
+	bool				executes;
+	bool				has_work;
+	bool				started;
+	struct nvmet_req		*req;
+	struct nvmet_rdma_pi_queue	*queue;
+	struct work_struct		work;
+	u64				state[28];
+};
+
+/**
+ * struct nvmet_rdma_pi_driver - what the module calls in the driver, from any thread that can sleep
+ * @start:	maps and sends a command. It returns false, and keeps nothing of the
+ *		command, if the core has no pages for it.
+ * @resume:	sends the commands that wait for room in the send queue, and returns
+ *		whether any still does
+ */
+struct nvmet_rdma_pi_driver {
+	bool (*start)(struct nvmet_req *req);
+	bool (*resume)(struct nvmet_sq *sq);
+};
+
+/**
+ * struct nvmet_rdma_pi_queue_attr - a queue of the driver, which outlives the module's
+ * @driver:	the driver's functions
+ * @sq:		the argument for @driver.resume
+ * @qp:		its QP, which was taken over
+ * @contexts:	what nvmet_rdma_pi_take_over() returned
+ * @depth:	the commands that it transfers at once
+ * @commands:	the commands that its host may send at once
+ * @may_have_pi: whether it is an I/O queue on a port with PI
+ */
+struct nvmet_rdma_pi_queue_attr {
+	struct nvmet_rdma_pi_driver	driver;
+	struct nvmet_sq			*sq;
+	struct ib_qp			*qp;
+	u32				contexts;
+	u32				depth;
+	u32				commands;
+	bool				may_have_pi;
 };
 
 #if IS_ENABLED(CONFIG_NVME_TARGET_RDMA_PI)
@@ -68,20 +109,18 @@ static inline u32 nvmet_rdma_pi_take_over(struct ib_device *device, u32 port,
 	return contexts;
 }
 
-/*
- * Gives MR pools to @qp, which is in the PD of @dev and was taken over. It serves
- * @depth commands at once. @contexts is what nvmet_rdma_pi_take_over() returned.
- */
+/* Gives MR pools to a queue whose QP is in the PD of @dev. */
 struct nvmet_rdma_pi_queue *nvmet_rdma_pi_queue_create(struct nvmet_rdma_pi_dev *dev,
-						       struct ib_qp *qp, u32 depth, u32 contexts,
-						       bool may_have_pi);
+						       const struct nvmet_rdma_pi_queue_attr *attr);
 
 /*
- * Called by the Connect command of a queue whose port and subsystem both have
- * PI on. An admin queue without @has_pi is on a device that has no engine.
+ * Called by the Connect command, once @sq has its controller. Returns an error, or
+ * whether the controller has PI. A host of ours may turn that on later.
  */
-int nvmet_rdma_pi_queue_join(struct nvmet_rdma_pi_queue *queue, const char *subsysnqn,
-			     const char *hostnqn, bool is_admin, bool has_pi);
+int nvmet_rdma_pi_queue_join(struct nvmet_rdma_pi_queue *queue, struct nvmet_sq *sq);
+
+/* Whether the controller of @queue may send commands too long for an integrity MR. */
+bool nvmet_rdma_pi_queue_has_long_commands(struct nvmet_rdma_pi_queue *queue);
 
 /* Called when the subsystem is taken away from the host of @queue. */
 void nvmet_rdma_pi_queue_withdraw(struct nvmet_rdma_pi_queue *queue);
@@ -94,39 +133,42 @@ void nvmet_rdma_pi_queue_withdraw(struct nvmet_rdma_pi_queue *queue);
 void nvmet_rdma_pi_admin_done(struct nvmet_rdma_pi_queue *queue, struct nvmet_req *req,
 			      u32 inline_size);
 
+/* Fails the commands that wait to start, for which nvmet_sq_destroy() would wait. */
+void nvmet_rdma_pi_queue_stop(struct nvmet_rdma_pi_queue *queue);
+
 /* The QP must be drained but not destroyed, and every command ended. */
 void nvmet_rdma_pi_queue_destroy(struct nvmet_rdma_pi_queue *queue);
 
 /*
- * In the hooks below, @io belongs to @req, which the calling thread holds.
+ * In the hooks below, the calling thread holds the command that @io belongs to.
  */
 
 /*
- * Gets what the transfer of @req will need, before it is mapped, and sets the
- * @metadata_len of its memory. Returns 0, after which nvmet_rdma_pi_io_end() must
- * follow; an NVMe status to fail it with; or -EAGAIN if it must wait until
- * another command has ended.
+ * Takes a command that the core has initialised. The module fails it, or passes it
+ * to the driver's start() once it has the MRs and the pages that it needs. That
+ * sets its metadata_len, and nvmet_rdma_pi_io_end() must follow.
  */
-int nvmet_rdma_pi_io_start(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
-			   struct nvmet_req *req, size_t *metadata_len);
+void nvmet_rdma_pi_io_submit(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
+			     struct nvmet_req *req);
+
+/* Executes and completes the command, if @io->executes. */
+void nvmet_rdma_pi_io_execute(struct nvmet_rdma_pi_io *io);
 
 /*
- * Called if @io has work once the backing has completed @req with success. It
- * fills the bounce pages of a read, and returns an NVMe status for a write.
+ * Called if @io has work once the command has completed with success. It readies
+ * the blocks of a read for the wire. Returns an NVMe status to fail the command with.
  */
-u16 nvmet_rdma_pi_io_executed(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
-			      struct nvmet_req *req);
+u16 nvmet_rdma_pi_io_executed(struct nvmet_rdma_pi_io *io);
 
 /*
  * Called once a transfer has moved its data and is unmapped. @status is that of
  * its integrity MR, or zeros. Returns the NVMe status of the checks. A write then
- * has its data, and any metadata that the backing is to get.
+ * has its data and its metadata.
  */
-u16 nvmet_rdma_pi_io_moved(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
-			   struct nvmet_req *req, const struct ib_mr_status *status);
+u16 nvmet_rdma_pi_io_moved(struct nvmet_rdma_pi_io *io, const struct ib_mr_status *status);
 
 /* Called once nothing is mapped, and ignored unless @io is started. Any context. */
-void nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io);
+void nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_io *io);
 
 #else
 
@@ -160,20 +202,28 @@ static inline u32 nvmet_rdma_pi_take_over(struct ib_device *device, u32 port,
 }
 
 static inline struct nvmet_rdma_pi_queue *
-nvmet_rdma_pi_queue_create(struct nvmet_rdma_pi_dev *dev, struct ib_qp *qp, u32 depth, u32 contexts,
-			   bool may_have_pi)
+nvmet_rdma_pi_queue_create(struct nvmet_rdma_pi_dev *dev,
+			   const struct nvmet_rdma_pi_queue_attr *attr)
 {
 	return NULL;
+}
+
+static inline void nvmet_rdma_pi_queue_stop(struct nvmet_rdma_pi_queue *queue)
+{
 }
 
 static inline void nvmet_rdma_pi_queue_destroy(struct nvmet_rdma_pi_queue *queue)
 {
 }
 
-static inline int nvmet_rdma_pi_queue_join(struct nvmet_rdma_pi_queue *queue, const char *subsysnqn,
-					   const char *hostnqn, bool is_admin, bool has_pi)
+static inline int nvmet_rdma_pi_queue_join(struct nvmet_rdma_pi_queue *queue, struct nvmet_sq *sq)
 {
 	return 0;
+}
+
+static inline bool nvmet_rdma_pi_queue_has_long_commands(struct nvmet_rdma_pi_queue *queue)
+{
+	return false;
 }
 
 static inline void nvmet_rdma_pi_queue_withdraw(struct nvmet_rdma_pi_queue *queue)
@@ -185,28 +235,27 @@ static inline void nvmet_rdma_pi_admin_done(struct nvmet_rdma_pi_queue *queue,
 {
 }
 
-static inline int nvmet_rdma_pi_io_start(struct nvmet_rdma_pi_queue *queue,
-					 struct nvmet_rdma_pi_io *io, struct nvmet_req *req,
-					 size_t *metadata_len)
+static inline void nvmet_rdma_pi_io_submit(struct nvmet_rdma_pi_queue *queue,
+					   struct nvmet_rdma_pi_io *io, struct nvmet_req *req)
+{
+}
+
+static inline void nvmet_rdma_pi_io_execute(struct nvmet_rdma_pi_io *io)
+{
+}
+
+static inline u16 nvmet_rdma_pi_io_executed(struct nvmet_rdma_pi_io *io)
 {
 	return 0;
 }
 
-static inline u16 nvmet_rdma_pi_io_executed(struct nvmet_rdma_pi_queue *queue,
-					    struct nvmet_rdma_pi_io *io, struct nvmet_req *req)
-{
-	return 0;
-}
-
-static inline u16 nvmet_rdma_pi_io_moved(struct nvmet_rdma_pi_queue *queue,
-					 struct nvmet_rdma_pi_io *io, struct nvmet_req *req,
+static inline u16 nvmet_rdma_pi_io_moved(struct nvmet_rdma_pi_io *io,
 					 const struct ib_mr_status *status)
 {
 	return 0;
 }
 
-static inline void nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_queue *queue,
-					struct nvmet_rdma_pi_io *io)
+static inline void nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_io *io)
 {
 }
 

@@ -78,9 +78,12 @@ struct rust_nvme_rq_info {
 void rust_nvme_ctrl_get(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_put(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_info(struct nvme_ctrl *ctrl, struct rust_nvme_ctrl_info *info);
+void rust_nvme_ctrl_set_max_hw_sectors(struct nvme_ctrl *ctrl, u32 sectors);
 void rust_nvme_ctrl_queue_scan(struct nvme_ctrl *ctrl);
 struct mutex *rust_nvme_ctrl_lock_scans(struct nvme_ctrl *ctrl);
 void rust_nvme_ctrl_uevent(struct nvme_ctrl *ctrl, const char *event, u32 nsid, const char *disk);
+/* @dwords are dwords 10 to 15, and @buffer is NULL or has the size of Identify data. */
+int rust_nvme_admin(struct nvme_ctrl *ctrl, u8 opcode, const u32 *dwords, void *buffer);
 int rust_nvme_identify(struct nvme_ctrl *ctrl, u32 nsid, u8 cns, void *buffer);
 bool rust_nvme_ns_info(struct nvme_ctrl *ctrl, u32 nsid, struct rust_nvme_ns_info *info);
 int rust_nvme_ns_adopt(struct nvme_ctrl *ctrl, u32 nsid, u32 max_sectors,

@@ -153,7 +153,9 @@ impl Controller {
         }
         let info = ctrl.info();
         self.drop_queues(|queue| queue.shape.qid >= info.queue_count);
-        self.path.read_limits();
+        if self.path.read_limits() {
+            self.bounce_reserve.fill(self.path.terms().max_wire)?;
+        }
         identify::renew(&self.path)
     }
 

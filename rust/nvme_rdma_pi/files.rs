@@ -63,9 +63,34 @@ fn nsids(
         })
 }
 
-/// A line for each run of NSIDs that this path has in the same format, and protects alike.
+/// A line for each run of NSIDs of which `describe` says the same, if it says anything.
+fn runs<T: Copy + PartialEq>(
+    out: &mut dyn Write,
+    path: &Path,
+    describe: impl Fn(Record) -> Option<T>,
+    show: impl Fn(&mut dyn Write, T) -> fmt::Result,
+) -> fmt::Result {
+    let mut all = path
+        .records()
+        .filter_map(|(nsid, record)| Some((nsid, describe(record)?)))
+        .peekable();
+    for line in 0..MAX_LINES {
+        let Some((first, what)) = all.next() else {
+            break;
+        };
+        let mut last = first;
+        while let Some((next, _)) = all.next_if_eq(&(last.wrapping_add(1), what)) {
+            last = next;
+        }
+        write!(out, "{}{first}-{last} ", if line == 0 { "" } else { "\n" })?;
+        show(out, what)?;
+    }
+    Ok(())
+}
+
+/// The format in which this path has each namespace, and who protects that.
 fn formats(out: &mut dyn Write, path: &Path) -> fmt::Result {
-    let describe = |(nsid, record): (u32, Record)| {
+    let describe = |record: Record| {
         let protection = match record.report.format() {
             Err(_) => "unsupported",
             Ok(format) if !format.has_pi() => "none",
@@ -73,21 +98,24 @@ fn formats(out: &mut dyn Write, path: &Path) -> fmt::Result {
             _ if path.terms().has_engine => "host",
             _ => "target",
         };
-        (nsid, (record.report.sizes(), protection))
+        Some((record.report.sizes(), protection))
     };
-    let mut all = path.records().map(describe).peekable();
-    for line in 0..MAX_LINES {
-        let Some((first, what)) = all.next() else {
-            break;
-        };
-        let (mut last, ((data, metadata), protection)) = (first, what);
-        while let Some((next, _)) = all.next_if_eq(&(last.wrapping_add(1), what)) {
-            last = next;
-        }
-        out.write_str(if line == 0 { "" } else { "\n" })?;
-        write!(out, "{first}-{last} {data}+{metadata} {protection}")?;
-    }
-    Ok(())
+    runs(
+        out,
+        path,
+        describe,
+        |out, ((data, metadata), protection)| write!(out, "{data}+{metadata} {protection}"),
+    )
+}
+
+/// How far beyond the target each namespace is protected, where the target has said.
+fn reach(out: &mut dyn Write, path: &Path) -> fmt::Result {
+    runs(
+        out,
+        path,
+        |record| record.reach,
+        |out, reach| out.write_str(reach.name()),
+    )
 }
 
 fn is_blocked(path: &Path, record: Record) -> bool {
@@ -110,7 +138,7 @@ fn store_idle_ms(ctrl: &Controller, text: &CStr) -> Result {
 }
 
 #[rustfmt::skip]
-pub(crate) static FILES: Files<Controller, 22> = Files::new([
+pub(crate) static FILES: Files<Controller, 23> = Files::new([
     &File::read_only(c"state", |it, out| show(out, it.state())),
     &File::read_only(c"reason", |it, out| show(out, it.path.policy().decision().1.name())),
     &File::read_only(c"engine", |it, out| show(out, it.path.policy().decision().0.name())),
@@ -133,4 +161,5 @@ pub(crate) static FILES: Files<Controller, 22> = Files::new([
     &File::read_only(c"lost_nsids", |it, out| nsids(out, it, |_, ns| ns.change == Change::Lost)),
     &File::read_only(c"blocked_nsids", |it, out| nsids(out, it, is_blocked)),
     &File::read_only(c"formats", |it, out| formats(out, &it.path)),
+    &File::read_only(c"reach", |it, out| reach(out, &it.path)),
 ]);

@@ -32,6 +32,11 @@ void rust_nvme_ctrl_info(struct nvme_ctrl *ctrl, struct rust_nvme_ctrl_info *inf
 	info->is_deleting = nvme_state_terminal(ctrl);
 }
 
+void rust_nvme_ctrl_set_max_hw_sectors(struct nvme_ctrl *ctrl, u32 sectors)
+{
+	WRITE_ONCE(ctrl->max_hw_sectors, sectors);
+}
+
 /* As nvme_queue_scan(), which the core does not export. */
 void rust_nvme_ctrl_queue_scan(struct nvme_ctrl *ctrl)
 {
@@ -56,6 +61,16 @@ void rust_nvme_ctrl_uevent(struct nvme_ctrl *ctrl, const char *event, u32 nsid, 
 	snprintf(words[1], sizeof(words[1]), "NVME_PI_NSID=%u", nsid);
 	snprintf(words[2], sizeof(words[2]), "NVME_PI_DISK=%s", disk);
 	kobject_uevent_env(&ctrl->device->kobj, KOBJ_CHANGE, env);
+}
+
+int rust_nvme_admin(struct nvme_ctrl *ctrl, u8 opcode, const u32 *dwords, void *buffer)
+{
+	struct nvme_command c = { .common.opcode = opcode };
+
+	memcpy(&c.common.cdws, dwords, sizeof(c.common.cdws));
+	cpu_to_le32_array((u32 *)&c.common.cdws, sizeof(c.common.cdws) / sizeof(u32));
+	return nvme_submit_sync_cmd(ctrl->admin_q, &c, buffer,
+				    buffer ? NVME_IDENTIFY_DATA_SIZE : 0);
 }
 
 int rust_nvme_identify(struct nvme_ctrl *ctrl, u32 nsid, u8 cns, void *buffer)

@@ -8,6 +8,7 @@
 use crate::{
     controller::Controller,
     ffi::nvme::{
+        AdminQueue,
         Request,
         RequestInfo, //
     },
@@ -25,6 +26,7 @@ use pi_engine::{
     status,
     vendor::{
         self,
+        Greeting,
         Notice, //
     }, //
 };
@@ -43,7 +45,9 @@ use t10pi::{
 static_assert!(Notice::OFFSET == size_of::<Reply>());
 
 const IDENTIFY: u8 = 0x06;
+const SET_FEATURES: u8 = 0x09;
 const CNS_NAMESPACE: u8 = 0x00;
+const CNS_CONTROLLER: u8 = 0x01;
 const CNS_ACTIVE_LIST: u8 = 0x02;
 const CNS_COMMAND_SET_NAMESPACE: u8 = 0x05;
 
@@ -59,6 +63,35 @@ pub(crate) fn subject(info: &RequestInfo) -> Option<u8> {
             CNS_NAMESPACE | CNS_ACTIVE_LIST | CNS_COMMAND_SET_NAMESPACE
         ))
     .then_some(cns)
+}
+
+/// Tells a target of ours that this host is ours too, so that it offers all the PI that it can.
+/// Only a command that gets no answer is an error.
+pub(crate) fn greet(path: &Path, admin: &AdminQueue<'_>) -> Result {
+    if !path.terms().has_engine || path.ctrl.nqn() == c"nqn.2014-08.org.nvmexpress.discovery" {
+        return Ok(());
+    }
+    without_io(|| {
+        let mut buffer = KVec::from_elem(0u8, 4096, GFP_KERNEL)?;
+        let status = admin.send(
+            IDENTIFY,
+            [CNS_CONTROLLER.into(), 0, 0, 0, 0, 0],
+            buffer.first_chunk_mut(),
+        )?;
+        let field = buffer
+            .get(vendor::WELCOME_OFFSET..)
+            .and_then(<[u8]>::first_chunk);
+        if status != 0 || !field.is_some_and(|&field| vendor::is_welcome(field)) {
+            return Ok(());
+        }
+        let greeting = Greeting {
+            gives_profiles: path.policy().gives_profiles(),
+        };
+        if let status @ 1.. = admin.send(SET_FEATURES, greeting.to_dwords(), None)? {
+            pr_warn!("nvme{}: the target has refused our greeting with status {:#x}, and may offer less PI\n", path.instance, status);
+        }
+        Ok(())
+    })
 }
 
 /// Identifies every namespace that the path knows, before a new connection carries I/O.
@@ -83,11 +116,12 @@ pub(crate) fn receive(ctrl: &Controller, rq: &Request) {
     });
     match (subject(rq.info()), bio) {
         (Some(CNS_NAMESPACE), Some(bio)) => {
-            let target = Target::new(
-                Notice::parse(field),
-                path.controller().mdts_excludes_metadata,
-            );
-            if receive_format(ctrl, nsid, target, &mut reply, bio).is_err() {
+            let notice = Notice::parse(field);
+            let target = Target::new(notice, path.controller().mdts_excludes_metadata);
+            if receive_format(ctrl, nsid, target, &mut reply, bio).is_ok() {
+                let reach = notice.and_then(|notice| notice.reach);
+                path.update(nsid, |record| record.with_reach(reach));
+            } else {
                 // The core must not make a disk of which the path has no record.
                 rq.set_status(status::INTERNAL);
                 scan::missed(path);

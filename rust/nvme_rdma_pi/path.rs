@@ -82,6 +82,8 @@ pub(crate) struct Path {
     has_engine: Atomic<bool>,
     accepts_stock_tags: Atomic<bool>,
     max_wire: Atomic<usize>,
+    /// The limit that the core had for the controller on its last connection.
+    max_hw_sectors: Atomic<u32>,
     #[pin]
     state: SpinLockIrq<State>,
     #[pin]
@@ -103,6 +105,7 @@ impl Path {
             has_engine: Atomic::new(false),
             accepts_stock_tags: Atomic::new(false),
             max_wire: Atomic::new(0),
+            max_hw_sectors: Atomic::new(0),
             state <- new_spinlock_irq!(State::default()),
             records <- Map::new(),
             worker <- new_spinlock_irq!(None),
@@ -148,8 +151,9 @@ impl Path {
         policy
     }
 
-    /// Takes the limits of a controller that has just been identified.
-    pub(crate) fn read_limits(&self) {
+    /// Takes the limits of a controller that has just been identified. Returns whether they have
+    /// fallen, so that requests may have to be cut.
+    pub(crate) fn read_limits(&self) -> bool {
         let info = self.ctrl.info();
         let max_wire = match self.controller().mdts_excludes_metadata {
             false => (info.max_hw_sectors as usize) << 9,
@@ -158,6 +162,15 @@ impl Path {
                 .saturating_mul(PAGE),
         };
         self.set_terms(Terms::new(&self.policy(), max_wire));
+        let before = self.max_hw_sectors.xchg(info.max_hw_sectors, Relaxed);
+        // The MRs must still be able to map a request of the old size, as a passthrough one is
+        // sent.
+        let kept = before.min(info.max_segments.saturating_mul(PAGE as u32 >> 9));
+        if kept > info.max_hw_sectors && self.keeps_limit() {
+            self.max_hw_sectors.store(kept, Relaxed);
+            self.ctrl.set_max_hw_sectors(kept);
+        }
+        before > info.max_hw_sectors
     }
 }
 

@@ -2,7 +2,10 @@
 
 //! What the target has counted, with its log lines and its files in debugfs.
 
-use crate::hosts::Link;
+use crate::{
+    hosts::Link,
+    queue::TARGET, //
+};
 use kernel::{
     debugfs::Scope,
     fmt::{
@@ -32,29 +35,51 @@ use t10pi::{
 };
 use verbs::mr::MrKind;
 
+/// What is known of a check that failed.
+#[derive(Clone, Copy)]
+pub(crate) enum Evidence {
+    /// The target has compared these values.
+    Mismatch(Mismatch<u64>),
+    /// The drive or the block layer has refused so many blocks, and does not say why. That counts
+    /// as a wrong guard.
+    Refusal(usize),
+}
+
+impl Evidence {
+    fn field(self) -> Field {
+        match self {
+            Self::Mismatch(mismatch) => mismatch.field,
+            Self::Refusal(_) => Field::Guard,
+        }
+    }
+}
+
 /// A command that failed a check.
 #[derive(Clone)]
 pub(crate) struct Finding {
     pub(crate) link: Arc<Link>,
     pub(crate) nsid: u32,
     pub(crate) block: u64,
-    pub(crate) mismatch: Mismatch<u64>,
+    pub(crate) evidence: Evidence,
     pub(crate) is_write: bool,
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_fmt(fmt!(
-            "nsid={} block={} check={} expected={:#x} actual={:#x} command={} subsystem={} host={}",
+            "nsid={} block={} check={} ",
             self.nsid,
             self.block,
-            self.mismatch.field.name(),
-            self.mismatch.expected,
-            self.mismatch.actual,
-            if self.is_write { "write" } else { "read" },
-            self.link.subsystem.nqn,
-            self.link.host
-        ))
+            self.evidence.field().name()
+        ))?;
+        match self.evidence {
+            Evidence::Mismatch(Mismatch {
+                expected, actual, ..
+            }) => write!(f, "expected={expected:#x} actual={actual:#x}"),
+            Evidence::Refusal(blocks) => write!(f, "blocks={blocks}"),
+        }?;
+        let command = if self.is_write { "write" } else { "read" };
+        f.write_fmt(fmt!(" command={} {}", command, *self.link.host))
     }
 }
 
@@ -92,6 +117,11 @@ impl Counters {
             dir.read_only_file(c"software_requests", &this.software_requests);
             dir.read_only_file(c"waits", &this.waits);
             dir.read_only_file(c"alloc_failures", &this.alloc_failures);
+            dir.read_callback_file(c"hosts", this, &|_, out| {
+                TARGET
+                    .get()
+                    .map_or(Ok(()), |target| target.hosts.show_links(out))
+            });
         });
         KBox::pin_init(files, GFP_KERNEL)
     }
@@ -108,7 +138,7 @@ impl Counters {
     }
 
     pub(crate) fn damaged(&self, finding: Finding) {
-        let counter = match finding.mismatch.field {
+        let counter = match finding.evidence.field() {
             Field::Guard => &self.guard_errors,
             Field::RefTag => &self.reftag_errors,
             Field::AppTag => &self.apptag_errors,

@@ -2,9 +2,11 @@
 
 //! The border with C, and the only place in the module that has `unsafe`.
 //!
-//! Calls come in through [`hooks`], which is the top of the module. They go out through [`nvmet`],
-//! which is its bottom and uses nothing else in it.
+//! Calls come in through [`hooks`] and [`command`], which are the top of the module. They go out
+//! through [`nvmet`] and [`bios`], which are its bottom and use nothing else in it.
 
+mod bios;
+pub(crate) mod command;
 mod hooks;
 pub(crate) mod nvmet;
 
@@ -16,6 +18,10 @@ pub(crate) mod nvmet;
     unreachable_pub
 )]
 mod header {
+    use kernel::bindings::{
+        bio,
+        work_struct, //
+    };
     use verbs::bindings::*;
 
     include!(env!("RUST_BINDINGS"));

@@ -35,12 +35,13 @@ fn count(out: &mut dyn Write, counter: &Atomic<u64>) -> fmt::Result {
 }
 
 #[rustfmt::skip]
-static FILES: Files<Target, 5> = Files::new([
+static FILES: Files<Target, 6> = Files::new([
     &File::read_only(c"guard_errors", |it, out| count(out, &it.counters.guard_errors)),
     &File::read_only(c"reftag_errors", |it, out| count(out, &it.counters.reftag_errors)),
     &File::read_only(c"apptag_errors", |it, out| count(out, &it.counters.apptag_errors)),
     &File::read_only(c"last_error", |it, out| it.counters.show_last(out)),
-    &File::read_only(c"exceptions", |it, out| it.subsystems.show(out)),
+    &File::read_only(c"exceptions", |it, out| it.hosts.show_exceptions(out)),
+    &File::read_only(c"limited", |it, out| write!(out, "{}", it.hosts.limited())),
 ]);
 
 pub(crate) static GROUP: Group = Group::new(c"pi", &FILES);

@@ -4,14 +4,15 @@
 //! information (PI) for any backing. Software handles it whenever no integrity MR can.
 //!
 //! nvmet-rdma calls the hooks of `include/linux/nvmet-rdma-pi.h`, which [`ffi::hooks`] implements.
+//! The decisions are those of the crate `pi_target`.
 //! No lock of the module is taken while another of them is held.
 
-mod blocks;
+mod admin;
 mod counters;
 mod ffi;
 mod files;
 mod hosts;
-mod offer;
+mod line;
 mod params;
 mod queue;
 mod transfer;

@@ -8,8 +8,10 @@ use kernel_ext::{
 };
 use pi_settings::{
     params::Choice,
+    EngineChoice,
     WireFormat, //
 };
+use pi_target::seat::Terms;
 
 pi_settings::shared_params!(SHARED);
 
@@ -31,19 +33,11 @@ module_param!(
     "Offer PI, as far as the target, for backing that has none (default: N)"
 );
 
-/// The parameters that decide what a host sees of a namespace.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Terms {
-    pub(crate) wire_format: WireFormat,
-    pub(crate) protects_plain: bool,
-}
-
-impl Terms {
-    /// As they are set now.
-    pub(crate) fn current() -> Self {
-        Self {
-            wire_format: WIRE_FORMAT.get(),
-            protects_plain: PROTECT_PLAIN.get(),
-        }
+/// The terms as the parameters are set now.
+pub(crate) fn terms() -> Terms {
+    Terms {
+        wire_format: WIRE_FORMAT.get(),
+        protects_plain: PROTECT_PLAIN.get(),
+        has_explicit_engine: SHARED.pi_engine.get() != EngineChoice::Auto,
     }
 }

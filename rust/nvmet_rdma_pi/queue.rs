@@ -6,15 +6,13 @@
 
 use crate::{
     counters::Counters,
+    ffi::nvmet::Connect,
     hosts::{
+        Hosts,
         Link,
-        Member,
-        Subsystems, //
+        Member, //
     },
-    params::{
-        Terms,
-        SHARED, //
-    }, //
+    params::SHARED, //
 };
 use kernel::{
     page::PAGE_SIZE,
@@ -40,6 +38,10 @@ use pi_engine::{
     Reserve, //
 };
 use pi_settings::Pools;
+use pi_target::seat::{
+    Grant,
+    Seat, //
+};
 use verbs::{
     device::Device,
     mr::{
@@ -61,16 +63,23 @@ pub(crate) static TARGET: Global<Target> = Global::empty();
 
 pub(crate) struct Target {
     pools: Arc<WorkQueue>,
+    /// Starts the commands that have waited in a [`crate::line::Line`].
+    lines: Arc<WorkQueue>,
+    /// Runs the courses that need more than one bio. Each may wait for as long as a volume is
+    /// suspended, so nothing else is queued behind them.
+    courses: Arc<WorkQueue>,
     pub(crate) counters: Arc<Counters>,
-    pub(crate) subsystems: Pin<KBox<Subsystems>>,
+    pub(crate) hosts: Pin<KBox<Hosts>>,
 }
 
 impl Target {
     pub(crate) fn new() -> Result<Self> {
         Ok(Self {
             pools: WorkQueue::new(c"nvmet_rdma_pi_pools")?,
+            lines: WorkQueue::new(c"nvmet_rdma_pi_lines")?,
+            courses: WorkQueue::new(c"nvmet_rdma_pi_bios")?,
             counters: Arc::pin_init(Counters::new(), GFP_KERNEL)?,
-            subsystems: KBox::pin_init(Subsystems::new(), GFP_KERNEL)?,
+            hosts: KBox::pin_init(Hosts::new(), GFP_KERNEL)?,
         })
     }
 }
@@ -104,6 +113,8 @@ impl Source for MrSource {
 pub(crate) struct Adapter {
     workers: Arc<Workers<MrSource>>,
     queue: Arc<WorkQueue>,
+    pub(crate) lines: Arc<WorkQueue>,
+    courses: Arc<WorkQueue>,
     pub(crate) pd: Pd,
     /// Hosts share it. A read overwrites every byte that it sends, so none sees another's data.
     bounce_reserve: Arc<Reserve>,
@@ -115,6 +126,8 @@ impl Adapter {
         Ok(Self {
             workers: Workers::new(&target.pools)?,
             queue: target.pools.clone(),
+            lines: target.lines.clone(),
+            courses: target.courses.clone(),
             bounce_reserve: Arc::pin_init(Reserve::new(), GFP_KERNEL)?,
             pd: Pd::new(device, 0, c"nvmet_rdma", c"nvmet_rdma_pi")?,
             counters: target.counters.clone(),
@@ -133,8 +146,9 @@ pub(crate) struct Queue {
     pub(crate) bounce_reserve: Arc<Reserve>,
     workers: Arc<Workers<MrSource>>,
     pub(crate) counters: Arc<Counters>,
+    pub(crate) courses: Arc<WorkQueue>,
     /// It is set by the Connect command, if both PI switches are on.
-    pub(crate) member: SetOnce<Member>,
+    member: SetOnce<Member>,
 }
 
 impl Queue {
@@ -209,6 +223,7 @@ impl Queue {
             bounce_reserve: adapter.bounce_reserve.clone(),
             workers: adapter.workers.clone(),
             counters: adapter.counters.clone(),
+            courses: adapter.courses.clone(),
             member: SetOnce::new(),
         })
     }
@@ -217,21 +232,27 @@ impl Queue {
         self.member.as_ref().map(|member| &member.link)
     }
 
-    /// Whether its adapter could offload PI, whatever the parameters say.
-    pub(crate) fn has_handover(&self) -> bool {
-        self.qp.pd().device().has_integrity_handover()
+    /// Enters the queue in its controller, and returns whether that starts with PI.
+    pub(crate) fn join(&self, connect: &Connect<'_>) -> Result<bool> {
+        let has_handover = self.qp.pd().device().has_integrity_handover();
+        if let Some(member) = TARGET.get()?.hosts.join(connect, has_handover)? {
+            self.member.populate(member);
+        }
+        Ok(self.grant() != Grant::None)
     }
 
-    /// What its host was offered.
-    pub(crate) fn terms(&self) -> Option<Terms> {
-        self.link().map(|link| link.subsystem.terms)
+    #[inline]
+    pub(crate) fn seat(&self) -> Option<Seat> {
+        self.link().map(|link| link.seat())
+    }
+
+    pub(crate) fn grant(&self) -> Grant {
+        self.seat().map_or(Grant::None, |seat| seat.grant())
     }
 
     /// Notes that its host will not come back for the same terms. Any context.
     pub(crate) fn part(&self) {
-        if let Some(member) = self.member.as_ref() {
-            member.leave(false);
-        }
+        self.link().inspect(|link| link.part(false));
     }
 
     fn pool(&self, kind: MrKind) -> &Pool<MrSource> {

@@ -1,31 +1,59 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The data of one command, on its way between the host and the backing.
+//! The life of one command, from its start to its response.
 //!
-//! A command with tuples takes an integrity MR if one is free, and otherwise goes by software at
-//! once. So a command waits only for a plain MR or for bounce pages, and both have a reserve.
+//! [`Transfer::start`] gets what the command will need. A command with tuples takes an integrity MR
+//! if one is free, and otherwise goes by software at once. So a command waits only for a plain MR
+//! or for bounce pages, and both have a reserve.
+//!
+//! A write's data then arrives ([`Transfer::moved`]), goes to the backing ([`Transfer::execute`]),
+//! and may be checked once more ([`Transfer::executed`]). A read has the same steps, with
+//! [`Transfer::moved`] as the last.
 
 use crate::{
-    blocks::Blocks,
-    counters::Finding,
-    ffi::nvmet::{
-        CommandInfo,
-        Request, //
+    admin::Feature,
+    counters::{
+        Evidence,
+        Finding, //
     },
-    offer::Offer,
+    ffi::nvmet::{
+        Active,
+        Kind,
+        Request,
+        Task, //
+    },
     queue::Queue, //
 };
 use kernel::{
     page::PAGE_SIZE,
     prelude::*,
-    sync::atomic::Relaxed, //
+    sync::atomic::Relaxed,
+    time::{
+        delay::fsleep,
+        Delta, //
+    }, //
 };
 use kernel_ext::pages::Pages;
 use pi_engine::{
     status,
     Bounce,
+    Condition,
     Damage,
+    KernelCrc,
     TooShort, //
+};
+use pi_target::{
+    blocks::Blocks,
+    course::{
+        self,
+        Backend,
+        Carried,
+        Course,
+        Failure,
+        Outcome,
+        Pass, //
+    },
+    offer::Device, //
 };
 use verbs::{
     mr::MrKind,
@@ -40,50 +68,85 @@ pub(crate) enum Hindrance {
     Fail(u16),
 }
 
+/// What the module has to do for a command, other than to lend it MRs.
+enum Duty {
+    None,
+    Feature(Feature),
+    /// It moves these blocks of the namespace with this NSID.
+    Blocks(Blocks, u32),
+}
+
+/// How far a command has come.
+#[derive(Clone, Copy)]
+enum Stage {
+    /// The module has yet to execute it. A write's data may still be on the way.
+    Started,
+    /// The first bio of this course is in flight.
+    AtBacking(Course),
+    /// That bio has had this outcome, and a worker is to run the rest of the course.
+    Deferred(Course, Outcome),
+    /// The backing has finished, or it is a file, for which the core executes the command.
+    Executed(Carried),
+    /// A read is on its way to the host, and this status will follow it.
+    Sending(u16),
+}
+
+/// What is to be done with a command that the module executes.
+pub(crate) enum Next {
+    /// Submit this pass, and then call [`Transfer::pass_ended`].
+    Submit(Pass),
+    /// Call [`Transfer::finish_course`] from a worker.
+    Defer,
+    /// Complete it with this status. The error log names the field at this offset, if there is one.
+    Complete(u16, Option<u16>),
+}
+
 pub(crate) struct Transfer {
     /// The MRs that were lent for it.
     lent: (MrKind, usize),
-    /// Present if it has tuples.
-    blocks: Option<Blocks>,
     /// Present if it goes by software.
     bounce: Option<Bounce>,
-    /// Whether it is a write that went to the backing without its metadata.
-    has_left_metadata: bool,
-    /// What software found in a read.
-    status: u16,
+    duty: Duty,
+    stage: Stage,
 }
 
 impl Transfer {
-    pub(crate) fn start(queue: &Queue, info: &CommandInfo) -> Result<Self, Hindrance> {
-        let terms = queue.terms().filter(|_| info.moves_blocks);
-        let offer = terms.and_then(|terms| Offer::new(&info.backing, terms));
+    pub(crate) fn start(queue: &Queue, task: Task) -> Result<Self, Hindrance> {
+        let duty = match (task.kind, queue.seat()) {
+            (Kind::Admin(opcode, dwords), Some(seat)) => {
+                Feature::new(opcode, dwords, &seat).map(Duty::Feature)
+            }
+            (Kind::Blocks(order, backing, nsid), Some(seat)) => {
+                let blocks = Blocks::new(order, &backing, &seat).map_err(Hindrance::Fail)?;
+                blocks.map(|blocks| Duty::Blocks(blocks, nsid))
+            }
+            _ => None,
+        };
         let mut this = Self {
             lent: (MrKind::Integrity, 1),
-            blocks: offer.and_then(|offer| Blocks::new(info, offer)),
             bounce: None,
-            has_left_metadata: false,
-            status: 0,
+            duty: duty.unwrap_or(Duty::None),
+            stage: Stage::Started,
         };
-        let len = info.remote_len as usize;
-        if let Some(blocks) = &this.blocks {
-            let (layout, offer) = (blocks.layout(), &blocks.offer);
-            // This also refuses data inside the command, which a port with PI does not offer.
-            if len != layout.wire_len() {
-                return Err(Hindrance::Fail(status::BAD_LENGTH | status::DO_NOT_RETRY));
-            }
-            if blocks.command.checks_type3_tags(offer.format) {
-                return Err(Hindrance::Fail(status::INVALID_PI | status::DO_NOT_RETRY));
-            }
-            if offer.is_stock()
-                && offer.format.can_be_offloaded()
-                && layout.data_len().div_ceil(PAGE_SIZE) <= queue.pages_per_mr()
-                && queue.lend(MrKind::Integrity, 1)
-            {
-                return Ok(this);
-            }
+        if this
+            .blocks()
+            .is_some_and(|blocks| blocks.device == Device::File)
+        {
+            this.stage = Stage::Executed(Carried::DataAlone);
+        }
+        let fits = |blocks: &Blocks| {
+            blocks.layout().data_len().div_ceil(PAGE_SIZE) <= queue.pages_per_mr()
+        };
+        if this
+            .blocks()
+            .is_some_and(|blocks| blocks.can_be_offloaded && fits(blocks))
+            && queue.lend(MrKind::Integrity, 1)
+        {
+            return Ok(this);
         }
 
-        let (count, is_optional) = queue.plain_demand(len.div_ceil(PAGE_SIZE), info.is_write);
+        let (count, is_optional) =
+            queue.plain_demand(task.remote_len.div_ceil(PAGE_SIZE), task.is_write);
         let wait = || {
             queue.counters.waits.add(1, Relaxed);
             Hindrance::Wait
@@ -96,8 +159,8 @@ impl Transfer {
             false => return Err(wait()),
         };
         this.lent = (MrKind::Plain, count);
-        if this.blocks.is_some() {
-            let bounce = queue.bounces.take(&queue.bounce_reserve, len);
+        if this.blocks().is_some_and(Blocks::has_tuples) {
+            let bounce = queue.bounces.take(&queue.bounce_reserve, task.remote_len);
             this.bounce = Some(bounce.map_err(|_| {
                 queue.take_back(MrKind::Plain, count);
                 wait()
@@ -106,9 +169,13 @@ impl Transfer {
         Ok(this)
     }
 
-    /// The bytes of metadata that the command's memory is to have.
-    pub(crate) fn metadata_len(&self) -> usize {
-        self.blocks.as_ref().map_or(0, Blocks::metadata_len)
+    /// Its blocks, if it has any that the module protects.
+    #[inline]
+    pub(crate) fn blocks(&self) -> Option<&Blocks> {
+        match &self.duty {
+            Duty::Blocks(blocks, _) => Some(blocks),
+            _ => None,
+        }
     }
 
     /// The pages that take the place of the command's own.
@@ -116,50 +183,147 @@ impl Transfer {
         self.bounce.as_mut().map(|bounce| &mut bounce.pages)
     }
 
+    /// Whether [`Transfer::execute`] takes the place of the core's function for the command.
+    pub(crate) fn executes(&self) -> bool {
+        !matches!(self.duty, Duty::None) && matches!(self.stage, Stage::Started)
+    }
+
     /// Whether [`Transfer::executed`] has anything to do.
     pub(crate) fn has_work(&self) -> bool {
-        let is_read = self.blocks.as_ref().is_some_and(|it| !it.is_write);
-        self.has_left_metadata || is_read && self.bounce.is_some()
+        match (self.blocks(), self.stage) {
+            (Some(blocks), Stage::Executed(Carried::Tuples)) => {
+                !blocks.is_write && self.bounce.is_some() || blocks.checks_marks()
+            }
+            (Some(blocks), Stage::Executed(_)) if blocks.is_write => blocks.stored().is_some(),
+            (Some(blocks), Stage::Executed(_)) => blocks.has_tuples(),
+            _ => false,
+        }
+    }
+
+    fn count(&self, queue: &Queue, index: usize, evidence: Evidence) {
+        if let (Duty::Blocks(blocks, nsid), Some(link)) = (&self.duty, queue.link()) {
+            queue.counters.damaged(Finding {
+                link: link.clone(),
+                nsid: *nsid,
+                block: blocks.first.saturating_add(index as u64),
+                evidence,
+                is_write: blocks.is_write,
+            });
+        }
     }
 
     /// Counts what a check found, and returns its status.
-    fn judge(&self, queue: &Queue, outcome: Result<Option<Damage>, TooShort>) -> u16 {
-        let (damage, blocks, link) = match (outcome, &self.blocks, queue.link()) {
-            (Ok(None), ..) => return 0,
-            (Ok(Some(damage)), Some(blocks), Some(link)) => (damage, blocks, link),
-            _ => return status::INTERNAL,
-        };
-        queue.counters.damaged(Finding {
-            link: link.clone(),
-            nsid: blocks.nsid,
-            block: blocks.first.saturating_add(damage.block as u64),
-            mismatch: damage.mismatch,
-            is_write: blocks.is_write,
-        });
-        status::of(damage.mismatch.field)
-    }
-
-    fn convert(&mut self, queue: &Queue, req: &Request) -> u16 {
-        let (Some(blocks), Some(bounce)) = (&self.blocks, &mut self.bounce) else {
-            return 0;
-        };
-        queue.counters.software_requests.add(1, Relaxed);
-        let outcome = blocks.convert(bounce, req);
-        if outcome.is_err() {
-            // The pages of a read are sent regardless, and must not carry what they held before.
-            bounce.pages.chunks_mut().for_each(|chunk| chunk.fill(0));
+    fn judge(&self, queue: &Queue, found: Result<Option<Damage>, TooShort>) -> u16 {
+        match found {
+            Ok(None) => 0,
+            Ok(Some(Damage { block, mismatch })) => {
+                self.count(queue, block, Evidence::Mismatch(mismatch));
+                status::of(mismatch.field)
+            }
+            Err(TooShort) => status::INTERNAL,
         }
-        self.judge(queue, outcome)
     }
 
-    /// Follows up a command that the backing has completed, and returns the status of a write.
+    /// Executes a command whose memory is ready. It sleeps.
+    pub(crate) fn execute(&mut self, queue: &Queue, req: &Active) -> Next {
+        match &self.duty {
+            Duty::None => Next::Complete(status::INTERNAL, None),
+            Duty::Feature(feature) => {
+                Next::Complete(feature.execute(queue, req).err().unwrap_or(0), None)
+            }
+            Duty::Blocks(blocks, _) => {
+                let unnumbered = blocks.stored().filter(|_| blocks.lacks_ref_tags());
+                if unnumbered
+                    .is_some_and(|stored| stored.number(req.memory().1, req.memory().1).is_err())
+                {
+                    return Next::Complete(status::INTERNAL, None);
+                }
+                let (data, metadata) = req.memory();
+                let course = blocks.course::<KernelCrc, _>(data, metadata);
+                self.stage = Stage::AtBacking(course);
+                Next::Submit(course.first_pass())
+            }
+        }
+    }
+
+    /// Takes the outcome of the first bio. Any context.
+    pub(crate) fn pass_ended(&mut self, queue: &Queue, outcome: Outcome) -> Next {
+        let Stage::AtBacking(course) = self.stage else {
+            return Next::Complete(status::INTERNAL, None);
+        };
+        if let Some(result) = course.settle(outcome) {
+            return self.leave_backing(queue, result);
+        }
+        self.stage = Stage::Deferred(course, outcome);
+        Next::Defer
+    }
+
+    /// Runs the bios that follow the first. It sleeps.
+    pub(crate) fn finish_course(&mut self, queue: &Queue, req: &Active) -> Next {
+        let (Stage::Deferred(course, outcome), Some(blocks)) = (self.stage, self.blocks()) else {
+            return Next::Complete(status::INTERNAL, None);
+        };
+        let result = course.finish(outcome, &mut Passes { req, blocks });
+        self.leave_backing(queue, result)
+    }
+
+    fn leave_backing(&mut self, queue: &Queue, result: Result<Carried, Failure>) -> Next {
+        match result {
+            Ok(carried) => {
+                self.stage = Stage::Executed(carried);
+                Next::Complete(0, None)
+            }
+            Err(failure) => {
+                if let Some(blocks) = self
+                    .blocks()
+                    .filter(|_| failure == Failure::Error(course::EILSEQ))
+                {
+                    self.count(queue, 0, Evidence::Refusal(blocks.layout().blocks));
+                }
+                let (status, location) = failure.status();
+                Next::Complete(status, Some(location))
+            }
+        }
+    }
+
+    /// Follows up a command that has succeeded at the backing. Returns a status to fail it with.
     ///
     /// A damaged read is sent before it fails, so that the host can tell which block it was.
     pub(crate) fn executed(&mut self, queue: &Queue, req: &Request) -> u16 {
-        if let Some(blocks) = self.blocks.as_ref().filter(|_| self.has_left_metadata) {
-            return self.judge(queue, blocks.check_again(req));
+        let (Duty::Blocks(blocks, _), Stage::Executed(carried)) = (&self.duty, self.stage) else {
+            return 0;
+        };
+        let (data, metadata) = req.memory();
+        if blocks.is_write {
+            // If our guards still hold, then the block layer made its own from the right data.
+            return self.judge(
+                queue,
+                blocks.find_unusual::<KernelCrc, _>(Some(data), metadata),
+            );
         }
-        self.status = self.convert(queue, req);
+        if let Some(stored) = blocks
+            .stored()
+            .filter(|_| carried == Carried::Tuples && blocks.checks_marks())
+        {
+            if let status @ 1.. =
+                self.judge(queue, stored.find_misplaced::<KernelCrc>(req.memory().1))
+            {
+                return status;
+            }
+        }
+        let found = match (&mut self.bounce, carried) {
+            (Some(bounce), _) => {
+                queue.counters.software_requests.add(1, Relaxed);
+                blocks.send::<KernelCrc, _>(bounce.pages.chunks_mut(), (data, metadata), carried)
+            }
+            (None, Carried::DataAlone) => blocks.stamp(data, metadata).map(|()| None),
+            (None, Carried::Tuples) => Ok(None),
+        };
+        // The pages may still hold what they did before, and so are not sent.
+        if found.is_err() {
+            return status::INTERNAL;
+        }
+        self.stage = Stage::Sending(self.judge(queue, found));
         0
     }
 
@@ -171,25 +335,23 @@ impl Transfer {
         req: &Request,
         sig_error: Option<SigError>,
     ) -> u16 {
-        let status = match (&self.blocks, sig_error) {
-            (Some(blocks), Some(error)) => {
-                let damage = Damage::of_offload(error, blocks.offer.format);
-                self.judge(queue, damage.map(Some).ok_or(TooShort))
+        let found = match (&self.duty, sig_error, &mut self.bounce) {
+            (Duty::Blocks(blocks, _), Some(error), _) => {
+                Damage::of_offload(error, blocks.offer.format)
+                    .map(Some)
+                    .ok_or(TooShort)
             }
-            (Some(blocks), None) if blocks.is_write => self.convert(queue, req),
-            _ => self.status,
+            (Duty::Blocks(blocks, _), None, Some(bounce)) if blocks.is_write => {
+                queue.counters.software_requests.add(1, Relaxed);
+                blocks.receive::<KernelCrc, _>(bounce.pages.chunks_mut(), req.memory())
+            }
+            _ => Ok(None),
         };
         self.release(queue);
-        if status == 0
-            && self
-                .blocks
-                .as_ref()
-                .is_some_and(|it| it.can_leave_metadata(req))
-        {
-            req.leave_metadata();
-            self.has_left_metadata = true;
+        match self.stage {
+            Stage::Sending(status @ 1..) => status,
+            _ => self.judge(queue, found),
         }
-        status
     }
 
     /// Gives back its MRs and its pages, if it has not. Any context.
@@ -200,5 +362,31 @@ impl Transfer {
         if let Some(bounce) = self.bounce.take() {
             queue.bounces.give(&queue.bounce_reserve, bounce);
         }
+    }
+}
+
+/// The backing of a command, for the worker that finishes its course.
+struct Passes<'a> {
+    req: &'a Active,
+    blocks: &'a Blocks,
+}
+
+impl Backend for Passes<'_> {
+    fn run(&mut self, pass: Pass) -> Outcome {
+        self.req.run(pass)
+    }
+
+    fn condition(&mut self) -> Condition {
+        let ((data, metadata), is_wary) = (self.req.memory(), self.blocks.may_have_stock_tags());
+        let found = self
+            .blocks
+            .stored()
+            .and_then(|stored| stored.condition::<KernelCrc>(is_wary, data, metadata).ok());
+        // The checks on the way to the host fail whatever cannot be examined here.
+        found.unwrap_or(Condition::Sound)
+    }
+
+    fn pause(&mut self) {
+        fsleep(Delta::from_millis(course::PAUSE_MS));
     }
 }

@@ -54,6 +54,12 @@ impl StockTag {
             Field::RefTag => (actual.ref_tag == 0).then_some(Self::Zero),
         }
     }
+
+    /// Whether a read may take the tuple `actual` for one that the stock drivers have stored. A
+    /// block that has been wiped, tuple and all, has a tag of 0 too.
+    pub(crate) fn is_credible(self, actual: WideTuple) -> bool {
+        self != Self::Zero || actual.guard != 0
+    }
 }
 
 /// A block that failed its check.
@@ -122,17 +128,14 @@ impl Checker {
 
     /// Returns whether the layout lets that tag pass, as one that the stock drivers have stored.
     fn excuse(&mut self, layout: &Layout, mismatch: Mismatch<u64>, actual: WideTuple) -> bool {
-        let is_excused = match StockTag::of(
+        let tag = StockTag::of(
             mismatch,
             actual,
             layout.wire.block_size,
             layout.scheme.width,
-        ) {
-            Some(StockTag::Behind(_)) => layout.accepts_stock_tags,
-            // A block that has been wiped, tuple and all, has a tag of 0 too.
-            Some(StockTag::Zero) => layout.accepts_stock_tags && actual.guard != 0,
-            None => false,
-        };
+        );
+        let is_excused =
+            layout.accepts_stock_tags && tag.is_some_and(|tag| tag.is_credible(actual));
         self.findings.has_stock_tags |= is_excused;
         is_excused
     }

@@ -16,6 +16,8 @@ use t10pi::{
 pub mod status {
     use super::Field;
 
+    /// A field of the command is invalid.
+    pub const INVALID_FIELD: u16 = 0x002;
     /// The length of the data does not fit the command.
     pub const BAD_LENGTH: u16 = 0x00f;
     /// An internal error.
@@ -36,7 +38,7 @@ pub mod status {
     /// Whether `status` is one with which a target refuses the form of a read or a write: an
     /// invalid field, a bad length or invalid PI settings.
     pub fn is_refusal(status: u16) -> bool {
-        [0x002, BAD_LENGTH, INVALID_PI].contains(&code(status))
+        [INVALID_FIELD, BAD_LENGTH, INVALID_PI].contains(&code(status))
     }
 
     /// Whether `status` says that the command did not get through its path.

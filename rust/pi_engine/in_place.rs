@@ -69,8 +69,19 @@ impl InPlace {
         data: &mut impl Summed,
         tuples: &mut impl Bytes,
     ) -> Result<(), TooShort> {
+        self.stamp_with(Self::WRITE_GUARD, blocks, data, tuples)
+    }
+
+    /// Makes the tuples of the next `blocks` blocks, with guards of that kind.
+    pub fn stamp_with(
+        &mut self,
+        kind: GuardKind,
+        blocks: usize,
+        data: &mut impl Summed,
+        tuples: &mut impl Bytes,
+    ) -> Result<(), TooShort> {
         for _ in 0..blocks {
-            let guard = data.guard(Self::WRITE_GUARD, self.layout.wire.block_size)?;
+            let guard = data.guard(kind, self.layout.wire.block_size)?;
             write_tuple(
                 tuples,
                 Width::Guard16,

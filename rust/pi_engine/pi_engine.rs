@@ -30,6 +30,7 @@ mod convert;
 mod in_place;
 mod memory;
 mod recode;
+mod stored;
 pub mod vendor;
 mod wire;
 
@@ -62,7 +63,8 @@ pub use memory::{
     TooShort,
     Tuples, //
 };
-pub use recode::{
-    find_unusual,
-    Recoding, //
+pub use recode::Recoding;
+pub use stored::{
+    Condition,
+    Stored, //
 };

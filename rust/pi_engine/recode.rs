@@ -19,10 +19,8 @@ use crate::{
     wire::Wire, //
 };
 use t10pi::{
-    Checks,
     Crc16,
     Crc64,
-    Field,
     Format,
     Mismatch,
     Pi,
@@ -32,16 +30,16 @@ use t10pi::{
 };
 
 /// The most metadata that the block layer knows a block to have.
-const MAX_METADATA: usize = u8::MAX as usize;
+pub(crate) const MAX_METADATA: usize = u8::MAX as usize;
 
 /// The guards of one block's data, in each width that is needed.
 #[derive(Clone, Copy)]
-struct Guards([Option<u64>; 2]);
+pub(crate) struct Guards([Option<u64>; 2]);
 
 impl Guards {
     const WIDTHS: [Width; 2] = [Width::Guard16, Width::Guard64];
 
-    fn new(formats: [Format; 2]) -> Self {
+    pub(crate) fn new(formats: [Format; 2]) -> Self {
         let is_needed = |width| {
             formats
                 .iter()
@@ -51,14 +49,14 @@ impl Guards {
         Self(Self::WIDTHS.map(|width| is_needed(width).then_some(0)))
     }
 
-    fn update<C: Crc16 + Crc64>(&mut self, bytes: &[u8]) {
+    pub(crate) fn update<C: Crc16 + Crc64>(&mut self, bytes: &[u8]) {
         for (guard, width) in self.0.iter_mut().zip(Self::WIDTHS) {
             *guard = guard.map(|guard| width.update::<C>(guard, bytes));
         }
     }
 
     /// The guard for a tuple in `metadata`. It covers the metadata before that too.
-    fn finish<C: Crc16 + Crc64>(self, pi: Pi, metadata: &[u8]) -> u64 {
+    pub(crate) fn finish<C: Crc16 + Crc64>(self, pi: Pi, metadata: &[u8]) -> u64 {
         let [narrow, wide] = self.0;
         let guard = if pi.width == Width::Guard16 {
             narrow
@@ -70,13 +68,13 @@ impl Guards {
     }
 }
 
-fn tuple_in(metadata: &mut [u8], pi: Pi) -> Result<&mut [u8], TooShort> {
+pub(crate) fn tuple_in(metadata: &mut [u8], pi: Pi) -> Result<&mut [u8], TooShort> {
     let rest = metadata.get_mut(pi.offset..);
     let tuple = rest.and_then(|rest| rest.get_mut(..pi.width.size()));
     tuple.ok_or(TooShort)
 }
 
-fn load(metadata: &mut [u8], pi: Pi) -> Result<WideTuple, TooShort> {
+pub(crate) fn load(metadata: &mut [u8], pi: Pi) -> Result<WideTuple, TooShort> {
     let mut bytes = [0; Width::MAX_SIZE];
     let stored = tuple_in(metadata, pi)?;
     bytes
@@ -86,7 +84,7 @@ fn load(metadata: &mut [u8], pi: Pi) -> Result<WideTuple, TooShort> {
     Ok(pi.width.load(bytes))
 }
 
-fn store(metadata: &mut [u8], pi: Pi, tuple: WideTuple) -> Result<(), TooShort> {
+pub(crate) fn store(metadata: &mut [u8], pi: Pi, tuple: WideTuple) -> Result<(), TooShort> {
     let place = tuple_in(metadata, pi)?.iter_mut();
     place
         .zip(pi.width.store(tuple))
@@ -142,14 +140,6 @@ impl Recoding {
         let is_type3 = offered.is_type3();
         let wire_mask = offered.pi.map_or(0, |pi| pi.width.ref_tag_mask());
         command.ref_tag &= wire_mask;
-        if command.has_pract() && !is_type3 {
-            command.ref_tag = first & wire_mask;
-        }
-        // A host that leaves the tuples to us asks for no check, and nobody else could make one.
-        if command.control & Command::PRINFO == Command::PRACT {
-            command.control |= Command::CHECK_GUARD;
-            command.control |= if is_type3 { 0 } else { Command::CHECK_REF_TAG };
-        }
         let (wire, mut drive) = (command.layout_at_target(offered), command.layout(drive));
         if !is_type3 {
             drive.scheme.ref_tag |= first & !wire_mask;
@@ -257,58 +247,4 @@ fn translate<C: Crc16 + Crc64>(
         store(result, pi, tuple)?;
     }
     Ok(given.and_then(|(expected, actual)| from.scheme.check(expected, actual)))
-}
-
-/// Finds the first of `blocks` blocks whose metadata is not what the block layer would make for a
-/// drive in that format, from block `first` on. Without `data`, the guards are taken to be right.
-/// Each application tag is to be `app_tag`, although the block layer would make it 0.
-pub fn find_unusual<C: Crc16 + Crc64>(
-    format: Format,
-    (first, blocks): (u64, usize),
-    app_tag: u16,
-    mut data: Option<impl Bytes>,
-    mut metadata: impl Bytes,
-) -> Result<Option<Damage>, TooShort> {
-    let pi = format.pi.ok_or(TooShort)?;
-    let scheme = Scheme {
-        width: pi.width,
-        app_tag,
-        ref_tag: first,
-        ref_increment: true,
-        escape: t10pi::Escape::Never,
-        checks: Checks {
-            guard: true,
-            ref_tag: true,
-            app_tag_mask: u16::MAX,
-        },
-    };
-    let (mut own, mut sector) = ([0; MAX_METADATA], [0; 512]);
-    let own = own.get_mut(..format.metadata_size).ok_or(TooShort)?;
-    for block in 0..blocks {
-        metadata.read(own)?;
-        let actual = load(own, pi)?;
-        let mut guard = actual.guard;
-        if let Some(data) = &mut data {
-            let mut guards = Guards::new([format; 2]);
-            for _ in 0..format.block_size / 512 {
-                data.read(&mut sector)?;
-                guards.update::<C>(&sector);
-            }
-            guard = guards.finish::<C>(pi, own);
-        }
-        // Other metadata belongs to the application, as its tag does.
-        tuple_in(own, pi)?.fill(0);
-        let other = own.iter().find(|&&byte| byte != 0).map(|&byte| Mismatch {
-            field: Field::AppTag,
-            expected: 0,
-            actual: byte.into(),
-        });
-        if let Some(mismatch) = scheme
-            .check(scheme.generate(block, guard), actual)
-            .or(other)
-        {
-            return Ok(Some(Damage { block, mismatch }));
-        }
-    }
-    Ok(None)
 }

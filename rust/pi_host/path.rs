@@ -58,6 +58,15 @@ pub struct Namespace {
     pub is_shared: bool,
 }
 
+impl Namespace {
+    /// Whether its limit on the size of a request must not fall, so that the driver cuts requests
+    /// instead. dm-multipath keeps the limit that a path had when it took it, and fails a request
+    /// that is over the path's.
+    pub fn keeps_limit(&self) -> bool {
+        self.is_claimed && !self.is_multipath
+    }
+}
+
 /// A read of one block, which only asks whether the path can do that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Probe {
@@ -168,13 +177,24 @@ pub trait Path {
     /// Carries out an action. It sleeps, unless the action says otherwise.
     fn act(&self, action: Action);
 
+    /// Whether any disk of the path [`Namespace::keeps_limit`].
+    fn keeps_limit(&self) -> bool {
+        self.records()
+            .any(|(nsid, _)| self.namespace(nsid).is_some_and(|ns| ns.keeps_limit()))
+    }
+
     /// The limit of its own that a disk in that format needs, in units of 512 bytes, or 0.
     fn max_sectors(&self, format: Format) -> u32 {
         let terms = self.terms();
-        let bytes = terms.max_blocks(format).saturating_mul(format.block_size);
+        let wire = if terms.sends_metadata(format) {
+            format
+        } else {
+            Format::plain(format.block_size)
+        };
+        let bytes = terms.max_blocks(wire).saturating_mul(format.block_size);
         // A limit is a whole number of the controller's pages, of 8 sectors each.
         let sectors = (bytes >> 9) as u32 & !7;
-        match terms.sends_metadata(format) && sectors < self.controller().max_hw_sectors {
+        match sectors < self.controller().max_hw_sectors {
             true => sectors,
             false => 0,
         }

@@ -220,14 +220,11 @@ fn settle(path: &impl Path, nsid: u32, ns: &Namespace, plan: &mut Plan) -> Optio
 }
 
 /// Gives the path the limit that its format needs. Returns whether that is a change.
-///
-/// dm-multipath keeps the limit that a path had when it took it, and fails a request that is over
-/// the path's. So the limit of a disk that is held does not fall, and the driver cuts its requests.
 fn set_limit(path: &impl Path, nsid: u32, record: Record, ns: &Namespace) -> bool {
     let sectors = record.format().map_or(0, |format| path.max_sectors(format));
     // 0 is no limit.
     let falls = sectors.wrapping_sub(1) < ns.max_dev_sectors.wrapping_sub(1);
-    let is_new = sectors != ns.max_dev_sectors && !(falls && ns.is_claimed && !ns.is_multipath);
+    let is_new = sectors != ns.max_dev_sectors && !(falls && ns.keeps_limit());
     if is_new {
         path.act(Action::Limit { nsid, sectors });
     }

@@ -2,7 +2,10 @@
 
 //! What one path knows of one namespace. It fits a number, so that a request reads it with no lock.
 
-use pi_engine::vendor::Notice;
+use pi_engine::vendor::{
+    Notice,
+    Reach, //
+};
 use t10pi::{
     Format,
     Report, //
@@ -61,10 +64,8 @@ impl Target {
     /// The kind that has given this `notice`, or none.
     pub fn new(notice: Option<Notice>, mdts_excludes_metadata: bool) -> Self {
         match notice {
-            Some(Notice { stock_has_pi: true }) => Self::OursAsStock,
-            Some(Notice {
-                stock_has_pi: false,
-            }) => Self::OursBeyondStock,
+            Some(notice) if notice.stock_has_pi => Self::OursAsStock,
+            Some(_) => Self::OursBeyondStock,
             None if mdts_excludes_metadata => Self::MayMistakeMark,
             None => Self::Unknown,
         }
@@ -89,6 +90,8 @@ pub struct Record {
     pub standing: Standing,
     /// What kind of target has it.
     pub target: Target,
+    /// How far beyond the target its blocks are protected, if the target has said.
+    pub reach: Option<Reach>,
     /// Whether the target has refused a read with PRACT.
     pub rejects_pract: bool,
     /// Whether the target has refused a Zone Append that had tuples.
@@ -152,6 +155,11 @@ impl Record {
         Self { change, ..new }
     }
 
+    /// The record with what the target has said of its reach.
+    pub fn with_reach(self, reach: Option<Reach>) -> Self {
+        Self { reach, ..self }
+    }
+
     /// The format, unless it cannot be served.
     #[inline]
     pub fn format(self) -> Option<Format> {
@@ -170,6 +178,7 @@ impl Record {
             (self.change as u8, 2),
             (self.standing as u8, 2),
             (self.target as u8, 2),
+            (self.reach.map_or(0, |reach| reach as u8), 2),
             (self.rejects_pract.into(), 1),
             (self.rejects_append_tuples.into(), 1),
             (self.is_announced.into(), 1),
@@ -208,6 +217,7 @@ impl Record {
                 2 => Target::OursAsStock,
                 _ => Target::OursBeyondStock,
             },
+            reach: Reach::from_bits(rest.take(2)),
             rejects_pract: rest.take(1) != 0,
             rejects_append_tuples: rest.take(1) != 0,
             is_announced: rest.take(1) != 0,

@@ -275,6 +275,11 @@ fn pass_through(
     };
     // The offload leaves the application tag to the target, so software does too.
     layout.scheme.checks.app_tag_mask = 0;
+    // The tuples are made here in the target's place, and most programs leave the first tag 0.
+    if has_pract && rq.opcode == WRITE && !format.is_type3() {
+        route.command.ref_tag = rq.slba & layout.scheme.width.ref_tag_mask();
+        layout.scheme.ref_tag = route.command.ref_tag;
+    }
     route.command.control &= !Command::PRACT;
     route.plan = Some(Plan {
         layout,
@@ -362,7 +367,10 @@ fn build(
     // On a path without PI, a file system's tuples are dropped, and made again when it reads.
     let owned = owned.filter(|_| format.has_pi() || is_read);
     let has_metadata = owned.is_some() || terms.sends_metadata(format);
-    let plan = match has_metadata && rq.opcode != WRITE_ZEROES && !is_bare_append {
+    // A plain request that is over the target's limit needs a plan too, which cuts it.
+    let is_too_long =
+        !format.has_pi() && bytes > terms.max_wire && matches!(rq.opcode, READ | WRITE);
+    let plan = match (has_metadata || is_too_long) && rq.opcode != WRITE_ZEROES && !is_bare_append {
         true => Some(plan(rq, &mut command, slba, format, metadata, terms)?),
         false => None,
     };

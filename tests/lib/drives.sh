@@ -30,6 +30,21 @@ use_host() {
 	if [[ $1 == ours ]]; then modprobe nvme-rdma; else load_stock nvme-rdma; fi
 }
 
+# use_target ours|stock: changes the target's driver, while it has no port.
+use_target() {
+	unload nvmet_rdma nvmet_rdma_pi
+	modprobe -a nvme nvmet rdma_cm
+	if [[ $1 == ours ]]; then modprobe nvmet-rdma; else load_stock nvmet-rdma; fi
+}
+
+# swap_target ours|stock: restarts the target with that driver, while its hosts wait.
+swap_target() {
+	withdraw lab
+	rmdir "$NVMET/ports/1"
+	use_target "$1"
+	TARGET_PI=1 publish lab
+}
+
 # round_trip DISK [MIB]: writes new data to that MiB (0) in the longest requests, and reads it back.
 round_trip() {
 	busybox head -c 1048576 /dev/urandom >/tmp/data

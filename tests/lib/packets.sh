@@ -21,7 +21,7 @@ alter_packets() {
 		crc=$((crc >> 31 ? (crc ^ 0xedb88320) << 1 | 1 : crc << 1))
 	done
 	tc qdisc replace dev "lab$1" clsact
-	printf -v crc %#x "$(swap_bytes $crc)"
+	printf -v crc %#x "$(swap_bytes "$crc")"
 	tc filter add dev "lab$1" egress protocol ip u32 "${@:5}" action pedit \
 		munge offset "$2" u32 invert retain "$(printf %#x "$3")" munge offset "$4" u32 invert retain "$crc" continue
 }

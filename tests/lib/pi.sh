@@ -81,9 +81,11 @@ is_offloaded() {
 }
 
 expect_damage_caught() {
-	local disk backing
+	local disk backing ends=2
 	disk=$(disk "$1" 2)
 	backing=$(backing_disk 2)
+	# Without a profile, a passthrough command has its tuples among its data, and goes by software.
+	! holds "/sys/block/${disk##*/}/integrity/format" none || ends=1
 	dd if=/dev/urandom of="$disk" oflag=direct bs=4k count=1 status=none
 	wait_for is_offloaded "$disk"
 	blocks read "$disk" 0 8 /tmp/good >/dev/null
@@ -102,18 +104,18 @@ expect_damage_caught() {
 
 	# From the host. Nothing reaches the medium.
 	damage data 2600
-	expect_caught 2 'Guard Check' blocks write "$disk" 0 8 /tmp/bad 5
+	expect_caught $ends 'Guard Check' blocks write "$disk" 0 8 /tmp/bad 5
 	damage pi 31
-	expect_caught 2 'Reference Tag Check' blocks write "$disk" 0 8 /tmp/bad 5
+	expect_caught $ends 'Reference Tag Check' blocks write "$disk" 0 8 /tmp/bad 5
 	# Only the target checks the app tag, under the mask in dword 15.
 	damage pi 43
-	expect_caught 1 'Application Tag Check' blocks write "$disk" 0 8 /tmp/bad 7 --cdw15=0xffff0000
+	expect_caught 1 'Application Tag Check' blocks write "$disk" 0 8 /tmp/bad 7 --cdw15=0xffff"$(od -An -j2 -N2 -tx2 --endian=big /tmp/good.pi | xargs)"
 	next_io_succeeds
 
 	# On the medium.
 	damage pi 56
 	blocks write "$backing" 0 8 /tmp/bad >/dev/null
-	expect_caught 2 'Guard Check' blocks read "$disk" 0 8 /tmp/now 5
+	expect_caught $ends 'Guard Check' blocks read "$disk" 0 8 /tmp/now 5
 	refuses 'error reading' dd if="$disk" of=/dev/null iflag=direct bs=4k count=1
 	blocks write "$disk" 0 8 /tmp/good 5 >/dev/null
 	next_io_succeeds

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# With nothing configured, a drive with PI of any format is offered as its block size plus 8, to our
-# host and to the stock one. QEMU's controller judges every tuple that is stored.
+# A drive with PI of any format is offered as its block size plus 8: to our host with nothing
+# configured, and to the stock one with pi_engine=any. QEMU's controller judges each stored tuple.
 # vm: --kernel debian
 # soak
 
@@ -11,6 +11,12 @@
 
 TARGET_PI=1 serve
 modprobe nvme-rdma
+
+# serve_host ours|stock
+serve_host() {
+	use_host "$1"
+	set_param nvmet_rdma_pi pi_engine "$([[ $1 == ours ]] && echo auto || echo any)"
+}
 
 # expect_common NSID TYPE
 expect_common() {
@@ -59,17 +65,17 @@ cases=(ours:4096+64:1:0:1 ours:512+16:3:1:3 stock:512+64:2:0:1)
 for case in "${cases[@]}"; do
 	IFS=: read -r host format type is_first offered <<<"$case"
 	echo "<6>the case is $case" >/dev/kmsg
-	use_host "$host"
+	serve_host "$host"
 	format_drive "$format" "$type" --pil="$is_first"
 	expect_common 1 "$offered"
 done
 for host in stock ours; do
-	use_host $host
+	serve_host $host
 	expect_common 5 1
 done
 
 # A stock host without offload leaves the tuples to the target, which checks them unasked.
-use_host stock
+serve_host stock
 set_param rxe_pi handover N
 add_link 1
 TARGET_PI=1 publish lab 1

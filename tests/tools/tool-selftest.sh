@@ -66,7 +66,7 @@ disconnect "$second"
 ctrl=$(connect --nr-io-queues 1)
 set_param rxe_pi check_local N
 report=$(try "$(disk "$ctrl" 3)") && die "it passed with a target that checks nothing"
-[[ $report =~ bad-guard\ +$ctrl\ +FAIL\ +the\ target\ accepted.*bad-ref-tag\ +all\ +skip\ +Type\ 3.*\ 1\ failed ]] || die "$report"
+[[ $report =~ bad-guard\ +$ctrl\ +FAIL\ +a\ bad\ block\ was\ accepted.*bad-ref-tag\ +all\ +skip\ +Type\ 3.*\ 1\ failed ]] || die "$report"
 [[ $report != *192.0.2* && $report != *"$NQN_PREFIX"* ]]
 
 # Soft-RoCE has none of the files that name an adapter, so these stand in.

@@ -59,7 +59,7 @@ for engine in offload software; do
 		cp /tmp/{good,bad}.data
 		cp /tmp/{good,bad}.pi
 		flip /tmp/bad.pi "${case%:*}"
-		refuses 'Check Error' blocks write "$disk" 8 4 /tmp/bad 7 --cdw15=0xffff0000
+		refuses 'Check Error' blocks write "$disk" 8 4 /tmp/bad 7 --cdw15=0xffff7069
 		expect_target_error "^nsid=4 block=10 check=${case#*:} .* command=write subsystem=$NQN_PREFIX:lab host=[^ ]* age_ms="
 	done
 	damage_block 4 9

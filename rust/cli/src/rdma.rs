@@ -42,6 +42,7 @@ struct Resource {
     comm: String,
     /// A resource of the kernel's has no process.
     pid: Option<u32>,
+    state: String,
     src_addr: String,
     dst_addr: String,
 }
@@ -57,14 +58,23 @@ pub fn count_mrs(module: &str) -> Result<u64> {
     Ok(resources("mr", module)?.len() as u64)
 }
 
+/// Reads an end of a connection. `rdma` puts no brackets around an IPv6 address.
+fn address(text: &str) -> Option<SocketAddr> {
+    let (ip, port) = text.rsplit_once(':')?;
+    let ip = ip.trim_matches(['[', ']']).parse().ok()?;
+    Some(SocketAddr::new(ip, port.parse().ok()?))
+}
+
+/// The addresses on which a kernel module listens.
+pub fn listeners(module: &str) -> Result<Vec<SocketAddr>> {
+    let ids = resources("cm_id", module)?
+        .into_iter()
+        .filter(|id| id.state == "LISTEN");
+    Ok(ids.filter_map(|id| address(&id.src_addr)).collect())
+}
+
 /// Each connection of a kernel module: its local address, its remote one and its device.
 pub fn connections(module: &str) -> Result<Vec<(SocketAddr, SocketAddr, String)>> {
-    // `rdma` puts no brackets around an IPv6 address.
-    let address = |text: &str| {
-        let (ip, port) = text.rsplit_once(':')?;
-        let ip = ip.trim_matches(['[', ']']).parse().ok()?;
-        Some(SocketAddr::new(ip, port.parse().ok()?))
-    };
     let ends = |id: Resource| Some((address(&id.src_addr)?, address(&id.dst_addr)?, id.ifname));
     let ids = resources("cm_id", module)?;
     Ok(ids.into_iter().filter_map(ends).collect())

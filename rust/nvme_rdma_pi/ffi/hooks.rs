@@ -22,6 +22,7 @@ use crate::{
     controller::Controller,
     files,
     host::HOST,
+    identify,
     params,
     queue::{
         Queue,
@@ -169,6 +170,19 @@ unsafe extern "C" fn nvme_rdma_pi_ctrl_connect(
 
 /// # Safety
 ///
+/// `ctrl` is a live controller, which has its admin queue during the call.
+#[no_mangle]
+unsafe extern "C" fn nvme_rdma_pi_ctrl_greet(ctrl: *mut nvme_rdma_pi_ctrl) -> c_int {
+    // SAFETY: By the safety requirements `ctrl` stays live during the call, which the borrow does
+    // not outlast.
+    let ctrl = unsafe { controller(ctrl) };
+    // SAFETY: By the safety requirements the admin queue lasts as long as the result.
+    let admin = unsafe { ctrl.path.ctrl.admin_queue() };
+    from_result(|| identify::greet(&ctrl.path, &admin).map(|()| 0))
+}
+
+/// # Safety
+///
 /// `ctrl` is a live controller.
 #[no_mangle]
 unsafe extern "C" fn nvme_rdma_pi_ctrl_admit(ctrl: *mut nvme_rdma_pi_ctrl) -> c_int {
@@ -229,6 +243,7 @@ kernel_ext::check_hooks!(
     nvme_rdma_pi_ctrl_create(_),
     nvme_rdma_pi_ctrl_destroy(_),
     nvme_rdma_pi_ctrl_connect(_, _),
+    nvme_rdma_pi_ctrl_greet(_),
     nvme_rdma_pi_ctrl_admit(_),
     nvme_rdma_pi_queue_open(_, _, _, _, _, _),
     nvme_rdma_pi_queue_close(_, _),

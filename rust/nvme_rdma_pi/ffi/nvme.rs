@@ -42,6 +42,29 @@ impl Disk {
     }
 }
 
+/// The admin queue of a controller that the core may have yet to identify.
+///
+/// # Invariants
+///
+/// The controller has that queue while this lives.
+pub(crate) struct AdminQueue<'a>(&'a Ctrl);
+
+impl AdminQueue<'_> {
+    /// Sends a command with those dwords 10 to 15, and returns its NVMe status.
+    pub(crate) fn send(
+        &self,
+        opcode: u8,
+        dwords: [u32; 6],
+        reply: Option<&mut [u8; 4096]>,
+    ) -> Result<c_int> {
+        let buffer = reply.map_or(core::ptr::null_mut(), |reply| reply.as_mut_ptr().cast());
+        // SAFETY: By the type invariants the queue exists. The helper has finished with `dwords`
+        // and with `buffer`, which is null or has the size of Identify data, when it returns.
+        let status = unsafe { rust_nvme_admin(self.0 .0, opcode, dwords.as_ptr(), buffer) };
+        to_result(status).map(|()| status)
+    }
+}
+
 /// A `struct nvme_ctrl` of a fabrics driver.
 ///
 /// # Invariants
@@ -103,6 +126,21 @@ impl Ctrl {
         // SAFETY: The helper has locked it for this thread, and it stays while `self` is borrowed.
         unsafe { bindings::mutex_unlock(lock.as_ptr()) };
         Some(result)
+    }
+
+    /// # Safety
+    ///
+    /// The controller has its admin queue for as long as the result lives.
+    pub(super) unsafe fn admin_queue(&self) -> AdminQueue<'_> {
+        // INVARIANT: The safety requirements are the invariants.
+        AdminQueue(self)
+    }
+
+    /// Replaces the limit that the core has taken from MDTS. Its next scan gives that to each disk.
+    pub(crate) fn set_max_hw_sectors(&self, sectors: u32) {
+        // SAFETY: By the type invariants the controller is valid. A request that is too long for an
+        // MR fails when it is mapped.
+        unsafe { rust_nvme_ctrl_set_max_hw_sectors(self.0, sectors) };
     }
 
     /// Sends an Identify and drops the answer. Only a command that gets none is an error.

@@ -109,6 +109,14 @@ impl Case {
         )
     }
 
+    fn stored(&self) -> Stored {
+        Stored {
+            format: self.drive,
+            first: self.first,
+            blocks: self.blocks,
+        }
+    }
+
     /// The data and the metadata of the drive's blocks.
     fn split(&self, stored: &[u8]) -> (Vec<u8>, Vec<u8>) {
         let blocks = || stored.chunks(self.drive.stride());
@@ -209,7 +217,7 @@ fn whatever_a_host_stores_unchecked_comes_back() {
 }
 
 #[test]
-fn pract_makes_the_tuples_and_checks_them_unasked() {
+fn pract_makes_the_tuples_and_checks_them() {
     seeded::check((cases(), any::<usize>()), |(case, at)| {
         let mut wire = case.random(case.blocks * 512);
         if case.offered.is_wide() {
@@ -235,7 +243,7 @@ fn pract_makes_the_tuples_and_checks_them_unasked() {
         );
         flip(&mut stored[..512], at);
         assert_eq!(
-            case.read(Command::PRACT, &stored).1,
+            case.read(Command::PRACT | ALL_CHECKS, &stored).1,
             Some((0, Field::Guard))
         );
     });
@@ -246,18 +254,73 @@ fn only_what_the_block_layer_would_make_is_usual() {
     seeded::check((cases(), any::<usize>()), |(case, at)| {
         let find = |stored: &[u8]| {
             let (mut data, mut metadata) = case.split(stored);
-            let (data, range) = (Some(Rest(&mut data)), (case.first, case.blocks));
-            find_unusual::<TableCrc>(case.drive, range, 0, data, Rest(&mut metadata)).unwrap()
+            let (data, metadata) = (Some(Rest(&mut data)), Rest(&mut metadata));
+            case.stored()
+                .find_unusual::<TableCrc>(0, data, metadata)
+                .unwrap()
         };
-        if !case.is_type3() {
-            let (mut stored, block) = (case.good(case.drive), at % case.blocks);
-            assert_eq!(find(&stored), None);
-            let start = if at & 64 == 0 { 0 } else { 512 };
-            flip(
-                &mut stored.chunks_mut(case.drive.stride()).nth(block).unwrap()[start..],
-                at / 128,
+        let (mut stored, block) = (case.good(case.drive), at % case.blocks);
+        assert_eq!(find(&stored), None);
+        let start = if at & 64 == 0 { 0 } else { 512 };
+        flip(
+            &mut stored.chunks_mut(case.drive.stride()).nth(block).unwrap()[start..],
+            at / 128,
+        );
+        assert_eq!(find(&stored).map(|it| it.block), Some(block));
+    });
+}
+
+#[test]
+fn a_wrong_reference_tag_is_judged_by_its_mark() {
+    seeded::check(
+        (cases(), any::<usize>(), any::<[bool; 3]>()),
+        |(case, at, [is_marked, may_be_stock, is_rotten])| {
+            let (mut data, mut metadata) = case.split(&case.good(case.drive));
+            let (pi, block) = (case.drive.pi.unwrap(), at % case.blocks);
+            let tuple =
+                &mut metadata[block * case.drive.metadata_size + pi.offset..][..pi.width.size()];
+            let mut bytes = [0; Width::MAX_SIZE];
+            bytes[..tuple.len()].copy_from_slice(tuple);
+            let mut behind = pi.width.load(bytes);
+            behind.ref_tag = behind.ref_tag.wrapping_sub(1) & pi.width.ref_tag_mask();
+            behind.app_tag = if is_marked { MARK } else { 0 };
+            tuple.copy_from_slice(&pi.width.store(behind)[..pi.width.size()]);
+            data[0] ^= u8::from(is_rotten);
+
+            let misplaced = case
+                .stored()
+                .find_misplaced::<TableCrc>(Rest(&mut metadata))
+                .unwrap();
+            assert_eq!(
+                place(misplaced),
+                (is_marked && !case.is_type3()).then_some((block, Field::RefTag))
             );
-            assert_eq!(find(&stored).map(|it| it.block), Some(block));
+            let condition = case.stored().condition::<TableCrc>(
+                may_be_stock,
+                Rest(&mut data),
+                Rest(&mut metadata),
+            );
+            let expected = match case.is_type3() {
+                true if !is_rotten => Condition::Sound,
+                false if may_be_stock && !is_marked => Condition::HasStockTags,
+                _ => Condition::Damaged,
+            };
+            assert_eq!(condition, Ok(expected));
+        },
+    );
+}
+
+#[test]
+fn tags_of_zero_become_those_of_their_blocks() {
+    seeded::check(cases(), |case| {
+        let (pi, (_, good)) = (case.drive.pi.unwrap(), case.split(&case.good(case.drive)));
+        let (mut zeroed, mut numbered) = (good.clone(), vec![0xee; good.len()]);
+        for metadata in zeroed.chunks_mut(case.drive.metadata_size) {
+            metadata[pi.offset + pi.width.size() - 4..][..4].fill(0);
         }
+        case.stored()
+            .number(Rest(&mut zeroed), Rest(&mut numbered))
+            .unwrap();
+        assert_eq!(numbered, good);
     });
 }

@@ -17,6 +17,10 @@ pub struct Backing {
     has_own_metadata: bool,
     skips_verify: bool,
     pub is_zoned: bool,
+    /// Whether other block devices lie under it, as with dm and md.
+    pub is_stacked: bool,
+    /// Whether its drives store tuples. With DIX alone those end at the host adapter.
+    pub is_capable: bool,
 }
 
 /// The folder in sysfs of a device's node.
@@ -52,6 +56,8 @@ impl Backing {
             has_own_metadata: read::<u32>(file("metadata_bytes")).is_some_and(|bytes| bytes != 0),
             skips_verify: read(file("integrity/read_verify")) == Some(0),
             is_zoned: read::<String>(file("queue/zoned")).is_some_and(|model| model != "none"),
+            is_stacked: !system::list(file("slaves")).is_empty(),
+            is_capable: read(file("integrity/device_is_integrity_capable")) == Some(1),
         }
     }
 
@@ -78,6 +84,7 @@ impl Backing {
 
     /// Whether our target passes a host's tuples on to it.
     pub fn stores_tuples(&self) -> bool {
-        self.is_common() || self.profile().contains("-CRC") && !self.skips_verify
+        let is_convertible = self.profile().contains("-CRC") && !self.skips_verify;
+        self.is_capable && !self.is_stacked && (self.is_common() || is_convertible)
     }
 }

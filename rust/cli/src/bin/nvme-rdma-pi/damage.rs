@@ -38,6 +38,14 @@ impl Errors {
     }
 }
 
+/// Names a damaged block, or the `blocks` of a command if no more is known.
+fn place(block: u64, blocks: Option<u64>) -> String {
+    match blocks {
+        Some(count @ 2..) => format!("one of the {count} blocks from {block} on"),
+        _ => format!("block {block}"),
+    }
+}
+
 /// The last command that failed a check on a host. The kernel leaves out what it does not know.
 #[derive(Serialize)]
 pub struct HostError {
@@ -84,10 +92,7 @@ impl HostError {
         if let (Some(expected), Some(actual)) = (&self.expected, &self.actual) {
             text += &format!(" ({actual}, not {expected})");
         }
-        let place = match self.blocks {
-            Some(count @ 2..) => format!("one of the {count} blocks from {block} on"),
-            _ => format!("block {block}"),
-        };
+        let place = place(block, self.blocks);
         let origin = match self.origin.as_deref() {
             Some("medium") => ", damaged on the medium",
             Some("host") => ", damaged in this host",
@@ -103,12 +108,14 @@ impl HostError {
 pub struct TargetError {
     pub subsystem: String,
     pub nsid: u32,
+    /// The damaged block or, if `blocks` is known, the first block of the command.
     pub block: u64,
+    blocks: Option<u64>,
     pub host: String,
     pub command: String,
     pub check: String,
-    expected: String,
-    actual: String,
+    expected: Option<String>,
+    actual: Option<String>,
     #[serde(skip)]
     pub age_ms: u64,
     pub age_s: u64,
@@ -120,19 +127,24 @@ impl TargetError {
             subsystem: field(line, "subsystem")?,
             nsid: field(line, "nsid")?,
             block: field(line, "block")?,
+            blocks: field(line, "blocks"),
             host: field(line, "host")?,
             command: field(line, "command")?,
             check: field(line, "check")?,
-            expected: field(line, "expected")?,
-            actual: field(line, "actual")?,
+            expected: field(line, "expected"),
+            actual: field(line, "actual"),
             age_ms: field(line, "age_ms")?,
             age_s: field(line, "age_s")?,
         })
     }
 
     pub fn describe(&self) -> String {
-        let (block, nsid, nqn) = (self.block, self.nsid, &self.subsystem);
-        let place = format!("block {block} of NSID {nsid} of {nqn}");
+        let place = format!(
+            "{} of NSID {} of {}",
+            place(self.block, self.blocks),
+            self.nsid,
+            self.subsystem
+        );
         let when = format!("a {} by {}, {} s ago", self.command, self.host, self.age_s);
         format!("a bad {} in {place}, in {when}", self.check)
     }

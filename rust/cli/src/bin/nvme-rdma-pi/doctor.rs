@@ -13,6 +13,7 @@ mod log;
 mod modprobe;
 mod module;
 mod options;
+mod peers;
 mod refusals;
 mod report;
 mod rules;
@@ -47,7 +48,8 @@ pub struct Args {
     /// Make a note of damage before this time, such as 'now' or '2 hours ago' [default: a day ago]
     #[arg(long, value_name = "TIME", value_parser = damage::parse_time)]
     since: Option<SystemTime>,
-    /// Look only for disks that work now, and would not with our modules and the saved options
+    /// Look only for disks and hosts that work now, and would not with our modules and the saved
+    /// options
     #[arg(long, conflicts_with = "since")]
     before_reboot: bool,
 }
@@ -70,6 +72,15 @@ fn check_next_boot(report: &mut Report, host: &Host, options: &Options) {
     });
 }
 
+/// Reports the hosts that would lose PI once the target's saved `options` are in force.
+fn check_next_target(report: &mut Report, target: Option<&Target>, options: &Options) {
+    report.attempt(Id::HostsUnchecked, "the target's hosts", |report| {
+        target.map_or(Ok(()), |target| {
+            peers::check_next_boot(report, target, options)
+        })
+    });
+}
+
 /// Prints the report, and returns the number of problems.
 pub fn run(args: &Args) -> Result<usize> {
     let report = &mut Report::default();
@@ -80,6 +91,11 @@ pub fn run(args: &Args) -> Result<usize> {
             report,
             &Host::read(),
             &Options::parse(&HOST, &lines, unread),
+        );
+        check_next_target(
+            report,
+            Target::read().as_ref(),
+            &Options::parse(&TARGET, &lines, unread),
         );
     } else {
         check_all(report, args.since)?;
@@ -112,6 +128,8 @@ fn check_all(report: &mut Report, since: Option<SystemTime>) -> Result<()> {
     let host_options = configured.iter().find(|options| options.side == &HOST);
     host_options.inspect(|options| check_next_boot(report, &host, options));
     rules::check(report, &host, host_options);
+    let target_options = configured.iter().find(|options| options.side == &TARGET);
+    target_options.inspect(|options| check_next_target(report, target.as_ref(), options));
 
     // A host may well serve from the stock target, and a target needs no host driver at all.
     let [chose_host, chose_target] =

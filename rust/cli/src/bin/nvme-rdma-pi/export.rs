@@ -4,6 +4,7 @@
 
 use crate::side::Driver;
 use crate::target::{Namespace, Port, Subsystem, Target};
+use pi_engine::vendor::Reach;
 use serde::Serialize;
 
 /// Where the tuples of a host's write end.
@@ -28,6 +29,19 @@ pub enum Gap {
     StockDriver,
     Switch,
     NoEngine,
+}
+
+impl Namespace {
+    /// How far beyond the target its blocks are protected, as the target tells our hosts.
+    pub fn reach(&self) -> Option<Reach> {
+        let backing = &self.backing;
+        match self.coverage {
+            Coverage::None => None,
+            Coverage::Medium => Some(Reach::Medium),
+            Coverage::Target if backing.has_tuples() && backing.is_capable => Some(Reach::Relayed),
+            Coverage::Target => Some(Reach::Target),
+        }
+    }
 }
 
 impl Target {

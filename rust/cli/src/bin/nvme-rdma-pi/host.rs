@@ -57,6 +57,8 @@ pub struct Namespace {
     pub metadata_bytes: u32,
     pub integrity_profile: Option<String>,
     pub protection: Protection,
+    /// How far beyond the target its blocks are protected. Only our target says.
+    pub reach: Option<String>,
     /// The block layer's switches for this path, if it has an integrity profile.
     pub read_verify: Option<bool>,
     pub write_generate: Option<bool>,
@@ -245,6 +247,7 @@ impl Namespace {
             metadata_bytes,
             integrity_profile,
             protection,
+            reach: pi.and_then(|pi| pi.reach(nsid)).map(str::to_owned),
             read_verify,
             write_generate,
             recorded: recorded.unwrap_or_default().to_owned(),

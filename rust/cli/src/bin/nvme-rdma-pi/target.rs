@@ -7,15 +7,20 @@ use crate::damage::{Errors, TargetError};
 use crate::export::Coverage;
 use crate::side::{Driver, TARGET};
 use nix::ifaddrs::getifaddrs;
+use pi_engine::vendor::Reach;
 use pi_settings::{PI_ENGINE, PROTECT_PLAIN, WIRE_FORMAT};
 use serde::Serialize;
-use std::{collections::BTreeSet, net::IpAddr, path::Path};
+use std::{
+    collections::BTreeSet,
+    net::{IpAddr, SocketAddr},
+    path::Path,
+};
 use tools::system::{self, field, link_name, read};
 use tools::{glob::Glob, output::or_dash, rdma};
 
 const CONFIG: &str = "/sys/kernel/config/nvmet";
 /// The folder of our module's own files.
-const PI_DIR: &str = "/sys/devices/faux/nvmet_rdma_pi/pi";
+pub const PI_DIR: &str = "/sys/devices/faux/nvmet_rdma_pi/pi";
 
 #[derive(Serialize)]
 pub struct Target {
@@ -42,6 +47,8 @@ pub struct Port {
     pub address: String,
     #[serde(skip)]
     ip: Option<IpAddr>,
+    #[serde(skip)]
+    service: Option<u16>,
     pub pi_enable: bool,
     pub subsystems: Vec<String>,
 }
@@ -68,6 +75,7 @@ pub struct Namespace {
     pub buffered_io: bool,
     /// The best that any port gives.
     pub coverage: Coverage,
+    pub reach: Option<&'static str>,
     #[serde(skip)]
     pub backing: Backing,
 }
@@ -97,6 +105,7 @@ impl Target {
                 let ports = this.ports_of(&subsystem);
                 let each = ports.map(|port| this.coverage(port, &subsystem, &namespace));
                 namespace.coverage = each.max().unwrap_or_default();
+                namespace.reach = namespace.reach().map(Reach::name);
                 subsystem.namespaces.push(namespace);
             }
             this.subsystems.push(subsystem);
@@ -169,6 +178,7 @@ impl Port {
             id,
             // A link-local address ends in %INTERFACE.
             ip: ip.split('%').next()?.parse().ok(),
+            service: service.parse().ok(),
             address: match ip.contains(':') {
                 true => format!("[{ip}]:{service}"),
                 false => format!("{ip}:{service}"),
@@ -176,6 +186,14 @@ impl Port {
             pi_enable: is_on(dir.join("param_pi_enable")),
             subsystems: nqns.collect(),
         })
+    }
+
+    /// Whether `local` is this port's end of a connection, or its listener.
+    pub fn has_end(&self, local: SocketAddr) -> bool {
+        self.service == Some(local.port())
+            && self
+                .ip
+                .is_some_and(|ip| ip.is_unspecified() || ip == local.ip())
     }
 
     /// Whether it is to listen on an address that no interface has.
@@ -191,13 +209,18 @@ impl Port {
     }
 }
 
-/// The line of a subsystem whose hosts do not get what the parameters now say.
-fn exception(nqn: &str) -> Option<String> {
+/// An NQN as our module's files have it.
+pub fn escaped(nqn: &str) -> String {
     let escape = |byte: u8| match byte.is_ascii_graphic() && byte != b'\\' {
         true => char::from(byte).to_string(),
         false => format!("\\x{byte:02x}"),
     };
-    let word: String = nqn.bytes().map(escape).collect();
+    nqn.bytes().map(escape).collect()
+}
+
+/// The line of a subsystem whose hosts do not get what the parameters now say.
+fn exception(nqn: &str) -> Option<String> {
+    let word = escaped(nqn);
     let is_it = |line: &&str| field(line, "subsystem").as_ref() == Some(&word);
     let lines: String = read(Path::new(PI_DIR).join("exceptions"))?;
     lines.lines().find(is_it).map(str::to_owned)
@@ -234,6 +257,7 @@ impl Namespace {
             integrity_profile: backing.profile.clone(),
             buffered_io,
             coverage: Coverage::None,
+            reach: None,
             backing,
         }
     }

@@ -56,6 +56,9 @@ pub enum Id {
     TargetSwitchesDisagree,
     TargetUnprotected,
     TargetAddressMissing,
+    TargetPortDead,
+    TargetHostUnprotected,
+    HostWouldLosePi,
     TargetPiErrors,
 
     DriverUnchecked,
@@ -64,4 +67,6 @@ pub enum Id {
     InitramfsUnchecked,
     LogUnchecked,
     ArraysUnchecked,
+    PortsUnchecked,
+    HostsUnchecked,
 }

@@ -2,11 +2,16 @@
 
 //! Problems of this machine's NVMe/RDMA target.
 
-use super::{Id, Report};
+use super::{peers, Id, Report};
 use crate::target::{Port, Subsystem, Target};
-use crate::{export::Gap, host::Host, side::Driver};
+use crate::{
+    export::Gap,
+    host::Host,
+    side::{Driver, TARGET},
+};
+use anyhow::Result;
 use pi_settings::{EngineChoice, Word};
-use tools::output::join;
+use tools::{output::join, rdma};
 
 /// Says how to turn both switches on.
 fn switch_on(target: &Target, port: &Port) -> String {
@@ -90,6 +95,31 @@ fn summarise(report: &mut Report, target: &Target) {
     report.note(Id::TargetSummary, what, cause, fix);
 }
 
+/// Reports each port that offers a subsystem, and has its address but no listener.
+fn check_listeners(report: &mut Report, target: &Target) -> Result<()> {
+    let listeners = rdma::listeners(TARGET.driver)?;
+    let is_dead = |port: &&Port| {
+        !port.subsystems.is_empty()
+            && !port.lacks_address()
+            && !listeners.iter().any(|&local| port.has_end(local))
+    };
+    for port in target.ports.iter().filter(is_dead) {
+        let what = &format!(
+            "port {} at {} is dead, and refuses every host",
+            port.id, port.address
+        );
+        let cause = "no RDMA device has had that address since the port's own was removed";
+        let fix = match target.driver {
+            Driver::Ours => "bring the device back, and the port listens again within five seconds",
+            _ => {
+                "bring the device back, and then take the subsystems off the port and put them back"
+            }
+        };
+        report.problem(Id::TargetPortDead, what, cause, fix);
+    }
+    Ok(())
+}
+
 pub fn check(report: &mut Report, target: Target, host: &Host) {
     for port in target.ports.iter().filter(|port| port.lacks_address()) {
         let what = &format!("port {} at {} serves nothing", port.id, port.address);
@@ -100,6 +130,12 @@ pub fn check(report: &mut Report, target: Target, host: &Host) {
         };
         report.problem(Id::TargetAddressMissing, what, cause, fix);
     }
+    report.attempt(Id::PortsUnchecked, "the target's ports", |report| {
+        check_listeners(report, &target)
+    });
+    report.attempt(Id::HostsUnchecked, "the target's hosts", |report| {
+        peers::check(report, &target)
+    });
     for (port, subsystem) in target.exports() {
         check_export(report, &target, port, subsystem);
     }

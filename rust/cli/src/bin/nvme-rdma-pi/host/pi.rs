@@ -33,6 +33,8 @@ pub struct Pi {
     pub last_error: Option<HostError>,
     #[serde(skip)]
     formats: String,
+    #[serde(skip)]
+    reach: String,
 }
 
 impl Pi {
@@ -55,6 +57,7 @@ impl Pi {
             blocked_nsids: nsids("blocked_nsids")?,
             last_error: HostError::parse(&read::<String>(dir.join("last_error"))?),
             formats: read(dir.join("formats"))?,
+            reach: read(dir.join("reach")).unwrap_or_default(),
             state: read(dir.join("state"))?,
             reason: read(dir.join("reason"))?,
             plain_mrs: read(dir.join("plain_mrs"))?,
@@ -68,13 +71,24 @@ impl Pi {
     /// The bytes of metadata and the protection that this path has recorded of a namespace. The
     /// kernel's own files show one format for all paths.
     pub fn format(&self, nsid: u32) -> Option<(u32, &str)> {
-        self.formats.lines().find_map(|line| {
-            // A line is like `2-4 512+8 host`.
-            let words = Vec::from_iter(line.split(['-', ' ', '+']));
-            let [first, last, _, metadata, protection] = words.try_into().ok()?;
-            let nsids = first.parse::<u32>().ok()?..=last.parse().ok()?;
-            let format = (metadata.parse().ok()?, protection);
-            nsids.contains(&nsid).then_some(format)
-        })
+        // What follows the NSIDs is like `512+8 host`.
+        let (sizes, protection) = entry(&self.formats, nsid)?.split_once(' ')?;
+        Some((sizes.split_once('+')?.1.parse().ok()?, protection))
     }
+
+    /// How far beyond the target a namespace is protected, if the target has said.
+    pub fn reach(&self, nsid: u32) -> Option<&str> {
+        entry(&self.reach, nsid)
+    }
+}
+
+/// The rest of the line that starts with a range of NSIDs, such as `2-4`, which has `nsid`.
+fn entry(lines: &str, nsid: u32) -> Option<&str> {
+    lines.lines().find_map(|line| {
+        let (range, rest) = line.split_once(' ')?;
+        let (first, last) = range.split_once('-')?;
+        (first.parse::<u32>().ok()?..=last.parse().ok()?)
+            .contains(&nsid)
+            .then_some(rest)
+    })
 }

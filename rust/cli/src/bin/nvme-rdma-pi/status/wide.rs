@@ -3,7 +3,8 @@
 //! The tables of `status --wide`. Scripts read the host's two, so their columns never change.
 
 use crate::host::{Host, Pi};
-use crate::{export::Coverage, target::Target};
+use crate::target::Target;
+use pi_engine::vendor::Reach;
 use tools::output::{join, or_dash, word, Table};
 
 const CONTROLLERS: &str = "CONTROLLER SUBSYSTEM DEVICE STATE QUEUES PI REASON PLAIN_MRS \
@@ -54,10 +55,15 @@ pub fn render_target(target: &Target) -> String {
         for it in &subsystem.namespaces {
             let profile = or_dash(it.integrity_profile.as_ref());
             namespaces.row(&[&ids, &switch, &it.nsid, &it.device, &profile, nqn]);
-            if it.coverage == Coverage::Target {
-                let what = "is protected as far as the target; the medium is not covered";
-                notes += &format!("NSID {} of {nqn} {what}.\n", it.nsid);
-            }
+            let beyond = match it.reach() {
+                Some(Reach::Target) => "the medium is not covered",
+                Some(Reach::Relayed) => "from there the block layer protects each drive",
+                _ => continue,
+            };
+            notes += &format!(
+                "NSID {} of {nqn} is protected as far as the target; {beyond}.\n",
+                it.nsid
+            );
         }
     }
     if let Some(damage) = target.pi.as_ref().and_then(|pi| pi.describe()) {

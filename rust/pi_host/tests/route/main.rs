@@ -2,122 +2,19 @@
 
 //! Routes, with the formats and commands that no target in the guest can serve.
 
+mod samples;
 #[allow(dead_code)]
+#[path = "../support/mod.rs"]
 mod support;
 
 use pi_engine::{vendor::Notice, Command, MARK};
 use pi_host::{attempt::Cause, request::*, route::*, Record, Target};
+use samples::{choose, *};
 use t10pi::{
     Format,
-    Pi,
     PiType::*,
     Width::*, //
 };
-
-const ENGINE: Terms = Terms {
-    has_engine: true,
-    is_strict: false,
-    accepts_stock_tags: false,
-    marks_tuples: true,
-    rejects_append_tuples: false,
-    max_wire: 128 << 10,
-};
-const NO_ENGINE: Terms = Terms {
-    has_engine: false,
-    ..ENGINE
-};
-const STRICT: Terms = Terms {
-    is_strict: true,
-    ..ENGINE
-};
-const CHECKS: u16 = Command::CHECK_GUARD | Command::CHECK_REF_TAG;
-const FUA: u16 = 1 << 14;
-
-type Result<T = ()> = std::result::Result<T, Refusal>;
-
-/// The route of a first attempt.
-fn choose(
-    rq: &Request,
-    format: Option<Format>,
-    metadata: Option<Metadata>,
-    terms: &Terms,
-) -> Result<Route> {
-    pi_host::route::choose(rq, format, metadata, terms, Cause::First)
-}
-
-fn tuple(block_size: usize) -> Format {
-    Format::with_tuple(block_size, Type1, Guard16)
-}
-
-/// Each format whose metadata is more than a tuple.
-fn wide_formats() -> impl Iterator<Item = Format> {
-    let sizes = [(4096, 64), (4096, 128), (512, 16)].into_iter();
-    sizes.flat_map(|(block_size, metadata_size)| {
-        let pi = |offset| {
-            Some(Pi {
-                pi_type: Type1,
-                width: Guard16,
-                offset,
-            })
-        };
-        [pi(0), pi(metadata_size - 8), None].map(|pi| Format {
-            block_size,
-            metadata_size,
-            pi,
-        })
-    })
-}
-
-/// 16 KiB at 8 MiB, on a disk that has a profile. The core has built it for some other format.
-fn request(opcode: u8) -> Request {
-    Request {
-        opcode,
-        sector: 16384,
-        bytes: 16384,
-        slba: 7,
-        command: Command {
-            last_block: 7,
-            ref_tag: 7,
-            control: FUA | Command::PRINFO,
-            ..Command::default()
-        },
-        lba_shift: 11,
-        path_tuple_size: 8,
-        disk_tuple_size: 8,
-        ..Default::default()
-    }
-}
-
-/// A program's command for four blocks.
-fn passthrough(opcode: u8, bytes: usize, control: u16) -> Request {
-    Request {
-        sender: Sender::Passthrough,
-        bytes: bytes as u32,
-        command: Command {
-            last_block: 3,
-            control,
-            ..Command::default()
-        },
-        ..request(opcode)
-    }
-}
-
-fn tuples(len: usize, from_block_layer: bool) -> Option<Metadata> {
-    Some(Metadata {
-        len,
-        from_block_layer,
-        checks: CHECKS,
-        app_tag: 0,
-    })
-}
-
-fn route(rq: Request, format: Format, metadata: Option<Metadata>, terms: Terms) -> Result<Route> {
-    choose(&rq, Some(format), metadata, &terms)
-}
-
-fn plan(rq: Request, format: Format, metadata: Option<Metadata>, terms: Terms) -> Result<Plan> {
-    Ok(route(rq, format, metadata, terms)?.plan.unwrap())
-}
 
 #[test]
 fn a_command_comes_from_the_paths_own_format() -> Result {
@@ -446,7 +343,10 @@ fn type_3_has_no_reference_tags_to_check() -> Result {
 /// The terms for a namespace of a target that has given that notice, or has set bit 16 of CTRATT.
 fn terms_of(stock_has_pi: Option<bool>, has_bit_16: bool, terms: Terms) -> Terms {
     let target = Target::new(
-        stock_has_pi.map(|stock_has_pi| Notice { stock_has_pi }),
+        stock_has_pi.map(|stock_has_pi| Notice {
+            stock_has_pi,
+            reach: None,
+        }),
         has_bit_16,
     );
     terms.for_namespace(Record::new(support::report(12, 8, 1, 0), target, false))
@@ -503,5 +403,50 @@ fn stock_tags_pass_only_where_the_stock_pair_would_serve_them() -> Result {
         )?;
         assert_eq!(plan.layout.accepts_stock_tags, passes);
     }
+    Ok(())
+}
+
+#[test]
+fn a_plain_request_over_the_targets_limit_is_cut() -> Result {
+    let plain = |bytes| {
+        route(
+            Request {
+                bytes,
+                ..request(WRITE)
+            },
+            Format::plain(512),
+            None,
+            ENGINE,
+        )
+    };
+    assert_eq!(plain(128 << 10)?.plan, None);
+    let cut = plain(1 << 20)?;
+    assert_eq!(
+        (
+            cut.command.last_block,
+            cut.plan.map(|plan| plan.layout.wire_len())
+        ),
+        (255, Some(128 << 10))
+    );
+    Ok(())
+}
+
+#[test]
+fn a_programs_write_with_pract_gets_the_tag_of_its_block() -> Result {
+    let write = route(
+        passthrough(WRITE, 2048, Command::PRACT),
+        tuple(512),
+        None,
+        ENGINE,
+    )?;
+    assert_eq!(
+        (
+            write.command.ref_tag,
+            write.plan.map(|plan| plan.layout.scheme.ref_tag)
+        ),
+        (7, Some(7))
+    );
+    let raw = route(passthrough(WRITE, 2080, 0), tuple(512), None, ENGINE)?;
+    assert_eq!(raw.command.ref_tag, 0);
     Ok(())
 }

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What each host is offered, and what becomes of its commands.
+
+#[path = "../../seeded.rs"]
+mod seeded;
+
+use pi_engine::vendor::{Greeting, Notice, Reach};
+use pi_engine::{status, Command};
+use pi_settings::WireFormat;
+use pi_target::blocks::{Blocks, Order};
+use pi_target::offer::{Backing, Device, Offer, Profile};
+use pi_target::seat::{Grant, Seat, Terms};
+use proptest::{prelude::*, sample::select};
+use t10pi::{Format, PiType, Width};
+
+const DEFAULTS: Terms = Terms {
+    wire_format: WireFormat::Common,
+    protects_plain: false,
+    has_explicit_engine: false,
+};
+const OURS: Option<Greeting> = Some(Greeting {
+    gives_profiles: false,
+});
+
+fn seat(has_handover: bool, greeting: Option<Greeting>) -> Seat {
+    Seat {
+        terms: DEFAULTS,
+        has_engine: true,
+        has_handover,
+        is_passthru: false,
+        greeting,
+    }
+}
+
+fn profiles() -> impl Strategy<Value = Option<Profile>> {
+    let (crc16, crc64) = (Some(Width::Guard16), Some(Width::Guard64));
+    let metadata = select(vec![
+        (crc16, 8),
+        (crc16, 8),
+        (crc16, 64),
+        (crc64, 16),
+        (None, 8),
+    ]);
+    let pi_type = select(vec![PiType::Type1, PiType::Type3]);
+    prop::option::weighted(
+        0.8,
+        (metadata, pi_type, any::<[bool; 2]>()).prop_map(
+            |((width, metadata_size), pi_type, [skips_verify, is_stored])| Profile {
+                pi_type,
+                width,
+                metadata_size,
+                offset: 0,
+                skips_verify,
+                is_stored,
+            },
+        ),
+    )
+}
+
+/// Backings as the core has enabled them. A volume's profile may have changed since.
+fn backings() -> impl Strategy<Value = Backing> {
+    let device = select(vec![Device::Drive, Device::Array, Device::Volume]);
+    (device, profiles(), profiles(), any::<bool>()).prop_map(
+        |(device, first, later, has_changed)| {
+            let seen = first.filter(|profile| profile.width == Some(Width::Guard16));
+            Backing {
+                block_size: 512,
+                blocks: 1 << 40,
+                device,
+                is_zoned: false,
+                first_pi_type: seen.map(|profile| profile.pi_type),
+                core_has_pi: seen.is_some_and(|profile| profile.metadata_size == 8),
+                profile: if has_changed && device == Device::Volume {
+                    later
+                } else {
+                    first
+                },
+            }
+        },
+    )
+}
+
+#[test]
+fn another_host_sees_what_the_stock_target_shows() {
+    seeded::check((backings(), any::<bool>()), |(backing, has_handover)| {
+        let stock = backing
+            .first_pi_type
+            .filter(|_| has_handover && backing.core_has_pi);
+        let offer = Offer::new(&backing, &seat(has_handover, None));
+        assert_eq!(
+            offer.map(|offer| offer.format),
+            stock.map(|pi_type| Format::with_tuple(512, pi_type, Width::Guard16))
+        );
+    });
+}
+
+#[test]
+fn our_host_and_explicit_terms_get_pi_for_every_profile() {
+    let explicit = select(vec![
+        Terms {
+            has_explicit_engine: true,
+            ..DEFAULTS
+        },
+        Terms {
+            protects_plain: true,
+            ..DEFAULTS
+        },
+        Terms {
+            wire_format: WireFormat::Native,
+            ..DEFAULTS
+        },
+    ]);
+    seeded::check(
+        (backings(), any::<bool>(), explicit),
+        |(backing, has_handover, terms)| {
+            let has_pi = backing.profile.is_some() || backing.first_pi_type.is_some();
+            assert_eq!(
+                Offer::new(&backing, &seat(has_handover, OURS)).is_some(),
+                has_pi
+            );
+            let other = Seat {
+                terms,
+                ..seat(has_handover, None)
+            };
+            assert_eq!(
+                Offer::new(&backing, &other).is_some(),
+                has_pi || terms.protects_plain
+            );
+            assert_eq!(
+                Seat {
+                    has_engine: false,
+                    ..other
+                }
+                .grant(),
+                Grant::None
+            );
+            assert_ne!(
+                Seat {
+                    is_passthru: true,
+                    ..other
+                }
+                .grant(),
+                Grant::Full
+            );
+        },
+    );
+}
+
+#[test]
+fn only_a_drive_that_stores_our_tuples_is_called_the_medium() {
+    seeded::check(backings(), |backing| {
+        let Some(offer) = Offer::new(&backing, &seat(true, OURS)) else {
+            return;
+        };
+        let is_stored = backing.profile.is_some_and(|profile| profile.is_stored);
+        assert_eq!(
+            offer.reach == Reach::Medium,
+            is_stored && backing.device == Device::Drive && offer.drive.is_some()
+        );
+        assert!(offer.reach != Reach::Target || !is_stored);
+        let notice = Notice {
+            stock_has_pi: offer.stock_has_pi,
+            reach: Some(offer.reach),
+        };
+        assert_eq!(Notice::parse(notice.to_field()), Some(notice));
+    });
+}
+
+#[test]
+fn a_greeting_is_taken_only_if_it_is_exact_and_in_time() {
+    seeded::check(
+        (any::<[bool; 2]>(), 0..192usize, 1..5000usize),
+        |([gives_profiles, has_handover], bit, len)| {
+            let (seat, greeting) = (seat(has_handover, None), Greeting { gives_profiles });
+            let mut dwords = greeting.to_dwords();
+            let code = |result: Result<Greeting, u16>| result.map_err(status::code);
+            assert_eq!(seat.hear(dwords, 0, false), Ok(greeting));
+            assert_eq!(code(seat.hear(dwords, len, false)), Err(status::BAD_LENGTH));
+            assert_eq!(code(seat.hear(dwords, 0, true)), Err(0x00c));
+            assert_eq!(
+                code(
+                    Seat {
+                        greeting: OURS,
+                        ..seat
+                    }
+                    .hear(dwords, 0, false)
+                ),
+                Err(0x00c)
+            );
+            assert!(Seat {
+                is_passthru: true,
+                ..seat
+            }
+            .hear(dwords, 0, false)
+            .is_err());
+            assert!(Seat {
+                has_engine: false,
+                ..seat
+            }
+            .hear(dwords, 0, false)
+            .is_err());
+            dwords[bit / 32] ^= 1 << (bit % 32);
+            // Bit 8 of dword 14 is the one flag.
+            let other = (bit == 4 * 32 + 8).then_some(Greeting {
+                gives_profiles: !gives_profiles,
+            });
+            assert_eq!(
+                code(seat.hear(dwords, 0, false)),
+                other.ok_or(status::INVALID_FIELD)
+            );
+        },
+    );
+}
+
+#[test]
+fn pract_takes_the_tag_from_the_block_and_checks_each_read() {
+    seeded::check(
+        (backings(), any::<[bool; 2]>(), 0..1u64 << 39, any::<u32>()),
+        |(backing, [is_write, has_handover], first, sent)| {
+            let command = Command {
+                control: Command::PRACT,
+                ref_tag: sent.into(),
+                ..Command::default()
+            };
+            let order = Order {
+                command,
+                first,
+                is_write,
+                remote_len: 512,
+            };
+            let Some(blocks) = Blocks::new(order, &backing, &seat(has_handover, OURS)).unwrap()
+            else {
+                return;
+            };
+            let is_type1 = !blocks.offer.format.is_type3();
+            assert_eq!(
+                blocks.command.ref_tag,
+                if is_type1 {
+                    first & 0xffff_ffff
+                } else {
+                    sent.into()
+                }
+            );
+            let checks = blocks.layout().scheme.checks;
+            assert_eq!(
+                blocks.command.control & Command::CHECK_GUARD != 0,
+                !is_write
+            );
+            // Each read has its reference tags checked: all of them, or else those that are marked.
+            let checks_all = checks.ref_tag || blocks.command.control & Command::CHECK_REF_TAG != 0;
+            assert_eq!(
+                checks_all,
+                !is_write && is_type1 && !blocks.offer.stock_has_pi
+            );
+            assert_eq!(blocks.checks_marks(), !is_write && is_type1 && !checks_all);
+        },
+    );
+}
+
+#[test]
+fn a_command_without_pract_keeps_its_checks_or_is_refused() {
+    seeded::check(
+        (backings(), 0..8u16, 0..4000u16, any::<[bool; 3]>()),
+        |(backing, checks, last_block, [is_write, is_short, is_beyond])| {
+            let (seat, count) = (seat(true, OURS), u64::from(last_block) + 1);
+            let Some(offer) = Offer::new(&backing, &seat) else {
+                return;
+            };
+            let command = Command {
+                control: checks << 10,
+                last_block,
+                ref_tag: 7,
+                ..Command::default()
+            };
+            let first = backing.blocks - count + u64::from(is_beyond);
+            let order = Order {
+                command,
+                first,
+                is_write,
+                remote_len: count as usize * 520 - usize::from(is_short),
+            };
+            let is_valid = !is_short
+                && !is_beyond
+                && count <= 2048
+                && !command.checks_type3_tags(offer.format);
+            let blocks = Blocks::new(order, &backing, &seat);
+            assert_eq!(
+                blocks.ok().map(|blocks| blocks.unwrap().command),
+                is_valid.then_some(command)
+            );
+        },
+    );
+}
