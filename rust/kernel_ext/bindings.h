@@ -29,6 +29,7 @@ bool rust_ext_bio_is_read(struct bio *bio);
 void rust_ext_bio_flush_dcache(struct bio *bio);
 void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 *len,
 			 bool *is_io);
+void rust_ext_memcpy(void *to, const void *from, size_t len);
 void rust_ext_memcpy_fromio(void *to, const void *from, size_t len);
 void rust_ext_memcpy_toio(void *to, const void *from, size_t len);
 u16 rust_ext_csum_add(u16 sum, const void *bytes, size_t len, size_t offset);
@@ -36,7 +37,8 @@ bool rust_ext_sg_is_io(struct scatterlist *sg);
 struct scatterlist *rust_ext_sg_next(struct scatterlist *sg);
 void *rust_ext_sg_virt(struct scatterlist *sg);
 struct page *rust_ext_sg_page(struct scatterlist *sg);
-void rust_ext_sg_init(struct scatterlist *sg, struct page *page);
+bool rust_ext_sg_alloc_page(struct scatterlist *sg, bool may_sleep);
+unsigned long rust_ext_totalram_pages(void);
 bool rust_ext_sg_is_shared(struct scatterlist *sg);
 void rust_ext_sg_reset(struct scatterlist *sg, u32 len, bool is_last);
 unsigned int rust_ext_memalloc_noio_save(void);

@@ -121,7 +121,7 @@ impl Cursor<'_> {
         len: usize,
         mut visit: impl FnMut(*mut u8, Range<usize>, bool),
     ) -> Result {
-        // This lets the compiler move a tuple as one word, when its length is a constant.
+        // Nearly every tuple and block lies within the present run.
         if let Some(left) = self.left.checked_sub(len).filter(|_| len != 0) {
             visit(self.at, 0..len, false);
             (self.at, self.left) = (self.at.wrapping_add(len), left);
@@ -190,7 +190,7 @@ impl Cursor<'_> {
                 let to = bytes.as_mut_ptr().add(part.start);
                 match is_io {
                     true => bindings::rust_ext_memcpy_fromio(to.cast(), memory.cast(), part.len()),
-                    false => ptr::copy_nonoverlapping(memory, to, part.len()),
+                    false => bindings::rust_ext_memcpy(to.cast(), memory.cast(), part.len()),
                 }
             }
         })
@@ -209,7 +209,7 @@ impl Cursor<'_> {
                 let from = bytes.as_ptr().add(part.start);
                 match is_io {
                     true => bindings::rust_ext_memcpy_toio(memory.cast(), from.cast(), part.len()),
-                    false => ptr::copy_nonoverlapping(from, memory, part.len()),
+                    false => bindings::rust_ext_memcpy(memory.cast(), from.cast(), part.len()),
                 }
             }
         })

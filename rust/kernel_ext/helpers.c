@@ -75,6 +75,12 @@ void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 
 	return bvec_virt(&run);
 }
 
+/* Rust's own copies assume that nothing else changes the memory meanwhile. */
+void rust_ext_memcpy(void *to, const void *from, size_t len)
+{
+	memcpy(to, from, len);
+}
+
 void rust_ext_memcpy_fromio(void *to, const void *from, size_t len)
 {
 	memcpy_fromio(to, (const void __iomem __force *)from, len);
@@ -114,10 +120,21 @@ struct page *rust_ext_sg_page(struct scatterlist *sg)
 	return sg_page(sg);
 }
 
-void rust_ext_sg_init(struct scatterlist *sg, struct page *page)
+/* Reclaim submits I/O too, and the network needs the emergency reserves to complete that. */
+bool rust_ext_sg_alloc_page(struct scatterlist *sg, bool may_sleep)
 {
+	gfp_t flags = may_sleep ? GFP_KERNEL : GFP_NOWAIT;
+	struct page *page = alloc_page(flags | __GFP_NOMEMALLOC | __GFP_NOWARN | __GFP_ZERO);
+
 	sg_init_table(sg, 1);
-	sg_set_page(sg, page, PAGE_SIZE, 0);
+	if (page)
+		sg_set_page(sg, page, PAGE_SIZE, 0);
+	return page;
+}
+
+unsigned long rust_ext_totalram_pages(void)
+{
+	return totalram_pages();
 }
 
 bool rust_ext_sg_is_shared(struct scatterlist *sg)

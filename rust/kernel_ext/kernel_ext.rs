@@ -14,6 +14,7 @@ pub mod log;
 pub mod map;
 pub mod pages;
 pub mod param;
+pub mod shrinker;
 pub mod sysfs;
 pub mod task;
 pub mod text;

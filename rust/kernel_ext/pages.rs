@@ -14,16 +14,18 @@ use crate::{
     bindings,
     cursor::Cursor, //
 };
-use core::mem::ManuallyDrop;
 use kernel::{
     alloc::Flags,
     bindings::scatterlist,
-    page::{
-        Page,
-        PAGE_SIZE, //
-    },
+    page::PAGE_SIZE,
     prelude::*, //
 };
+
+/// The pages of memory that the machine has.
+pub fn total() -> usize {
+    // SAFETY: The helper only reads a counter.
+    unsafe { bindings::rust_ext_totalram_pages() }
+}
 
 /// Pages that need not be contiguous. They may be dropped in any context.
 ///
@@ -42,17 +44,15 @@ pub struct Pages {
 // SAFETY: The list and its pages are owned, and are tied to no thread.
 unsafe impl Send for Pages {}
 
-/// An entry that owns a new page of zeros.
+/// An entry that owns a new page of zeros, which is not from the emergency reserves. It waits for
+/// one only if `flags` have `GFP_KERNEL`.
 #[cold]
 fn new_entry(flags: Flags) -> Result<scatterlist> {
-    let flags = flags & !kernel::alloc::flags::__GFP_HIGHMEM | __GFP_NOWARN | __GFP_ZERO;
-    let (page, mut entry) = (
-        ManuallyDrop::new(Page::alloc_page(flags)?),
-        scatterlist::default(),
-    );
-    // SAFETY: `entry` can be written, and `page` is a whole page.
-    unsafe { bindings::rust_ext_sg_init(&mut entry, page.as_ptr()) };
-    Ok(entry)
+    let mut entry = scatterlist::default();
+    // SAFETY: `entry` can be written.
+    let has_page =
+        unsafe { bindings::rust_ext_sg_alloc_page(&mut entry, flags.contains(GFP_KERNEL)) };
+    has_page.then_some(entry).ok_or(ENOMEM)
 }
 
 /// Gives up an entry's page, which is freed once nobody else refers to it.

@@ -24,6 +24,7 @@ use mr_pool::{
     Source, //
     Workers,
 };
+use pi_engine::Store;
 use verbs::{
     device::Device,
     mr::{
@@ -65,7 +66,7 @@ pub(crate) struct Adapter {
     /// See [`Device::id`].
     pub(crate) id: usize,
     pub(crate) workers: Arc<Workers<MrSource>>,
-    pub(crate) queue: Arc<WorkQueue>,
+    pub(crate) bounces: Store,
     /// Whether the device is being removed. That waits for its PD, so no MR may be kept.
     pub(crate) is_leaving: Atomic<bool>,
     /// The PD, while there are references, and their number.
@@ -78,7 +79,7 @@ impl Adapter {
         let adapter = try_pin_init!(Self {
             id: device.id(),
             workers: Workers::new(queue)?,
-            queue: queue.clone(),
+            bounces: Store::new(c"nvme_rdma_pi", queue)?,
             is_leaving: Atomic::new(false),
             shared <- new_mutex!((None, 0)),
         });

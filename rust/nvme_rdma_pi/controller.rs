@@ -68,7 +68,7 @@ pub(crate) struct Controller {
     pub(crate) status: Arc<Status>,
     #[pin]
     pub(crate) damage: DamageLog,
-    /// It stays empty until a namespace needs bounce pages.
+    /// It stays empty until a namespace or the device needs bounce pages.
     #[pin]
     pub(crate) bounce_reserve: Reserve,
     /// Limits the log lines about requests that are refused.
@@ -153,7 +153,13 @@ impl Controller {
         }
         let info = ctrl.info();
         self.drop_queues(|queue| queue.shape.qid >= info.queue_count);
-        if self.path.read_limits() {
+        // A plain request needs bounce pages only if it is cut, or if swiotlb leaves gaps in it.
+        let may_bounce = self
+            .queues
+            .lock()
+            .iter()
+            .any(|queue| queue.pd_ref.pd.device().may_bounce());
+        if self.path.read_limits() || may_bounce {
             self.bounce_reserve.fill(self.path.terms().max_wire)?;
         }
         identify::renew(&self.path)

@@ -95,7 +95,7 @@ impl Queue {
             shape,
             plain: pool(MrKind::Plain, plain_pages)?,
             integrity: shape.integrity.then(|| pool(MrKind::Integrity, shape.pages)).transpose()?,
-            bounces: Cache::new(&pd_ref.adapter.queue)?,
+            bounces: Cache::new(&pd_ref.adapter.bounces)?,
             held_back <- new_spinlock_irq!(KVec::with_capacity(shape.depth, GFP_KERNEL)?),
             pd_ref: pd_ref.clone(),
         });

@@ -35,7 +35,8 @@ use mr_pool::{
 };
 use pi_engine::{
     Cache,
-    Reserve, //
+    Reserve,
+    Store, //
 };
 use pi_settings::Pools;
 use pi_target::seat::{
@@ -112,7 +113,7 @@ impl Source for MrSource {
 /// One RDMA device. Dropping it waits for its workers, and then frees the PD.
 pub(crate) struct Adapter {
     workers: Arc<Workers<MrSource>>,
-    queue: Arc<WorkQueue>,
+    bounces: Store,
     pub(crate) lines: Arc<WorkQueue>,
     courses: Arc<WorkQueue>,
     pub(crate) pd: Pd,
@@ -125,7 +126,7 @@ impl Adapter {
     pub(crate) fn new(target: &Target, device: &Device) -> Result<Self> {
         Ok(Self {
             workers: Workers::new(&target.pools)?,
-            queue: target.pools.clone(),
+            bounces: Store::new(c"nvmet_rdma_pi", &target.pools)?,
             lines: target.lines.clone(),
             courses: target.courses.clone(),
             bounce_reserve: Arc::pin_init(Reserve::new(), GFP_KERNEL)?,
@@ -219,7 +220,7 @@ impl Queue {
             plain,
             plain_reserve,
             integrity,
-            bounces: Cache::new(&adapter.queue)?,
+            bounces: Cache::new(&adapter.bounces)?,
             bounce_reserve: adapter.bounce_reserve.clone(),
             workers: adapter.workers.clone(),
             counters: adapter.counters.clone(),

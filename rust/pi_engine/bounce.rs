@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Bounce pages for a caller that cannot sleep, and the kernel's side of the conversion.
+//! Bounce pages for a caller that cannot sleep.
+//!
+//! A request takes its pages from its queue's [`Cache`], or from the allocator while its device's
+//! [`Store`] is under its limit, or else from a [`Reserve`]. A cache sorts its buffers by size, so
+//! that small requests do not keep the pages of large ones. It gives back whatever has been idle
+//! for a second, and whatever memory reclaim asks for.
+//!
+//! The lock of a store's list is taken before that of a cache.
 
 use crate::{
-    check::Damage,
     command::Layout,
     convert::Converter,
-    in_place::Summed,
-    memory::{
-        Bytes,
-        TooShort, //
-    }, //
+    in_kernel::KernelCrc, //
 };
 use kernel::{
+    new_mutex,
+    page::PAGE_SIZE,
     prelude::*,
     static_lock_class,
-    sync::Arc,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc,
+        Mutex, //
+    },
     time::Delta, //
 };
 use kernel_ext::{
@@ -24,9 +35,14 @@ use kernel_ext::{
         new_spinlock_irq,
         SpinLockIrq, //
     },
-    crc,
-    cursor::Cursor,
-    pages::Pages,
+    pages::{
+        self,
+        Pages, //
+    },
+    shrinker::{
+        Reclaim,
+        Shrinker, //
+    },
     task::without_io,
     work::{
         Job,
@@ -34,79 +50,11 @@ use kernel_ext::{
         Worker, //
     }, //
 };
-use t10pi::{
-    Field,
-    Format,
-    GuardKind,
-    Mismatch, //
-};
-use verbs::signature::{
-    self,
-    SigError, //
-};
 
 /// Buffers that no request has needed for a whole period of this length are freed.
 const IDLE_PERIOD: Delta = Delta::from_millis(1000);
-
-/// The kernel's implementations of both guards.
-pub struct KernelCrc;
-
-impl t10pi::Crc16 for KernelCrc {
-    #[inline]
-    fn update(guard: u16, bytes: &[u8]) -> u16 {
-        crc::t10dif(guard, bytes)
-    }
-}
-
-impl t10pi::Crc64 for KernelCrc {
-    #[inline]
-    fn update(guard: u64, bytes: &[u8]) -> u64 {
-        crc::nvme64(guard, bytes)
-    }
-}
-
-impl Bytes for Cursor<'_> {
-    #[inline(always)]
-    fn read(&mut self, bytes: &mut [u8]) -> Result<(), TooShort> {
-        Cursor::read(self, bytes).or(Err(TooShort))
-    }
-
-    #[inline(always)]
-    fn write(&mut self, bytes: &[u8]) -> Result<(), TooShort> {
-        Cursor::write(self, bytes).or(Err(TooShort))
-    }
-}
-
-impl Summed for Cursor<'_> {
-    #[inline]
-    fn guard(&mut self, kind: GuardKind, len: usize) -> Result<u16, TooShort> {
-        let guard = match kind {
-            GuardKind::Crc => self.crc_t10dif(len),
-            GuardKind::IpChecksum => self.ip_checksum(len),
-        };
-        guard.or(Err(TooShort))
-    }
-}
-
-impl Damage {
-    /// What an integrity MR found in blocks of that format.
-    pub fn of_offload(error: SigError, format: Format) -> Option<Self> {
-        let field = match error.err_type {
-            signature::IB_SIG_BAD_GUARD => Field::Guard,
-            signature::IB_SIG_BAD_REFTAG => Field::RefTag,
-            _ => Field::AppTag,
-        };
-        let (expected, actual) = (error.expected.into(), error.actual.into());
-        Some(Self {
-            block: (error.sig_err_offset as usize).checked_div(format.stride())?,
-            mismatch: Mismatch {
-                field,
-                expected,
-                actual,
-            },
-        })
-    }
-}
+/// Shelf N has the buffers of up to 2 to the power of N pages, and the last any that are larger.
+const SHELVES: usize = 10;
 
 /// The pages of one request. They go back through [`Cache::give`].
 ///
@@ -114,7 +62,8 @@ impl Damage {
 pub struct Bounce {
     /// The pages themselves.
     pub pages: Pages,
-    is_reserve: bool,
+    /// What they count against, unless they are a reserve.
+    account: Option<Arc<Account>>,
 }
 
 impl Bounce {
@@ -125,6 +74,36 @@ impl Bounce {
         layout: Layout,
     ) -> Converter<'_, KernelCrc, impl Iterator<Item = &mut [u8]>> {
         Converter::new(layout, self.pages.chunks_mut())
+    }
+
+    fn count(&self) -> usize {
+        self.pages.capacity() / PAGE_SIZE
+    }
+
+    /// Readies `len` bytes, unless that needs pages which the account or the allocator refuses.
+    fn resize(&mut self, len: usize, account: &Account) -> bool {
+        let (before, needed) = (self.count(), len.div_ceil(PAGE_SIZE));
+        let Some(missing @ 1..) = needed.checked_sub(before) else {
+            return self.pages.resize(len, GFP_NOWAIT).is_ok();
+        };
+        let is_allowed = account
+            .held
+            .fetch_add(missing, Relaxed)
+            .saturating_add(missing)
+            <= account.limit;
+        let is_ready = is_allowed && self.pages.resize(len, GFP_NOWAIT).is_ok();
+        account
+            .held
+            .fetch_sub(needed.saturating_sub(self.count()), Relaxed);
+        is_ready
+    }
+}
+
+impl Drop for Bounce {
+    fn drop(&mut self) {
+        if let Some(account) = &self.account {
+            account.held.fetch_sub(self.count(), Relaxed);
+        }
     }
 }
 
@@ -165,27 +144,152 @@ impl Reserve {
     }
 }
 
+/// The pages of one device's requests and caches.
+struct Account {
+    held: Atomic<usize>,
+    limit: usize,
+}
+
+/// The idle buffers of one size.
 #[derive(Default)]
-struct Idle {
-    buffers: KVec<Pages>,
+struct Shelf {
+    buffers: KVec<Bounce>,
     /// The fewest that there have been in this period.
     least: usize,
+}
+
+#[derive(Default)]
+struct Idle {
+    shelves: [Shelf; SHELVES],
+    /// The pages on all shelves.
+    pages: usize,
     is_period_running: bool,
 }
 
-struct Trimmer(Pin<KBox<SpinLockIrq<Idle>>>);
+impl Idle {
+    fn shelf(&mut self, pages: usize) -> &mut Shelf {
+        let index = pages
+            .checked_next_power_of_two()
+            .map_or(usize::BITS, usize::trailing_zeros);
+        let [shelves @ .., last] = &mut self.shelves;
+        shelves.get_mut(index as usize).unwrap_or(last)
+    }
+
+    /// Takes the buffer that was used last, of those that suit a request for so many pages.
+    fn take(&mut self, pages: usize) -> Option<Bounce> {
+        let shelf = self.shelf(pages);
+        let bounce = shelf.buffers.pop()?;
+        shelf.least = shelf.least.min(shelf.buffers.len());
+        self.pages = self.pages.saturating_sub(bounce.count());
+        Some(bounce)
+    }
+
+    /// Takes the oldest buffer off the last shelf that `has_spare`.
+    fn take_oldest(&mut self, has_spare: fn(&Shelf) -> bool) -> Option<Bounce> {
+        let shelf = self.shelves.iter_mut().rfind(|shelf| has_spare(shelf))?;
+        let bounce = shelf.buffers.remove(0).ok()?;
+        shelf.least = shelf.least.saturating_sub(1);
+        self.pages = self.pages.saturating_sub(bounce.count());
+        Some(bounce)
+    }
+}
+
+/// The caches of one device.
+#[pin_data]
+struct Caches {
+    account: Arc<Account>,
+    #[pin]
+    all: Mutex<KVec<Arc<SpinLockIrq<Idle>>>>,
+}
+
+impl Reclaim for Caches {
+    fn count(&self) -> usize {
+        self.all
+            .try_lock()
+            .map_or(0, |all| all.iter().map(|idle| idle.lock().pages).sum())
+    }
+
+    fn free(&self, pages: usize) -> usize {
+        let (Some(all), mut freed) = (self.all.try_lock(), 0usize) else {
+            return 0;
+        };
+        for idle in all.iter() {
+            while freed < pages {
+                let Some(bounce) = idle.lock().take_oldest(|shelf| !shelf.buffers.is_empty())
+                else {
+                    break;
+                };
+                freed = freed.saturating_add(bounce.count());
+            }
+        }
+        freed
+    }
+}
+
+/// The limit on one device's bounce pages, and their way back under memory pressure. Reserves do
+/// not count. Dropping it may sleep.
+pub struct Store {
+    shrinker: Shrinker<Caches>,
+    queue: Arc<WorkQueue>,
+}
+
+impl Store {
+    /// A store for a sixteenth of the machine's memory, but for at least 16 MiB and at most 1 GiB.
+    /// Its caches free their idle buffers on `queue`.
+    pub fn new(name: &CStr, queue: &Arc<WorkQueue>) -> Result<Self> {
+        let limit = (pages::total() / 16).clamp((16 << 20) / PAGE_SIZE, (1 << 30) / PAGE_SIZE);
+        Self::with_limit(name, queue, limit)
+    }
+
+    /// A store for so many pages.
+    pub fn with_limit(name: &CStr, queue: &Arc<WorkQueue>, limit: usize) -> Result<Self> {
+        let account = Arc::new(
+            Account {
+                held: Atomic::new(0),
+                limit,
+            },
+            GFP_KERNEL,
+        )?;
+        let caches = Arc::pin_init(
+            pin_init!(Caches { account, all <- new_mutex!(KVec::new()) }),
+            GFP_KERNEL,
+        )?;
+        Ok(Self {
+            shrinker: Shrinker::new(name, caches)?,
+            queue: queue.clone(),
+        })
+    }
+
+    /// The pages that its requests and its caches hold.
+    pub fn held(&self) -> usize {
+        self.shrinker.cache().account.held.load(Relaxed)
+    }
+}
+
+struct Trimmer {
+    idle: Arc<SpinLockIrq<Idle>>,
+    caches: Arc<Caches>,
+}
 
 impl Job for Trimmer {
     fn run(&self) -> Option<Delta> {
-        let unneeded = || {
-            let mut idle = self.0.lock();
-            idle.least = idle.least.checked_sub(1)?;
-            idle.buffers.remove(0).ok()
-        };
-        core::iter::from_fn(unneeded).for_each(drop);
-        let mut idle = self.0.lock();
-        (idle.least, idle.is_period_running) = (idle.buffers.len(), !idle.buffers.is_empty());
+        core::iter::from_fn(|| self.idle.lock().take_oldest(|shelf| shelf.least != 0))
+            .for_each(drop);
+        let mut idle = self.idle.lock();
+        idle.shelves
+            .iter_mut()
+            .for_each(|shelf| shelf.least = shelf.buffers.len());
+        idle.is_period_running = idle.pages != 0;
         idle.is_period_running.then_some(IDLE_PERIOD)
+    }
+}
+
+impl Drop for Trimmer {
+    fn drop(&mut self) {
+        self.caches
+            .all
+            .lock()
+            .retain(|other| !Arc::ptr_eq(other, &self.idle));
     }
 }
 
@@ -194,41 +298,72 @@ impl Job for Trimmer {
 pub struct Cache(Pin<KBox<Worker<Trimmer>>>);
 
 impl Cache {
-    /// An empty cache, which frees idle buffers on `queue`.
-    pub fn new(queue: &Arc<WorkQueue>) -> Result<Self> {
-        let idle = KBox::pin_init(new_spinlock_irq!(Idle::default()), GFP_KERNEL)?;
-        Worker::new(queue, static_lock_class!(), Trimmer(idle)).map(Self)
+    /// An empty cache in `store`.
+    pub fn new(store: &Store) -> Result<Self> {
+        let idle = Arc::pin_init(new_spinlock_irq!(Idle::default()), GFP_KERNEL)?;
+        let trimmer = Trimmer {
+            idle,
+            caches: store.shrinker.cache().clone(),
+        };
+        // A reconnect needs this lock, and memory reclaim may be waiting for that reconnect.
+        without_io(|| {
+            trimmer
+                .caches
+                .all
+                .lock()
+                .push(trimmer.idle.clone(), GFP_KERNEL)
+        })?;
+        Worker::new(&store.queue, static_lock_class!(), trimmer).map(Self)
     }
 
     /// Gets `len` bytes from the cache, the allocator or else the reserve.
     ///
     /// It fails with `ENOBUFS` while another request has the reserve. Any context.
     pub fn take(&self, reserve: &Reserve, len: usize) -> Result<Bounce> {
-        let mut idle = self.0.job().0.lock();
-        let mut pages = idle.buffers.pop().unwrap_or_default();
-        idle.least = idle.least.min(idle.buffers.len());
-        drop(idle);
-        let is_reserve = pages.resize(len, GFP_NOWAIT).is_err();
-        if is_reserve {
-            let whole = reserve.pages.lock().take_if(|it| it.capacity() >= len);
-            pages = whole.ok_or_else(code::enobufs)?;
-            // It allocates only to replace pages that the network has yet to let go of.
-            if pages.resize(len, GFP_NOWAIT).is_err() {
-                reserve.put(pages);
-                return Err(code::enobufs());
-            }
+        let Trimmer { idle, caches } = self.0.job();
+        let cached = idle.lock().take(len.div_ceil(PAGE_SIZE));
+        let mut bounce = cached.unwrap_or_else(|| Bounce {
+            pages: Pages::default(),
+            account: Some(caches.account.clone()),
+        });
+        if bounce.resize(len, &caches.account) {
+            return Ok(bounce);
         }
-        Ok(Bounce { pages, is_reserve })
+        let whole = reserve
+            .pages
+            .lock()
+            .take_if(|pages| pages.capacity() >= len);
+        let mut pages = whole.ok_or_else(code::enobufs)?;
+        // It allocates only to replace pages that the network has yet to let go of.
+        if pages.resize(len, GFP_NOWAIT).is_err() {
+            reserve.put(pages);
+            return Err(code::enobufs());
+        }
+        Ok(Bounce {
+            pages,
+            account: None,
+        })
     }
 
     /// Takes back pages that no key reaches any more. Any context.
-    pub fn give(&self, reserve: &Reserve, bounce: Bounce) {
-        if bounce.is_reserve {
-            return reserve.put(bounce.pages);
+    pub fn give(&self, reserve: &Reserve, mut bounce: Bounce) {
+        let Some(account) = &bounce.account else {
+            return reserve.put(core::mem::take(&mut bounce.pages));
+        };
+        // Half of the limit is kept from the caches, so that one queue's leave room for another's.
+        if account.held.load(Relaxed) > account.limit / 2 {
+            return;
         }
-        let mut idle = self.0.job().0.lock();
+        let (mut idle, pages) = (self.0.job().idle.lock(), bounce.count());
         // Pages that find no room are freed.
-        let _ = idle.buffers.push(bounce.pages, GFP_NOWAIT | __GFP_NOWARN);
+        if idle
+            .shelf(pages)
+            .buffers
+            .push(bounce, GFP_NOWAIT | __GFP_NOWARN)
+            .is_ok()
+        {
+            idle.pages = idle.pages.saturating_add(pages);
+        }
         if !core::mem::replace(&mut idle.is_period_running, true) {
             self.0.run_after(IDLE_PERIOD);
         }

@@ -27,6 +27,8 @@ mod bounce;
 mod check;
 mod command;
 mod convert;
+#[cfg(target_os = "none")]
+mod in_kernel;
 mod in_place;
 mod memory;
 mod recode;
@@ -38,8 +40,8 @@ mod wire;
 pub use bounce::{
     Bounce,
     Cache,
-    KernelCrc,
-    Reserve, //
+    Reserve,
+    Store, //
 };
 pub use check::{
     Damage,
@@ -53,6 +55,8 @@ pub use command::{
     Layout, //
 };
 pub use convert::Converter;
+#[cfg(target_os = "none")]
+pub use in_kernel::KernelCrc;
 pub use in_place::{
     InPlace,
     Summed, //

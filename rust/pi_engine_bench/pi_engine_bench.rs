@@ -19,6 +19,7 @@ use pi_engine::{
     Findings,
     Memory,
     Reserve,
+    Store,
     Tuples, //
 };
 use t10pi::{
@@ -56,7 +57,10 @@ fn run(block_size: usize) -> Result {
         PiType::Type1,
         Width::Guard16,
     ));
-    let cache = Cache::new(&WorkQueue::new(c"pi_engine_bench")?)?;
+    let cache = Cache::new(&Store::new(
+        c"pi_engine_bench",
+        &WorkQueue::new(c"pi_engine_bench")?,
+    )?)?;
     let reserve = KBox::pin_init(Reserve::new(), GFP_KERNEL)?;
     let (mut data, len) = (Pages::new(REQUEST, GFP_KERNEL)?, layout.wire_len());
 

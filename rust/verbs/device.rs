@@ -52,6 +52,12 @@ impl Device {
         self.attr().max_fast_reg_page_list_len
     }
 
+    /// Whether the device's DMA may go through swiotlb, which limits the size of a mapping.
+    pub fn may_bounce(&self) -> bool {
+        // SAFETY: The device is registered, so it keeps its DMA device.
+        unsafe { bindings::rust_verbs_device_may_bounce(self.as_raw()) }
+    }
+
     /// Whether the device can generate and check protection information.
     pub fn has_integrity_handover(&self) -> bool {
         self.attr().kernel_cap_flags & u64::from(bindings::IBK_INTEGRITY_HANDOVER) != 0

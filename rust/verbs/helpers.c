@@ -8,6 +8,11 @@ const struct ib_device_attr *rust_verbs_device_attr(const struct ib_device *devi
 	return &device->attrs;
 }
 
+bool rust_verbs_device_may_bounce(struct ib_device *device)
+{
+	return !ib_uses_virt_dma(device) && dma_max_mapping_size(device->dma_device) != SIZE_MAX;
+}
+
 bool rust_verbs_device_try_get(struct ib_device *device)
 {
 	return ib_device_try_get(device);

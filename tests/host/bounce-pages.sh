@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # A controller without PI holds no bounce pages, and a steady load by software allocates nothing.
+# Memory reclaim takes the idle pages at both ends.
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
@@ -30,3 +31,12 @@ for module in nvme_rdma_pi nvmet_rdma_pi; do
 	pages=$(count_faults $FAIL_PAGES load) bytes=$(count_faults $FAILSLAB load)
 	((pages < 64 && bytes < 8192)) || die "$module allocated $pages pages, and $bytes bytes of slabs"
 done
+
+# reclaimed MODULE: the pages that its shrinker has freed.
+reclaimed() { awk -v name="$1" '$0 ~ "shrink_slab_end: .*\\[" name "\\]" { sum += $NF } END { print sum + 0 }' $TRACING/trace; }
+echo 1 >$TRACING/events/vmscan/mm_shrink_slab_end/enable
+start_load "$(</tmp/disk)"
+has_reclaimed() { echo 2 >/proc/sys/vm/drop_caches && (($(reclaimed nvme_rdma_pi) > 0 && $(reclaimed nvmet_rdma_pi) > 0)); }
+wait_for has_reclaimed
+stop_load
+echo 0 >$TRACING/events/vmscan/mm_shrink_slab_end/enable

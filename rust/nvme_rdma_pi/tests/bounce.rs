@@ -3,6 +3,7 @@
 //! The engine on real pages, with the kernel's CRCs.
 
 use kernel::{
+    page::PAGE_SIZE,
     prelude::*,
     time::{
         delay::fsleep,
@@ -19,6 +20,7 @@ use pi_engine::{
     Command,
     Memory,
     Reserve,
+    Store,
     TooShort,
     Tuples, //
 };
@@ -55,8 +57,16 @@ const VECTORS: [(Byte, u64); 4] = [
     (|n| !(n as u8), 0x9a2d_f64b_8e9e_517e),
 ];
 
+fn store(limit: usize) -> Result<Store> {
+    Store::with_limit(
+        c"nvme_rdma_pi_test",
+        &WorkQueue::new(c"nvme_rdma_pi_test")?,
+        limit,
+    )
+}
+
 fn cache() -> Result<Cache> {
-    Cache::new(&WorkQueue::new(c"nvme_rdma_pi_test")?)
+    Cache::new(&store(1000)?)
 }
 
 #[kunit_tests(nvme_rdma_pi_bounce)]
@@ -132,6 +142,41 @@ mod suite {
         assert_eq!((swap(7)?, swap(8)?), (0, 7));
         fsleep(Delta::from_secs(4));
         assert_eq!(swap(9)?, 0);
+        Ok(())
+    }
+
+    #[test]
+    fn a_small_request_does_not_keep_the_pages_of_a_large_one() -> Result {
+        let (store, reserve) = (store(1000)?, KBox::pin_init(Reserve::new(), GFP_KERNEL)?);
+        let cache = Cache::new(&store)?;
+        cache.give(&reserve, cache.take(&reserve, 100 * PAGE_SIZE)?);
+        assert_eq!(store.held(), 100);
+        for _ in 0..40 {
+            cache.give(&reserve, cache.take(&reserve, 520)?);
+            fsleep(Delta::from_millis(100));
+        }
+        assert!(store.held() <= 1);
+        Ok(())
+    }
+
+    #[test]
+    fn the_queues_of_a_device_share_its_limit_and_then_the_reserve() -> Result {
+        let (store, reserve) = (store(10)?, KBox::pin_init(Reserve::new(), GFP_KERNEL)?);
+        let (one, other, len) = (Cache::new(&store)?, Cache::new(&store)?, 4 * PAGE_SIZE);
+        reserve.fill(len)?;
+        let taken = [
+            one.take(&reserve, len)?,
+            other.take(&reserve, len)?,
+            one.take(&reserve, len)?,
+        ];
+        assert_eq!((store.held(), reserve.capacity()), (8, 0));
+        assert!(other.take(&reserve, len).is_err());
+        taken
+            .into_iter()
+            .for_each(|bounce| one.give(&reserve, bounce));
+        assert_eq!((store.held(), reserve.capacity()), (4, len));
+        drop(one);
+        assert_eq!(store.held(), 0);
         Ok(())
     }
 }
