@@ -13,6 +13,7 @@ pub(crate) mod nvmet;
 #[allow(
     clippy::undocumented_unsafe_blocks,
     dead_code,
+    improper_ctypes,
     non_camel_case_types,
     non_upper_case_globals,
     unreachable_pub

@@ -50,6 +50,7 @@ use pi_target::{
         Carried,
         Course,
         Failure,
+        Need,
         Outcome,
         Pass, //
     },
@@ -87,7 +88,7 @@ enum Stage {
     Deferred(Course, Outcome),
     /// The backing has finished, or it is a file, for which the core executes the command.
     Executed(Carried),
-    /// A read is on its way to the host, and this status will follow it.
+    /// Nothing is left but to send the response, which has this status, after the data of a read.
     Sending(u16),
 }
 
@@ -252,7 +253,7 @@ impl Transfer {
             return Next::Complete(status::INTERNAL, None);
         };
         if let Some(result) = course.settle(outcome) {
-            return self.leave_backing(queue, result);
+            return self.leave_backing(queue, course, result);
         }
         self.stage = Stage::Deferred(course, outcome);
         Next::Defer
@@ -263,14 +264,35 @@ impl Transfer {
         let (Stage::Deferred(course, outcome), Some(blocks)) = (self.stage, self.blocks()) else {
             return Next::Complete(status::INTERNAL, None);
         };
-        let result = course.finish(outcome, &mut Passes { req, blocks });
-        self.leave_backing(queue, result)
+        let mut passes = Passes {
+            req,
+            blocks,
+            damage: None,
+        };
+        match (course.finish(outcome, &mut passes), passes.damage) {
+            (Err(_), Some(damage)) => Next::Complete(
+                self.judge(queue, Ok(Some(damage))) | status::DO_NOT_RETRY,
+                None,
+            ),
+            (result, _) => self.leave_backing(queue, course, result),
+        }
     }
 
-    fn leave_backing(&mut self, queue: &Queue, result: Result<Carried, Failure>) -> Next {
+    fn leave_backing(
+        &mut self,
+        queue: &Queue,
+        course: Course,
+        result: Result<Carried, Failure>,
+    ) -> Next {
         match result {
             Ok(carried) => {
-                self.stage = Stage::Executed(carried);
+                // A write with tags of its own is not compared with the block layer's.
+                let is_tagged = course.is_write && course.need == Need::Tags;
+                self.stage = if is_tagged {
+                    Stage::Sending(0)
+                } else {
+                    Stage::Executed(carried)
+                };
                 Next::Complete(0, None)
             }
             Err(failure) => {
@@ -369,6 +391,8 @@ impl Transfer {
 struct Passes<'a> {
     req: &'a Active,
     blocks: &'a Blocks,
+    /// What a pass has found, in case no later one can read the blocks.
+    damage: Option<Damage>,
 }
 
 impl Backend for Passes<'_> {
@@ -382,6 +406,17 @@ impl Backend for Passes<'_> {
             .blocks
             .stored()
             .and_then(|stored| stored.condition::<KernelCrc>(is_wary, data, metadata).ok());
+        if let Some(stored) = self
+            .blocks
+            .stored()
+            .filter(|_| found == Some(Condition::Damaged))
+        {
+            let (data, metadata) = self.req.memory();
+            self.damage = stored
+                .find_damage::<KernelCrc>(data, metadata)
+                .ok()
+                .flatten();
+        }
         // The checks on the way to the host fail whatever cannot be examined here.
         found.unwrap_or(Condition::Sound)
     }

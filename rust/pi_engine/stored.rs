@@ -140,6 +140,18 @@ impl Stored {
         })
     }
 
+    /// Finds the first block that the block layer would refuse.
+    pub fn find_damage<C: Crc16 + Crc64>(
+        &self,
+        data: impl Bytes,
+        metadata: impl Bytes,
+    ) -> Result<Option<Damage>, TooShort> {
+        let scheme = self.scheme()?;
+        self.walk::<C>(&scheme, Some(data), metadata, |expected, actual, _| {
+            scheme.check(expected, actual)
+        })
+    }
+
     /// Finds the first block that has the [`MARK`] and a wrong reference tag.
     pub fn find_misplaced<C: Crc16 + Crc64>(
         &self,

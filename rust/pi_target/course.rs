@@ -26,6 +26,7 @@ pub const PAUSE_MS: i64 = 20;
 const MAX_WAITS: u8 = 4;
 
 const EIO: i32 = -5;
+const ENOMEM: i32 = -12;
 /// The error of a bio whose tuples failed a check.
 pub const EILSEQ: i32 = -84;
 
@@ -79,13 +80,15 @@ pub enum Failure {
 
 impl Failure {
     /// The NVMe status, and the offset of the command's field that the error log is to blame. They
-    /// are those of the core's `blk_to_nvme_status()`, which has no word for a check that failed.
+    /// are those of the core's `blk_to_nvme_status()`, which has no word for a check that failed,
+    /// nor for a lack of memory that a retry may get past.
     pub fn status(self) -> (u16, u16) {
         let (code, location) = match self {
             Self::Error(-28) => (0x081, 48),       // ENOSPC: Capacity Exceeded
             Self::Error(-121) => (0x080, 40),      // EREMOTEIO: LBA Out of Range
             Self::Error(-95) => (0x001, 0),        // EOPNOTSUPP: Invalid Opcode
             Self::Error(-61) => return (0x286, 4), // ENODATA: Access Denied
+            Self::Error(ENOMEM) => return (status::INTERNAL, 0),
             Self::Error(EILSEQ) => (status::of(t10pi::Field::Guard), 40),
             _ => (status::INTERNAL, 0),
         };
@@ -150,6 +153,13 @@ impl Course {
         matches!(self.device, Device::Array | Device::Volume)
     }
 
+    /// Whether a read without tuples is first tried so that a mirror does not act on its failure.
+    /// md marks a block that is bad on every leg, and the tuples could then no longer say what is
+    /// wrong.
+    fn peeks(&self) -> bool {
+        !self.is_write && (self.is_wary || self.can_carry)
+    }
+
     fn pass_with_tuples(&self) -> Pass {
         if self.device == Device::Volume {
             Pass::Guarded
@@ -164,7 +174,7 @@ impl Course {
         match (self.is_stacked(), self.can_carry, self.need) {
             (false, true, _) => Pass::Direct,
             (false, false, _) => Pass::Bare,
-            (true, false, _) | (true, _, Need::Data) if self.is_wary => Pass::Peek,
+            (true, false, _) | (true, _, Need::Data) if self.peeks() => Pass::Peek,
             (true, false, _) | (true, _, Need::Data) => Pass::Bare,
             // A mirror under the volume would take no notice if a leg missed the guarded write.
             _ if self.is_write && self.device == Device::Volume => Pass::Bare,
@@ -226,7 +236,12 @@ impl<B: Backend> Runner<'_, B> {
     fn insist(&mut self, pass: Pass) -> Result<Carried, Failure> {
         let mut waits = 0;
         loop {
+            // Nobody has waited for the first pass, so nobody knows how early that failed.
+            let is_first = self.first.is_some();
             match self.run(pass) {
+                Err(Failure::Refused) if is_first && self.course.device == Device::Volume => {
+                    continue
+                }
                 Err(Failure::Refused)
                     if self.course.device == Device::Volume && waits < MAX_WAITS => {}
                 result => return result,
@@ -260,17 +275,15 @@ impl<B: Backend> Runner<'_, B> {
     }
 
     fn read_data(&mut self) -> Result<Carried, Failure> {
-        if !self.course.is_wary {
-            // The tuples say which block is damaged, and how.
-            return self
-                .run(Pass::Bare)
-                .or_else(|failure| self.with_tuples().or(Err(failure)));
+        if !self.course.peeks() {
+            return self.run(Pass::Bare);
         }
         self.insist(Pass::Peek)
             .or_else(|_| match self.with_tuples() {
                 // Nothing can tell damage from stock tags now. `REQ_RAHEAD` also turns off the
                 // drive's retries, so the first failure may have been a passing one.
-                Err(Failure::NoProfile) => self.insist(Pass::Peek),
+                Err(Failure::NoProfile) if self.course.is_wary => self.insist(Pass::Peek),
+                Err(Failure::NoProfile) => self.run(Pass::Bare),
                 result => self.mend(result),
             })
     }

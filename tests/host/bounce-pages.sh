@@ -24,12 +24,14 @@ TARGET_PI=1 serve 2
 pages=$(count_faults $FAIL_PAGES attach 2)
 ((pages * PAGE >= 128 << 10)) || die "a connect with PI allocated only $pages pages"
 load() { fio --name=steady --filename="$(</tmp/disk)" --direct=1 --rw=rw --bs=64k --size=8M >/dev/null; }
+bytes=$(count_faults $FAILSLAB load)
+((bytes < 16384)) || die "the host allocated $bytes bytes of slabs"
 for module in nvme_rdma_pi nvmet_rdma_pi; do
-	aim_faults $module
-	aim_page_faults $module
-	# The first of the 128 requests may have to allocate its 17 pages.
-	pages=$(count_faults $FAIL_PAGES load) bytes=$(count_faults $FAILSLAB load)
-	((pages < 64 && bytes < 8192)) || die "$module allocated $pages pages, and $bytes bytes of slabs"
+	aim_bounce_faults $module
+	sleep 3
+	# The first of the 128 requests has to allocate its 17 pages.
+	pages=$(count_faults $FAIL_PAGES load)
+	((pages > 0 && pages < 64)) || die "$module allocated $pages pages"
 done
 
 # reclaimed MODULE: the pages that its shrinker has freed.

@@ -104,6 +104,15 @@ aim_page_faults() {
 		$(module_text require "$1")
 }
 
+# aim_bounce_faults MODULE: the same for its bounce pages alone. The target's module also calls the
+# core and the block layer, which allocate too.
+aim_bounce_faults() {
+	aim_page_faults "$1"
+	# shellcheck disable=SC2046 # It is a list of words.
+	FAILSLAB=$FAIL_PAGES failslab $(grep -F "[$1]" /tmp/symbols | sort | grep -A1 ' rust_ext_sg_alloc_page\s' |
+		sed '1s/^\(\w*\).*/require-start=0x\1/; 2s/^\(\w*\).*/require-end=0x\1/')
+}
+
 # fail_pages PERCENT
 fail_pages() { FAILSLAB=$FAIL_PAGES failslab "probability=$1"; }
 

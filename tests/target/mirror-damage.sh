@@ -12,18 +12,20 @@ modprobe -a raid1 dm-mod rxe_pi
 format_drive 512+8 1
 legs=("$(backing_disk 1)" "$(backing_disk 2)")
 
-# Each case is the host's pi_engine, whether the adapter has offload, and what is exported.
-for case in auto:Y:/dev/md7 auto:Y:/dev/mapper/volume any:N:/dev/mapper/volume auto:N:/dev/md7; do
+# Each case is the host's pi_engine, whether the target has offload, and what is exported. The host has
+# none, or it would not accept the stock drivers' tags.
+for case in auto:Y:/dev/md7 auto:Y:/dev/mapper/volume any:N:/dev/md7 auto:N:/dev/mapper/volume; do
 	IFS=: read -r engine handover device <<<"$case"
 	use_host ours
 	set_param nvme_rdma_pi pi_engine "$engine"
+	HANDOVER=N offer_two_links
 	set_param rxe_pi handover "$handover"
 	mdadm --quiet --create /dev/md7 --level=1 --raid-devices=2 --size=8M --assume-clean --run --bitmap=none \
 		--metadata=1.0 "${legs[0]}" --write-mostly "${legs[1]}"
 	map_disk volume '0 8192 linear /dev/md7 0'
 	TARGET_PI=1 serve
 	add_namespace lab 1 "$device"
-	ctrl=$(connect --nr-io-queues 1 --queue-size 16)
+	ctrl=$(connect --host-traddr "$(link_address 1)" --nr-io-queues 1 --queue-size 16)
 	disk=$(disk "$ctrl" 1)
 	round_trip "$disk"
 

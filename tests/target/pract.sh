@@ -12,7 +12,8 @@
 pract() {
 	local how=(--read --opcode=2 --raw-binary)
 	[[ $1 == read ]] || how=(--write --opcode=1 --input-file=/tmp/data)
-	nvme io-passthru "$disk" "${how[@]}" --namespace-id=2 --cdw10=8 --cdw12=$((8 << 26 | 7)) --data-len=4096 >/tmp/got
+	nvme io-passthru "$disk" "${how[@]}" --namespace-id=2 --cdw10=8 --cdw12=$((8 << 26 | 7)) --data-len=4096 >/tmp/got 2>/tmp/said ||
+		! cat /tmp/said >&2
 }
 
 drive=$(backing_disk 2)

@@ -21,7 +21,7 @@ trap 'fail_pages 0' EXIT
 
 # The reserve alone is enough for bounce pages. For the core's, a command waits.
 for case in nvmet_rdma_pi:100 nvmet:10; do
-	aim_page_faults "${case%:*}"
+	if [[ $case == nvmet:* ]]; then aim_page_faults nvmet; else aim_bounce_faults nvmet_rdma_pi; fi
 	# The pages that earlier commands left are freed meanwhile.
 	sleep 3
 	FAILSLAB=$FAIL_PAGES failslab times=1000000
