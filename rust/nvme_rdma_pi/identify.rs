@@ -88,7 +88,12 @@ pub(crate) fn greet(path: &Path, admin: &AdminQueue<'_>) -> Result {
             gives_profiles: path.policy().gives_profiles(),
         };
         if let status @ 1.. = admin.send(SET_FEATURES, greeting.to_dwords(), None)? {
-            pr_warn!("nvme{}: the target has refused our greeting with status {:#x}, and may offer less PI\n", path.instance, status);
+            pr_warn!(
+                "nvme{}: the target has refused our greeting with status {:#x}, and may offer \
+                 less PI\n",
+                path.instance,
+                status
+            );
         }
         Ok(())
     })

@@ -27,6 +27,7 @@ load() { fio --name=steady --filename="$(</tmp/disk)" --direct=1 --rw=rw --bs=64
 bytes=$(count_faults $FAILSLAB load)
 ((bytes < 16384)) || die "the host allocated $bytes bytes of slabs"
 for module in nvme_rdma_pi nvmet_rdma_pi; do
+	aim_faults $module
 	aim_bounce_faults $module
 	sleep 3
 	# The first of the 128 requests has to allocate its 17 pages.

@@ -46,7 +46,7 @@ for host in auto any software stock; do
 	attach
 	read_first
 	alter_commands 2 4 45 1
-	alter_status 0x6006 0
+	alter_status 0x4080 0
 	refuses 'Invalid or incomplete' dd if="$disk" of=/dev/null bs=16k skip=1 count=1 iflag=direct
 	[[ $host == stock ]] || [[ $(pi "$ctrl" last_error) == *" block=4 check=guard "*" where=$ctrl "* ]]
 	mend_packets 0

@@ -20,6 +20,11 @@ send() {
 		--cdw12=$(($4 << 26 | 1)) --input-file=/tmp/data --metadata=/tmp/data
 }
 
+# Type 3 has no reference tags to check. The log takes only ten refusals at a time, so this is first.
+add_namespace lab 3
+refuses 'Invalid argument' blocks read "$(disk "$ctrl" 3)" 0 2 /tmp/type3 5
+expect_log 'it asks for a check of reference tags, and Type 3 has none'
+
 refuses 'NVMe status' nvme io-passthru "$disk" --opcode=2 --namespace-id=2 --data-len=0
 refuses 'NVMe status' nvme io-passthru "$disk" --opcode=1 --namespace-id=2 --data-len=0
 for opcode in 1 2; do
@@ -41,11 +46,6 @@ refuses 'Invalid Command Opcode' send 5 1024 16 0
 expect_pi "$ctrl" software_requests=$((before + 1))
 refuses 'Invalid argument' send 5 1024 0 0
 refuses 'not supported' send 13 1024 16 0
-
-# Type 3 has no reference tags to check.
-add_namespace lab 3
-refuses 'Invalid argument' blocks read "$(disk "$ctrl" 3)" 0 2 /tmp/type3 5
-expect_log 'it asks for a check of reference tags, and Type 3 has none'
 
 # Through io_uring, on the namespace's character device.
 uring=(fio --name=uring --filename="/dev/ng${disk#/dev/nvme}" --ioengine=io_uring_cmd --cmd_type=nvme --size=64k --iodepth=8)

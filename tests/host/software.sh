@@ -9,6 +9,7 @@
 
 modprobe -a ib_uverbs udp_tunnel ip6_udp_tunnel
 load_stock rdma_rxe
+modprobe nvmet_rdma_pi pi_engine=any
 TARGET_PI=1 serve 2 3 4
 
 # Left to the offload it is not protected, and the log says what would change that.

@@ -42,7 +42,7 @@ for case in ours:1:auto:/dev/md7 stock:1:software:/dev/mapper/volume ours:10:sof
 	blocks read "$disk" 8 2 /tmp/own >/dev/null
 	flip /tmp/own.pi 11
 	blocks write "$disk" 8 2 /tmp/own 5 >/dev/null
-	blocks read "$disk" 8 2 /tmp/again 5 >/dev/null
+	blocks read "$disk" 8 2 /tmp/again 0 >/dev/null
 	cmp -n 16 /tmp/{own,again}.pi
 
 	disconnect "$ctrl"

@@ -61,11 +61,11 @@ disk=$(disk "$first" 5)
 round_trip "$disk"
 expect_data "$(backing_disk 5)"
 
-# The controller claims extended LBA formats, so it lets a host enable them. SPDK's insists on that.
-{ printf '\0\0\1' && head -c 509 /dev/zero; } >/tmp/behavior
-nvme admin-passthru "/dev/$first" --opcode=9 --cdw10=0x16 --write --data-len=512 --input-file=/tmp/behavior >/dev/null 2>&1
-nvme admin-passthru "/dev/$first" --opcode=10 --cdw10=0x16 --read --data-len=512 --raw-binary 2>/dev/null | cmp - /tmp/behavior
-refuses 'Length' nvme admin-passthru "/dev/$first" --opcode=9 --cdw10=0x16
+# The controller claims extended LBA formats, so it lets a host enable them. SPDK's insists on that,
+# and Linux has done it.
+behavior() { nvme admin-passthru "/dev/$first" --opcode=10 --cdw10=0x16 --read --data-len="$1" --raw-binary; }
+behavior 512 2>/dev/null | cmp - <(printf '\0\0\1' && head -c 509 /dev/zero)
+refuses 'Length' behavior 64
 
 # A change of the parameter reaches neither that host, nor its reset, nor its second path.
 wire_format() { nvme-rdma-pi status --json | jq -r '.target.subsystems[0].wire_format'; }

@@ -14,7 +14,7 @@ TARGET_PI=1 serve 4 5
 for case in ours:common:4:8 ours:common:5:8 ours:native:5:16 stock:common:5:8; do
 	IFS=: read -r host wire_format nsid size <<<"$case"
 	use_host "$host"
-	[[ $host == stock ]] || use_profiles
+	if [[ $host == stock ]]; then set_param nvmet_rdma_pi pi_engine any; else use_profiles; fi
 	set_param nvmet_rdma_pi wire_format "$wire_format"
 	ctrl=$(connect --nr-io-queues 1 --queue-size 16)
 	disk=$(disk "$ctrl" "$nsid") drive=$(backing_disk "$nsid")

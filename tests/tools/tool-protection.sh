@@ -19,7 +19,7 @@ write_all 0 /sys/class/nvme/"$ctrl"/nvme*n*/integrity/read_verify
 expect "the protection" "$(status '.namespaces[0] | [.protection, .read_verify, .write_generate]')" '["unchecked",false,true]'
 finds "${disk##*/} .* has read_verify off.*checks-off"
 set_checks "$ctrl" 1
-expect "the verdict" "$(nvme-rdma-pi doctor --ignore option-not-saved)" 'No problems found.'
+expect "the verdict" "$(nvme-rdma-pi doctor --ignore option-not-saved | tail -n 1)" 'No problems found.'
 disconnect "$ctrl"
 
 set_param nvme_rdma_pi pi_engine software

@@ -13,6 +13,7 @@ found() {
 	{ nvme-rdma-pi scrub "$1" --length 1M --json "${@:2}" || (($? == 1)); } | jq -r '[.damaged[] | "\(.block):\(.check):\(.where)"] | join(" ")'
 }
 
+modprobe nvmet_rdma_pi pi_engine=any
 two_paths
 disconnect "$GOOD"
 disk=$(disk "$BAD" 2)
