@@ -172,10 +172,10 @@ impl Cursor<'_> {
     pub fn ip_checksum(&mut self, len: usize) -> Result<u16> {
         let mut sum = 0;
         self.inspect(len, |memory, part| {
+            let (memory, len) = (memory.cast(), part.len());
             // SAFETY: `inspect` gives memory that is valid for reads of the part's length, and only
             // C reads it.
-            sum =
-                unsafe { bindings::rust_ext_csum_add(sum, memory.cast(), part.len(), part.start) };
+            sum = unsafe { bindings::rust_ext_csum_add(sum, memory, len, part.start) };
         })?;
         Ok(!sum)
     }

@@ -8,8 +8,7 @@
 //! 3. [`blocks::Blocks`] checks a read or a write against the offer, and completes the checks that
 //!    the command asks for.
 //! 4. [`course::Course`] chooses the bios that take the blocks to the backing, so that dm and md
-//! get
-//!    tuples only where that is both needed and safe.
+//!    get tuples only where that is both needed and safe.
 //!
 //! The crate needs only `core`, and neither allocates nor panics.
 

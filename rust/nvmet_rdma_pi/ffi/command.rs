@@ -76,10 +76,9 @@ impl Driver {
 
     /// Sends the commands that wait for room in the send queue. Returns whether any still does.
     pub(crate) fn resume(&self) -> bool {
+        let resume = self.functions.resume;
         // SAFETY: By the type invariants `sq` is valid.
-        self.functions
-            .resume
-            .is_some_and(|resume| unsafe { resume(self.sq) })
+        resume.is_some_and(|resume| unsafe { resume(self.sq) })
     }
 }
 
@@ -346,9 +345,8 @@ unsafe extern "C" fn nvmet_rdma_pi_io_moved(
 #[no_mangle]
 unsafe extern "C" fn nvmet_rdma_pi_io_end(io: *mut nvmet_rdma_pi_io) {
     // SAFETY: The safety requirements are those of `take`. The queue of a started `io` is live.
-    if let Some((mut transfer, line)) =
-        unsafe { take(io).map(|transfer| (transfer, line((*io).queue))) }
-    {
+    let ended = unsafe { take(io).map(|transfer| (transfer, line((*io).queue))) };
+    if let Some((mut transfer, line)) = ended {
         transfer.release(&line.job().queue);
         Line::wake(line);
     }

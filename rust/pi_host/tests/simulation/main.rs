@@ -452,7 +452,7 @@ fn any_sequence_of_events_ends_well() {
     for index in only.map_or(0..count, |only| only..only + 1) {
         let _blame = Blame(seed, index);
         run_sequence(
-            (seed << 32 | index).wrapping_mul(0x2545_f491_4f6c_dd1d),
+            ((seed << 32) | index).wrapping_mul(0x2545_f491_4f6c_dd1d),
             only.is_some(),
             &mut tally,
         );
