@@ -7,6 +7,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+modprobe nvmet_rdma_pi pi_engine=any
 export TARGET_PI=1
 add_link
 set_param rxe_pi handover N
