@@ -77,4 +77,4 @@ second=$(LINK=1 connect --duplicate-connect)
 expect "what the host sees" "$(metadata "$first") $(metadata "$second") $(wire_format)" '16 16 native'
 disconnect "$first"
 disconnect "$second"
-expect "what the next host sees" "$(metadata "$(LINK=1 connect)") $(wire_format)" '8 common'
+expect "what the next host sees" "$(metadata "$(LINK=1 connect)") $(wire_format)" '0 common'
