@@ -203,6 +203,7 @@ int rust_nvmet_req_submit(struct nvmet_req *req, bool has_tuples, bool is_readah
 	u16 control = le16_to_cpu(req->cmd->rw.control);
 	blk_opf_t opf = is_readahead ? REQ_RAHEAD : 0;
 	struct scatterlist *sg;
+	struct blk_plug plug;
 	struct bio *bio;
 	int i, ret = 0;
 
@@ -226,11 +227,16 @@ int rust_nvmet_req_submit(struct nvmet_req *req, bool has_tuples, bool is_readah
 
 	if (!ret && has_tuples)
 		ret = add_tuples(req, bio);
-	if (ret)
+	if (ret) {
 		bio_put(bio);
-	else
-		submit_bio(bio);
-	return ret;
+		return ret;
+	}
+
+	/* Without a plug, a queue that has a scheduler leaves the dispatch to a worker. */
+	blk_start_plug(&plug);
+	submit_bio(bio);
+	blk_finish_plug(&plug);
+	return 0;
 }
 
 int rust_nvmet_bio_finish(struct bio *bio, void **context)

@@ -72,8 +72,18 @@ fn ones_add(a: u16, b: u16) -> u16 {
 
 /// The ones' complement sum of big-endian words, with a last odd byte padded by zero.
 fn word_sum(bytes: &[u8]) -> u16 {
-    bytes.chunks(2).fold(0, |sum, word| {
-        let byte = |index| word.get(index).copied().unwrap_or(0);
-        ones_add(sum, u16::from_be_bytes([byte(0), byte(1)]))
-    })
+    // Such a sum is the same in either byte order and for any multiple of the word's width.
+    let add = |sum: u64, bytes: [u8; 8]| {
+        let (sum, carry) = sum.overflowing_add(u64::from_le_bytes(bytes));
+        sum.wrapping_add(carry.into())
+    };
+    let (groups, mut last) = (bytes.chunks_exact(8), [0; 8]);
+    last.iter_mut()
+        .zip(groups.remainder())
+        .for_each(|(to, from)| *to = *from);
+    let sum = groups.fold(add(0, last), |sum, group| {
+        add(sum, group.try_into().unwrap_or_default())
+    });
+    let words = [0, 16, 32, 48].map(|shift| sum.wrapping_shr(shift) as u16);
+    words.into_iter().fold(0, ones_add).swap_bytes()
 }
