@@ -20,8 +20,8 @@ include $(src)/rust/Makefile
 
 # This one is for `make bench`, and is never installed.
 obj-$(CONFIG_RDMA_PI_BENCH) += pi_engine_bench.o
-pi_engine_bench-y := $(foreach crate,pi_engine_bench pi_engine t10pi,$(call objects,$(crate))) $(kernel_ext)
-$(eval $(call uses,pi_engine_bench,kernel_ext pi_engine t10pi verbs))
+pi_engine_bench-y := $(foreach crate,pi_engine_bench crc_copy pi_engine t10pi,$(call objects,$(crate))) $(kernel_ext)
+$(eval $(call uses,pi_engine_bench,crc_copy kernel_ext pi_engine t10pi verbs))
 
 obj-$(CONFIG_NVME_RDMA_PI) += nvme-rdma.o
 nvme-rdma-y := drivers/nvme/host/rdma.o

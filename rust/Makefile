@@ -23,17 +23,18 @@ $(eval $(call library,verbs))
 $(eval $(call uses,verbs,kernel_ext))
 $(eval $(call bindings,verbs))
 
-$(foreach crate,mr_pool pi_engine pi_settings,$(eval $(call library,$(crate))))
+$(foreach crate,crc_copy mr_pool pi_engine pi_settings,$(eval $(call library,$(crate))))
+$(eval $(call uses,crc_copy,kernel_ext))
 $(eval $(call uses,mr_pool,kernel_ext))
-$(eval $(call uses,pi_engine,kernel_ext t10pi verbs))
+$(eval $(call uses,pi_engine,crc_copy kernel_ext t10pi verbs))
 $(eval $(call uses,pi_settings,kernel_ext))
 
 # What the host and the target have in common.
-common := mr_pool pi_engine pi_settings t10pi
+common := crc_copy mr_pool pi_engine pi_settings t10pi
 common_objects := $(foreach crate,$(common),$(call objects,$(crate))) $(verbs)
 
 $(eval $(call library,pi_host))
-$(eval $(call uses,pi_host,kernel_ext verbs pi_engine pi_rules pi_settings t10pi))
+$(eval $(call uses,pi_host,crc_copy kernel_ext verbs pi_engine pi_rules pi_settings t10pi))
 
 obj-$(CONFIG_NVME_RDMA_PI) += nvme_rdma_pi.o
 nvme_rdma_pi-y := $(call objects,nvme_rdma_pi,exports_generated.o helpers.o trace.o) \
@@ -45,7 +46,7 @@ $(eval $(call bindings,nvme_rdma_pi))
 $(eval $(call exports,nvme_rdma_pi))
 
 $(eval $(call library,pi_target))
-$(eval $(call uses,pi_target,kernel_ext verbs pi_engine pi_settings t10pi))
+$(eval $(call uses,pi_target,crc_copy kernel_ext verbs pi_engine pi_settings t10pi))
 
 obj-$(CONFIG_NVME_TARGET_RDMA_PI) += nvmet_rdma_pi.o
 nvmet_rdma_pi-y := $(call objects,nvmet_rdma_pi,exports_generated.o helpers.o) \

@@ -26,7 +26,8 @@ enum nvmet_rdma_pi_engine {
 
 /**
  * struct nvmet_rdma_pi_io - the module's part of a command, which starts as zeros
- * @bounce:	if not NULL, the pages to transfer in place of the command's own
+ * @bounce:	if not NULL, the list to transfer, without an integrity MR. If that has
+ *		pages of the command's own, the command has its memory when it starts.
  * @nents:	the entries of @bounce
  * @executes:	whether nvmet_rdma_pi_io_execute() takes the place of req->execute()
  * @has_work:	whether nvmet_rdma_pi_io_executed() is wanted
@@ -45,7 +46,7 @@ struct nvmet_rdma_pi_io {
 	struct nvmet_req		*req;
 	struct nvmet_rdma_pi_queue	*queue;
 	struct work_struct		work;
-	u64				state[28];
+	u64				state[34];
 };
 
 /**

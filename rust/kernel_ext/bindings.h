@@ -21,6 +21,18 @@ struct rust_ext_payload {
 	bool checks_app_tag;
 };
 
+enum rust_ext_cpu_feature {
+	RUST_EXT_PCLMUL		= 1 << 0,
+	RUST_EXT_VPCLMUL_AVX2	= 1 << 1,
+	RUST_EXT_VPCLMUL_AVX512	= 1 << 2,
+	RUST_EXT_PMULL		= 1 << 3,
+};
+
+/* Room for the vector registers, where the architecture saves them on the caller's stack. */
+struct rust_ext_simd_state {
+	u8 bytes[IS_ENABLED(CONFIG_ARM64) ? 528 : 16];
+} __aligned(16);
+
 extern struct mutex rust_ext_text_lock;
 
 bool rust_ext_bio_payload(struct bio *bio, struct rust_ext_payload *payload);
@@ -29,12 +41,14 @@ bool rust_ext_bio_is_read(struct bio *bio);
 void rust_ext_bio_flush_dcache(struct bio *bio);
 void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 *len,
 			 bool *is_io);
-void rust_ext_memcpy(void *to, const void *from, size_t len);
+void rust_ext_memmove(void *to, const void *from, size_t len);
 void rust_ext_memcpy_fromio(void *to, const void *from, size_t len);
 void rust_ext_memcpy_toio(void *to, const void *from, size_t len);
 u16 rust_ext_csum_add(u16 sum, const void *bytes, size_t len, size_t offset);
-bool rust_ext_sg_is_io(struct scatterlist *sg);
-struct scatterlist *rust_ext_sg_next(struct scatterlist *sg);
+u32 rust_ext_cpu_features(void);
+bool rust_ext_simd_begin(struct rust_ext_simd_state *state);
+void rust_ext_simd_end(struct rust_ext_simd_state *state);
+void *rust_ext_sg_advance(struct scatterlist **sg, u32 *len, bool *is_io);
 void *rust_ext_sg_virt(struct scatterlist *sg);
 struct page *rust_ext_sg_page(struct scatterlist *sg);
 bool rust_ext_sg_alloc_page(struct scatterlist *sg, bool may_sleep);

@@ -12,7 +12,7 @@
 
 use crate::{
     bindings,
-    cursor::Cursor, //
+    runs::Runs, //
 };
 use kernel::{
     bindings::bio,
@@ -31,8 +31,8 @@ pub struct Bio(Opaque<bio>);
 
 /// The integrity payload of a bio: the metadata of its blocks.
 pub struct Payload<'a> {
-    /// The start of the metadata.
-    pub cursor: Cursor<'a>,
+    /// The metadata.
+    pub runs: Runs<'a>,
     /// Its length in bytes.
     pub size: usize,
     /// The reference tag of the first block, as the bio's submitter numbers blocks.
@@ -81,13 +81,13 @@ impl Bio {
         unsafe { bindings::rust_ext_bio_is_read(self.0.get()) }
     }
 
-    /// The start of the data, which can be written only if the bio is a read.
-    pub fn data(&self) -> Cursor<'_> {
+    /// The data, which can be written only if the bio is a read.
+    pub fn data(&self) -> Runs<'_> {
         let bio = self.0.get();
         // SAFETY: `bi_iter` indexes `bi_io_vec`. By the type invariants both stay as they are, and
         // their memory stays, while `self` is borrowed. Only a read's memory, which the driver is
         // meant to fill, is made writable.
-        unsafe { Cursor::over_bvecs((*bio).bi_io_vec, (*bio).bi_iter, self.is_read()) }
+        unsafe { Runs::of_bvecs((*bio).bi_io_vec, (*bio).bi_iter, self.is_read()) }
     }
 
     /// The integrity payload, if there is one.
@@ -98,7 +98,7 @@ impl Bio {
         unsafe { bindings::rust_ext_bio_payload(self.0.get(), &mut raw) }.then(|| Payload {
             // SAFETY: The helper took `iter` and `vec` from one payload, whose memory the type
             // invariants keep while `self` is borrowed. It is writable only for a read.
-            cursor: unsafe { Cursor::over_bvecs(raw.vec, raw.iter, self.is_read()) },
+            runs: unsafe { Runs::of_bvecs(raw.vec, raw.iter, self.is_read()) },
             size: raw.iter.bi_size as usize,
             seed: raw.iter.bi_sector,
             from_block_layer: raw.from_block_layer,

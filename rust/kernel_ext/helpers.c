@@ -2,9 +2,11 @@
 /* Inline functions and macros, made callable from Rust. */
 
 #include <linux/cacheflush.h>
+#include <linux/cpufeature.h>
 #include <linux/io.h>
 #include <linux/memremap.h>
 #include <net/checksum.h>
+#include <asm/simd.h>
 
 #include "bindings.h"
 
@@ -75,10 +77,9 @@ void *rust_ext_bvec_next(const struct bio_vec *vec, struct bvec_iter *iter, u32 
 	return bvec_virt(&run);
 }
 
-/* Rust's own copies assume that nothing else changes the memory meanwhile. */
-void rust_ext_memcpy(void *to, const void *from, size_t len)
+void rust_ext_memmove(void *to, const void *from, size_t len)
 {
-	memcpy(to, from, len);
+	memmove(to, from, len);
 }
 
 void rust_ext_memcpy_fromio(void *to, const void *from, size_t len)
@@ -100,14 +101,55 @@ u16 rust_ext_csum_add(u16 sum, const void *bytes, size_t len, size_t offset)
 	return ~be16_to_cpu((__force __be16)csum_fold(after));
 }
 
-bool rust_ext_sg_is_io(struct scatterlist *sg)
+u32 rust_ext_cpu_features(void)
 {
-	return is_pci_p2pdma_page(sg_page(sg));
+#if defined(CONFIG_X86_64)
+	/* The kernel clears the flags of instructions whose registers it does not save. */
+	if (!boot_cpu_has(X86_FEATURE_PCLMULQDQ) || !boot_cpu_has(X86_FEATURE_XMM4_1))
+		return 0;
+	if (!boot_cpu_has(X86_FEATURE_VPCLMULQDQ) || !boot_cpu_has(X86_FEATURE_AVX2))
+		return RUST_EXT_PCLMUL;
+	if (!boot_cpu_has(X86_FEATURE_AVX512BW) || boot_cpu_has(X86_FEATURE_PREFER_YMM))
+		return RUST_EXT_PCLMUL | RUST_EXT_VPCLMUL_AVX2;
+	return RUST_EXT_PCLMUL | RUST_EXT_VPCLMUL_AVX2 | RUST_EXT_VPCLMUL_AVX512;
+#elif defined(CONFIG_ARM64)
+	return cpu_have_named_feature(PMULL) ? RUST_EXT_PMULL : 0;
+#else
+	return 0;
+#endif
 }
 
-struct scatterlist *rust_ext_sg_next(struct scatterlist *sg)
+bool rust_ext_simd_begin(struct rust_ext_simd_state *state)
 {
-	return sg_next(sg);
+	if (!may_use_simd())
+		return false;
+
+#if defined(CONFIG_X86_64)
+	kernel_fpu_begin();
+#elif defined(CONFIG_ARM64)
+	static_assert(sizeof(*state) >= sizeof(struct user_fpsimd_state));
+	kernel_neon_begin((struct user_fpsimd_state *)state);
+#endif
+	return true;
+}
+
+void rust_ext_simd_end(struct rust_ext_simd_state *state)
+{
+#if defined(CONFIG_X86_64)
+	kernel_fpu_end();
+#elif defined(CONFIG_ARM64)
+	kernel_neon_end((struct user_fpsimd_state *)state);
+#endif
+}
+
+void *rust_ext_sg_advance(struct scatterlist **sg, u32 *len, bool *is_io)
+{
+	struct scatterlist *entry = *sg;
+
+	*sg = sg_next(entry);
+	*len = entry->length;
+	*is_io = is_pci_p2pdma_page(sg_page(entry));
+	return sg_virt(entry);
 }
 
 void *rust_ext_sg_virt(struct scatterlist *sg)

@@ -8,13 +8,14 @@
 pub mod bio;
 pub mod compat;
 pub mod crc;
-pub mod cursor;
 pub mod global;
 pub mod log;
 pub mod map;
 pub mod pages;
 pub mod param;
+pub mod runs;
 pub mod shrinker;
+pub mod simd;
 pub mod sysfs;
 pub mod task;
 pub mod text;

@@ -12,7 +12,7 @@
 
 use crate::{
     bindings,
-    cursor::Cursor, //
+    runs::Runs, //
 };
 use kernel::{
     alloc::Flags,
@@ -117,11 +117,12 @@ impl Pages {
         Ok(())
     }
 
-    /// The start of the bytes.
-    pub fn cursor(&mut self) -> Cursor<'_> {
+    /// The bytes.
+    #[inline]
+    pub fn runs(&mut self) -> Runs<'_> {
         let first = (self.used != 0).then_some(self.list.as_mut_ptr());
         // SAFETY: A list that is in use is terminated, and the borrow keeps it and its pages.
-        unsafe { Cursor::over_scatterlist(first.unwrap_or(core::ptr::null_mut())) }
+        unsafe { Runs::of_scatterlist(first.unwrap_or(core::ptr::null_mut())) }
     }
 
     /// The bytes, a page at a time.

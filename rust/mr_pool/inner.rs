@@ -36,13 +36,19 @@ pub enum Event {
 /// Where a pool's MRs come from. It is dropped when the last of them is gone.
 pub trait Source: Send + Sync + 'static {
     /// An MR. Dropping it destroys it.
-    type Mr: Send + Unpin;
+    type Mr: Send + Unpin + 'static;
 
     /// Makes one.
     fn create(&self) -> Result<Self::Mr>;
 
     /// Whether a device that gives this error has run out of something, and has not failed.
     fn is_shortage(&self, error: Error) -> bool;
+
+    /// Whether a request waits when the pool is empty. Such pools grow before any other does.
+    fn is_essential(&self) -> bool;
+
+    /// Whether free MRs may outlast the pool for some seconds. No peer must be able to use one.
+    fn may_linger(&self) -> bool;
 
     /// Hears of an event that left the pool with `total` MRs.
     fn report(&self, event: Event, total: usize);
@@ -124,8 +130,8 @@ impl<S: Source> Inner<S> {
         is_shed
     }
 
-    /// Makes or destroys one MR, if either is due.
-    pub(crate) fn serve(&self) {
+    /// Makes or destroys one MR, if either is due. After a failure the pool is due again later.
+    pub(crate) fn serve(&self) -> Result {
         let ((step, surplus), _) = self.update(|state| {
             let step = state.sizing.step(now_ms());
             (
@@ -136,9 +142,9 @@ impl<S: Source> Inner<S> {
             )
         });
         self.shed(surplus);
-        if step == Some(Step::Make) {
-            // The failure has been noted, and the pool is due again after a pause.
-            let _ = self.add(self.source.create());
+        match step {
+            Some(Step::Make) => self.add(self.source.create()),
+            _ => Ok(()),
         }
     }
 }

@@ -8,10 +8,7 @@ use crate::{
         Source,
         State,
     }, //
-    sizing::{
-        Limits, //
-        Sizing,
-    },
+    sizing::Limits,
     workers::Workers,
 };
 use core::mem;
@@ -23,9 +20,10 @@ use kernel::{
 /// The MRs of one kind for one queue. A method may be called in any context, unless it says that
 /// it sleeps.
 ///
-/// Dropping the pool sleeps while its MRs are destroyed. It does not wait for a worker that is
-/// making one: that worker may be stuck in memory reclaim, behind I/O that moves only once the
-/// queue's controller has recovered. The worker destroys the late MR, and then drops the source.
+/// Dropping the pool sleeps while its reserve is destroyed, and any other MRs that the
+/// [`crate::Disposal`] does not take. It does not wait for a worker that is making one: that worker
+/// may be stuck in memory reclaim, behind I/O that moves only once the queue's controller has
+/// recovered. The worker destroys the late MR, and then drops the source.
 pub struct Pool<S: Source> {
     inner: Arc<Inner<S>>,
     workers: Arc<Workers<S>>,
@@ -120,9 +118,13 @@ impl<S: Source> Pool<S> {
 impl<S: Source> Drop for Pool<S> {
     fn drop(&mut self) {
         self.workers.leave(&self.inner);
-        drop(self.inner.update(|state| {
-            state.sizing = Sizing::default();
-            mem::take(&mut state.mrs)
-        }));
+        let ((mut mrs, keep), _) = self.inner.update(|state| {
+            // The dirty MRs come first, and must be gone when this returns.
+            let keep = mem::take(&mut state.sizing).floor().max(state.dirty);
+            (mem::take(&mut state.mrs), keep)
+        });
+        if self.source().may_linger() {
+            self.workers.disposal().take_surplus(&mut mrs, keep);
+        }
     }
 }

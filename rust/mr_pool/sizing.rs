@@ -63,7 +63,8 @@ impl Sizing {
         self.total
     }
 
-    fn floor(&self) -> usize {
+    /// The fewest MRs that the pool is to hold.
+    pub fn floor(&self) -> usize {
         if self.is_in_use {
             self.limits.reserve.min(self.limits.depth)
         } else {

@@ -3,11 +3,18 @@
 //! The workers of one device, which serve all of its pools in turn.
 //!
 //! Growth shares the firmware with connects and recoveries, which matter more. So it stops while
-//! a reserve is being made, and only one worker goes on while queues are coming or going.
+//! a reserve is being made, and only one worker goes on while queues are coming or going. Pools
+//! that requests wait for grow first. The [`Disposal`] gives way to all of that.
 
-use crate::inner::{
-    Inner, //
-    Source,
+use crate::{
+    disposal::{
+        Disposal,
+        GIVE_WAY_MS, //
+    },
+    inner::{
+        Inner,
+        Source, //
+    }, //
 };
 use kernel::{
     prelude::*,
@@ -40,8 +47,6 @@ use kernel_ext::{
 
 /// How many MRs a device makes at once. mlx5 takes 31 commands at once, from all of its users.
 const WORKERS: usize = 8;
-/// How long after a queue has come or gone the next one is expected.
-const GIVE_WAY_MS: i64 = 100;
 /// How often, and how far apart, a reserve looks for a busy pool's MR to come free.
 const RECLAIM_TRIES: (usize, Delta) = (500, Delta::from_millis(2));
 
@@ -54,22 +59,25 @@ struct PoolList<S: Source> {
     /// The reserves that are being made.
     filling: Atomic<usize>,
     give_way_until: Atomic<i64>,
+    disposal: Arc<Disposal<S::Mr>>,
 }
 
 impl<S: Source> PoolList<S> {
-    /// The next pool that is due, or else the time at which one will be.
+    /// The next pool that is due, with essential ones first, or else the time at which one will be.
     fn next(&self, now: i64) -> Result<Arc<Inner<S>>, i64> {
-        let pools = self.pools.lock();
-        let (turn, mut soonest) = (self.turn.load(Relaxed), i64::MAX);
+        let (pools, turn) = (self.pools.lock(), self.turn.load(Relaxed));
         let numbered = pools.iter().enumerate();
-        for (index, pool) in Iterator::chain(numbered.clone().skip(turn), numbered.take(turn)) {
-            soonest = soonest.min(pool.due.load(Relaxed));
-            if soonest <= now {
-                self.turn.store(index.saturating_add(1), Relaxed);
-                return Ok(pool.clone());
-            }
-        }
-        Err(soonest)
+        let mut due = Iterator::chain(numbered.clone().skip(turn), numbered.take(turn))
+            .filter(|(_, pool)| pool.due.load(Relaxed) <= now);
+        let essential = due.clone().find(|(_, pool)| pool.source.is_essential());
+        let Some((index, pool)) = essential.or_else(|| due.next()) else {
+            return Err(pools
+                .iter()
+                .map(|pool| pool.due.load(Relaxed))
+                .fold(i64::MAX, i64::min));
+        };
+        self.turn.store(index.saturating_add(1), Relaxed);
+        Ok(pool.clone())
     }
 }
 
@@ -88,7 +96,12 @@ impl<S: Source> Job for PoolJob<S> {
                 next => next,
             };
             match next {
-                Ok(pool) => pool.serve(),
+                Ok(pool) => {
+                    self.list.disposal.give_way();
+                    if pool.serve().is_err() {
+                        self.list.disposal.hurry();
+                    }
+                }
                 Err(i64::MAX) => return None,
                 Err(time) => return Some(Delta::from_millis(time.saturating_sub(now))),
             }
@@ -104,12 +117,13 @@ pub struct Workers<S: Source> {
 
 impl<S: Source> Workers<S> {
     /// Workers with no pools, which run on `queue`.
-    pub fn new(queue: &Arc<WorkQueue>) -> Result<Arc<Self>> {
+    pub fn new(queue: &Arc<WorkQueue>, disposal: &Arc<Disposal<S::Mr>>) -> Result<Arc<Self>> {
         let list = pin_init!(PoolList::<S> {
             pools <- new_mutex!(KVVec::new()),
             turn: Atomic::new(0),
             filling: Atomic::new(0),
             give_way_until: Atomic::new(0),
+            disposal: disposal.clone(),
         });
         let (list, mut jobs) = (Arc::pin_init(list, GFP_KERNEL)?, KVec::new());
         for index in 0..WORKERS {
@@ -124,6 +138,11 @@ impl<S: Source> Workers<S> {
     pub fn give_way(&self) {
         let until = now_ms().saturating_add(GIVE_WAY_MS);
         self.list.give_way_until.store(until, Relaxed);
+        self.list.disposal.give_way();
+    }
+
+    pub(crate) fn disposal(&self) -> &Disposal<S::Mr> {
+        &self.list.disposal
     }
 
     pub(crate) fn wake(&self) {
@@ -152,10 +171,15 @@ impl<S: Source> Workers<S> {
         result
     }
 
-    /// Destroys one MR that some pool holds above its reserve. Returns whether there was one.
+    /// Destroys one MR that was left behind, or that some pool holds above its reserve. Returns
+    /// whether there was one.
     pub(crate) fn reclaim(&self) -> bool {
+        let left_behind = self.disposal().count();
         for _ in 0..RECLAIM_TRIES.0 {
-            let mut is_worth_waiting = false;
+            if self.disposal().destroy_one() || self.disposal().count() < left_behind {
+                return true;
+            }
+            let mut is_worth_waiting = self.disposal().count() != 0;
             let found = self.list.pools.lock().iter().find_map(|pool| {
                 let (mr, _) = pool.update(|state| {
                     is_worth_waiting |= state.sizing.has_surplus();

@@ -20,6 +20,7 @@ use kernel_ext::{
     work::WorkQueue, //
 };
 use mr_pool::{
+    Disposal,
     Event,
     Source, //
     Workers,
@@ -56,6 +57,15 @@ impl Source for MrSource {
         self.kind.is_shortage(error)
     }
 
+    fn is_essential(&self) -> bool {
+        self.kind == MrKind::Plain
+    }
+
+    /// The key of an MR that is not dirty has been invalidated.
+    fn may_linger(&self) -> bool {
+        true
+    }
+
     fn report(&self, event: Event, total: usize) {
         self.status.pool_event(self.qid, self.kind, event, total);
     }
@@ -75,10 +85,14 @@ pub(crate) struct Adapter {
 }
 
 impl Adapter {
-    pub(crate) fn new(device: &Device, queue: &Arc<WorkQueue>) -> Result<Arc<Self>> {
+    pub(crate) fn new(
+        device: &Device,
+        queue: &Arc<WorkQueue>,
+        disposal: &Arc<Disposal<Mr>>,
+    ) -> Result<Arc<Self>> {
         let adapter = try_pin_init!(Self {
             id: device.id(),
-            workers: Workers::new(queue)?,
+            workers: Workers::new(queue, disposal)?,
             bounces: Store::new(c"nvme_rdma_pi", queue)?,
             is_leaving: Atomic::new(false),
             shared <- new_mutex!((None, 0)),

@@ -3,10 +3,7 @@
 //! A request's bios, as the memory that the engine converts.
 
 use crate::ffi::nvme::Request;
-use kernel_ext::{
-    bio::Bio,
-    cursor::Cursor, //
-};
+use kernel_ext::bio::Bio;
 use pi_engine::{
     Bounce,
     Command,
@@ -54,10 +51,10 @@ pub(crate) fn skip_checks(rq: &Request, all: bool) {
 }
 
 /// Calls `convert` for each bio, with the number of its blocks that the plan covers.
-fn for_each_bio(
-    rq: &Request,
+fn for_each_bio<'a>(
+    rq: &'a Request,
     plan: &Plan,
-    mut convert: impl FnMut(usize, Memory<Cursor<'_>>) -> Result<(), TooShort>,
+    mut convert: impl FnMut(usize, Memory<'a>) -> Result<(), TooShort>,
 ) -> Result<(), TooShort> {
     let (format, mut left) = (plan.layout.wire, plan.layout.blocks);
     let stride = if plan.place == Place::Inline {
@@ -72,14 +69,14 @@ fn for_each_bio(
             _ if blocks.saturating_mul(stride) != bio.size() => return Err(TooShort),
             Place::Absent => Tuples::Absent,
             Place::Inline => Tuples::Inline,
-            Place::BlockLayer => Tuples::Replaced(payload()?.cursor),
+            Place::BlockLayer => Tuples::Replaced(payload()?.runs.into()),
             Place::Apart => {
                 let (payload, is_read) = (payload()?, rq.info().opcode == READ);
                 let is_renumbered = plan.is_renumbered && (is_read || !payload.is_mapped);
-                Tuples::Apart(payload.cursor, is_renumbered.then_some(payload.seed))
+                Tuples::Apart(payload.runs.into(), is_renumbered.then_some(payload.seed))
             }
         };
-        let (blocks, data) = (blocks.min(left), bio.data());
+        let (blocks, data) = (blocks.min(left), bio.data().into());
         left = left.saturating_sub(blocks);
         convert(blocks, Memory { data, tuples })
     })
@@ -101,7 +98,7 @@ pub(crate) fn scatter(
     plan: &Plan,
     bounce: &mut Bounce,
 ) -> Result<Findings, TooShort> {
-    if bounce.converter(plan.layout).is_cut_short() {
+    if plan.layout.is_cut_short(bounce.cursor()) {
         return bounce.converter(plan.layout).inspect();
     }
     let mut converter = bounce.converter(plan.layout);
@@ -112,12 +109,12 @@ pub(crate) fn scatter(
 
 /// Fills the driver's own buffer of tuples for a request that is offloaded.
 pub(crate) fn stamp(rq: &Request, plan: &Plan, own: &mut Bounce) -> Result<(), TooShort> {
-    let (mut walk, mut tuples) = (InPlace::new(plan.layout), own.pages.cursor());
+    let (mut walk, mut tuples) = (InPlace::new(plan.layout), own.cursor());
     if rq.info().opcode == READ {
-        return walk.await_peer(&mut tuples);
+        return walk.await_peer(tuples);
     }
-    for_each_bio(rq, plan, |blocks, mut memory| {
-        walk.stamp(blocks, &mut memory.data, &mut tuples)
+    for_each_bio(rq, plan, |blocks, memory| {
+        walk.stamp(InPlace::WRITE_GUARD, blocks, memory.data, &mut tuples)
     })
 }
 
@@ -129,11 +126,11 @@ pub(crate) fn verify(
     plan: &Plan,
     own: Option<&mut Bounce>,
 ) -> Result<Findings, TooShort> {
-    let (mut walk, mut own) = (InPlace::new(plan.layout), own.map(|own| own.pages.cursor()));
+    let (mut walk, mut own) = (InPlace::new(plan.layout), own.map(Bounce::cursor));
     for_each_bio(rq, plan, |blocks, mut memory| {
         match (&mut own, &mut memory.tuples) {
-            (Some(tuples), _) => walk.verify(blocks, &mut memory.data, tuples),
-            (None, Tuples::Replaced(tuples)) => walk.verify(blocks, &mut memory.data, tuples),
+            (Some(tuples), _) => walk.verify(blocks, memory.data, tuples),
+            (None, Tuples::Replaced(tuples)) => walk.verify(blocks, memory.data, tuples),
             (None, _) => Ok(()),
         }
     })?;

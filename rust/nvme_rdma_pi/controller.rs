@@ -263,7 +263,7 @@ impl Controller {
             // Another path may now be the last.
             scan::wake_others(&*self.path);
         }
-        // Destroying the MRs here lets the driver do so for all queues side by side.
+        // Dropping the pools here lets the driver do so for all queues side by side.
         let is_last = self.is_eager || self.path.ctrl.info().is_deleting;
         self.drop_queues(|it| it.shape == queue.shape && (is_last || it.pd_ref.is_ending()));
     }

@@ -30,9 +30,11 @@ use kernel_ext::{
     },
     work::WorkQueue, //
 };
+use mr_pool::Disposal;
 use verbs::{
     client::Client,
-    device::Device, //
+    device::Device,
+    mr::Mr, //
 };
 
 pub(crate) static HOST: Global<Host> = Global::empty();
@@ -56,12 +58,14 @@ pub(crate) struct Host {
     enders: Enders,
     /// Makes and destroys MRs, and frees idle bounce pages.
     pools: Arc<WorkQueue>,
+    disposal: Arc<Disposal<Mr>>,
     /// Runs the worker of each path.
     scans: Arc<WorkQueue>,
 }
 
 impl Host {
     pub(crate) fn new() -> Result<Self> {
+        let pools = WorkQueue::new(c"nvme_rdma_pi_pools")?;
         Ok(Self {
             adapters: KBox::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
             controllers: KBox::pin_init(new_mutex!(KVec::new()), GFP_KERNEL)?,
@@ -69,13 +73,14 @@ impl Host {
                 reads: WorkQueue::new(c"nvme_rdma_pi_reads")?,
                 replies: WorkQueue::new(c"nvme_rdma_pi_replies")?,
             },
-            pools: WorkQueue::new(c"nvme_rdma_pi_pools")?,
+            disposal: Disposal::new(&pools)?,
+            pools,
             scans: WorkQueue::new(c"nvme_rdma_pi_scans")?,
         })
     }
 
     fn add_device(&self, device: &Device) -> Result {
-        let adapter = Adapter::new(device, &self.pools)?;
+        let adapter = Adapter::new(device, &self.pools, &self.disposal)?;
         // A reconnect needs this lock, and memory reclaim may be waiting for that reconnect.
         Ok(without_io(|| {
             self.adapters.lock().push(adapter, GFP_KERNEL)

@@ -23,12 +23,14 @@ use kernel_ext::{
     task::without_io, //
 };
 use pi_engine::{
+    admin::SET_FEATURES,
     status,
     vendor::{
         self,
         Greeting,
         Notice, //
-    }, //
+    },
+    Cursor, //
 };
 use pi_host::{
     scan,
@@ -45,7 +47,6 @@ use t10pi::{
 static_assert!(Notice::OFFSET == size_of::<Reply>());
 
 const IDENTIFY: u8 = 0x06;
-const SET_FEATURES: u8 = 0x09;
 const CNS_NAMESPACE: u8 = 0x00;
 const CNS_CONTROLLER: u8 = 0x01;
 const CNS_ACTIVE_LIST: u8 = 0x02;
@@ -116,7 +117,7 @@ pub(crate) fn receive(ctrl: &Controller, rq: &Request) {
     let (path, nsid) = (&*ctrl.path, rq.info().nsid);
     let (mut reply, mut field) = ([0; size_of::<Reply>()], vendor::Field::default());
     let bio = rq.bios().next().filter(|bio| {
-        let mut data = bio.data();
+        let mut data = Cursor::from(bio.data());
         rq.status() == 0 && data.read(&mut reply).is_ok() && data.read(&mut field).is_ok()
     });
     match (subject(rq.info()), bio) {
@@ -170,5 +171,5 @@ fn receive_format(
         ..Format::plain(block_size)
     };
     report.present(view.format.unwrap_or(unusable), reply);
-    bio.data().write(reply)
+    Cursor::from(bio.data()).write(reply).or(Err(EFAULT))
 }

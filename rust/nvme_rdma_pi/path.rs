@@ -35,6 +35,10 @@ use kernel_ext::{
         Worker, //
     }, //
 };
+use pi_engine::admin::{
+    ELBAS,
+    MDTS_EXCLUDES_METADATA, //
+};
 use pi_host::{
     policy::Policy,
     reconcile,
@@ -50,10 +54,6 @@ use pi_host::{
     State, //
 };
 
-/// The bit of CTRATT which says that the controller has extended LBA formats.
-const ELBAS: u32 = 1 << 15;
-/// The bit which says that the largest transfer (MDTS) does not count metadata.
-const MDTS_EXCLUDES_METADATA: u32 = 1 << 16;
 /// The page of an MR, and of the controller.
 pub(crate) const PAGE: usize = 4096;
 

@@ -111,7 +111,7 @@ impl Way {
             Self::AsIs | Self::Offload(_, None) => Ok(false),
             Self::Offload(plan, Some(tuples)) => bios::stamp(rq, plan, tuples).map(|()| false),
             Self::Software(plan, bounce) if rq.info().opcode == READ => {
-                bounce.converter(plan.layout).await_peer().map(|()| false)
+                plan.layout.await_peer(bounce.cursor()).map(|()| false)
             }
             Self::Software(plan, bounce) => bios::gather(rq, plan, bounce),
         }

@@ -17,6 +17,11 @@ use crate::{
 };
 use kernel::sync::atomic::Relaxed;
 use pi_engine::{
+    admin::{
+        ELBAS,
+        MDTS_EXCLUDES_METADATA,
+        SET_FEATURES, //
+    },
     status,
     vendor::{
         self,
@@ -36,13 +41,9 @@ use t10pi::Report;
 /// The offsets of fields in Identify Controller.
 const CTRATT: usize = 96;
 const IOCCSZ: usize = 1792;
-/// The bits of CTRATT for extended LBA formats, and for an MDTS that does not count metadata.
-const ELBAS: u32 = 1 << 15;
-const MDTS_EXCLUDES_METADATA: u32 = 1 << 16;
 /// A capsule's size counts these units, and the command has four.
 const CAPSULE_UNIT: u32 = 16;
 
-const SET_FEATURES: u8 = 0x09;
 const GET_FEATURES: u8 = 0x0a;
 /// The feature by which a host enables extended LBA formats, and the size of its data.
 const HOST_BEHAVIOR: u32 = 0x16;
@@ -122,7 +123,7 @@ pub(crate) fn correct(req: &Active, what: Identify, seat: Option<Seat>, inline_s
             });
             if let Some(profile) = backing
                 .profile
-                .filter(|_| backing.is_stacked() && backing.first_pi_type.is_none())
+                .filter(|_| backing.device.is_stacked() && backing.first_pi_type.is_none())
             {
                 req.remember_pi_type(profile.pi_type);
             }

@@ -82,6 +82,12 @@ void rust_nvmet_sq_info(struct nvmet_sq *sq, struct rust_nvmet_sq_info *info);
 void rust_nvmet_req_info(struct nvmet_req *req, struct rust_nvmet_req_info *info);
 void rust_nvmet_admin_info(struct nvmet_req *req, struct rust_nvmet_admin_info *info);
 struct scatterlist *rust_nvmet_req_sg(struct nvmet_req *req, bool metadata);
+/* Gives the command its memory, and returns the entries of its data or an error. */
+int rust_nvmet_req_alloc(struct nvmet_req *req, size_t data_len);
+void rust_nvmet_req_free(struct nvmet_req *req);
+void rust_nvmet_sg_slice(struct scatterlist *part, struct scatterlist *sg, u32 offset, u32 len);
+void rust_nvmet_sg_mark_end(struct scatterlist *sg);
+struct scatterlist *rust_nvmet_sg_next(struct scatterlist *sg);
 bool rust_nvmet_req_copy(struct nvmet_req *req, size_t offset, u8 *bytes, size_t len, bool is_read);
 size_t rust_nvmet_req_len(struct nvmet_req *req);
 struct rust_nvmet_pi_fields rust_nvmet_req_pi_fields(struct nvmet_req *req);

@@ -3,12 +3,13 @@
 //! The border with C, and the only place in the module that has `unsafe`.
 //!
 //! Calls come in through [`hooks`] and [`command`], which are the top of the module. They go out
-//! through [`nvmet`] and [`bios`], which are its bottom and use nothing else in it.
+//! through [`nvmet`], [`wire`] and [`bios`], which are its bottom and use nothing else in it.
 
 mod bios;
 pub(crate) mod command;
 mod hooks;
 pub(crate) mod nvmet;
+pub(crate) mod wire;
 
 #[allow(
     clippy::undocumented_unsafe_blocks,

@@ -109,6 +109,33 @@ struct scatterlist *rust_nvmet_req_sg(struct nvmet_req *req, bool metadata)
 	return metadata ? req->metadata_sg : req->sg;
 }
 
+int rust_nvmet_req_alloc(struct nvmet_req *req, size_t data_len)
+{
+	req->transfer_len = data_len + req->metadata_len;
+	return nvmet_req_alloc_sgls(req) ?: req->sg_cnt;
+}
+
+void rust_nvmet_req_free(struct nvmet_req *req)
+{
+	nvmet_req_free_sgls(req);
+}
+
+void rust_nvmet_sg_slice(struct scatterlist *part, struct scatterlist *sg, u32 offset, u32 len)
+{
+	offset += sg->offset;
+	sg_set_page(part, sg_page(sg) + offset / PAGE_SIZE, len, offset_in_page(offset));
+}
+
+void rust_nvmet_sg_mark_end(struct scatterlist *sg)
+{
+	sg_mark_end(sg);
+}
+
+struct scatterlist *rust_nvmet_sg_next(struct scatterlist *sg)
+{
+	return sg_next(sg);
+}
+
 bool rust_nvmet_req_copy(struct nvmet_req *req, size_t offset, u8 *bytes, size_t len, bool is_read)
 {
 	return sg_copy_buffer(req->sg, req->sg_cnt, bytes, len, offset, is_read) == len;

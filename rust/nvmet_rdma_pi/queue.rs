@@ -27,6 +27,7 @@ use kernel_ext::{
     work::WorkQueue, //
 };
 use mr_pool::{
+    Disposal,
     Event,
     Limits,
     Pool,
@@ -39,9 +40,12 @@ use pi_engine::{
     Store, //
 };
 use pi_settings::Pools;
-use pi_target::seat::{
-    Grant,
-    Seat, //
+use pi_target::{
+    blocks::Gathering,
+    seat::{
+        Grant,
+        Seat, //
+    }, //
 };
 use verbs::{
     device::Device,
@@ -64,6 +68,8 @@ pub(crate) static TARGET: Global<Target> = Global::empty();
 
 pub(crate) struct Target {
     pools: Arc<WorkQueue>,
+    /// An [`Adapter`] ends with its last queue, so the MRs that queues leave behind are kept here.
+    disposal: Arc<Disposal<Mr>>,
     /// Starts the commands that have waited in a [`crate::line::Line`].
     lines: Arc<WorkQueue>,
     /// Runs the courses that need more than one bio. Each may wait for as long as a volume is
@@ -75,8 +81,10 @@ pub(crate) struct Target {
 
 impl Target {
     pub(crate) fn new() -> Result<Self> {
+        let pools = WorkQueue::new(c"nvmet_rdma_pi_pools")?;
         Ok(Self {
-            pools: WorkQueue::new(c"nvmet_rdma_pi_pools")?,
+            disposal: Disposal::new(&pools)?,
+            pools,
             lines: WorkQueue::new(c"nvmet_rdma_pi_lines")?,
             courses: WorkQueue::new(c"nvmet_rdma_pi_bios")?,
             counters: Arc::pin_init(Counters::new(), GFP_KERNEL)?,
@@ -89,6 +97,7 @@ struct MrSource {
     pd: Pd,
     kind: MrKind,
     pages: u32,
+    is_iwarp: bool,
     counters: Arc<Counters>,
 }
 
@@ -103,6 +112,15 @@ impl Source for MrSource {
         self.kind.is_shortage(error)
     }
 
+    fn is_essential(&self) -> bool {
+        self.kind == MrKind::Plain
+    }
+
+    /// The RDMA core leaves an MR registered, but gives a peer access to it only on iWARP.
+    fn may_linger(&self) -> bool {
+        !self.is_iwarp
+    }
+
     fn report(&self, event: Event, _total: usize) {
         if let Event::Refused(error) = event {
             self.counters.refused(self.kind, error);
@@ -110,7 +128,7 @@ impl Source for MrSource {
     }
 }
 
-/// One RDMA device. Dropping it waits for its workers, and then frees the PD.
+/// One RDMA device. Dropping it waits for its workers. The PD goes with its last MR.
 pub(crate) struct Adapter {
     workers: Arc<Workers<MrSource>>,
     bounces: Store,
@@ -125,7 +143,7 @@ pub(crate) struct Adapter {
 impl Adapter {
     pub(crate) fn new(target: &Target, device: &Device) -> Result<Self> {
         Ok(Self {
-            workers: Workers::new(&target.pools)?,
+            workers: Workers::new(&target.pools, &target.disposal)?,
             bounces: Store::new(c"nvmet_rdma_pi", &target.pools)?,
             lines: target.lines.clone(),
             courses: target.courses.clone(),
@@ -138,6 +156,8 @@ impl Adapter {
 
 pub(crate) struct Queue {
     qp: Qp,
+    /// The commands that it transfers at once.
+    depth: usize,
     plain_use: PlainUse,
     plain: Pool<MrSource>,
     /// The plain MRs that the queue is sure to have, if it needs any.
@@ -181,6 +201,7 @@ impl Queue {
                 pd: qp.pd().clone(),
                 kind,
                 pages: qp.pages_per_mr(),
+                is_iwarp: qp.is_iwarp(),
                 counters: adapter.counters.clone(),
             };
             let idle_ms = SHARED.mr_idle_ms.get();
@@ -216,6 +237,7 @@ impl Queue {
         }
         Ok(Self {
             qp,
+            depth,
             plain_use,
             plain,
             plain_reserve,
@@ -276,6 +298,22 @@ impl Queue {
             PlainUse::Reads if is_from_host => (count, false),
             PlainUse::LongReads(short) if is_from_host && pages > short as usize => (count, true),
             _ => (0, true),
+        }
+    }
+
+    /// What the queue can do with a scatterlist that has gaps, which no MR can map.
+    pub(crate) fn gathering(&self, is_from_host: bool) -> Gathering {
+        let per_request = self.qp.segments_per_request(is_from_host) as usize;
+        let total = match self.plain_use {
+            PlainUse::Always => 0,
+            PlainUse::Reads if is_from_host => 0,
+            PlainUse::LongReads(short) if is_from_host => short as usize,
+            _ => usize::MAX,
+        };
+        // The send queue has room for at least `depth` work requests, so the transfer always fits.
+        Gathering {
+            per_request,
+            total: total.min(per_request.saturating_mul(self.depth)),
         }
     }
 

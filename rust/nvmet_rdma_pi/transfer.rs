@@ -4,7 +4,8 @@
 //!
 //! [`Transfer::start`] gets what the command will need. A command with tuples takes an integrity MR
 //! if one is free, and otherwise goes by software at once. So a command waits only for a plain MR
-//! or for bounce pages, and both have a reserve.
+//! or for bounce pages, and both have a reserve. Software copies the data only where
+//! `Blocks::needs_no_copy` says that it must.
 //!
 //! A write's data then arrives ([`Transfer::moved`]), goes to the backing ([`Transfer::execute`]),
 //! and may be checked once more ([`Transfer::executed`]). A read has the same steps, with
@@ -16,11 +17,14 @@ use crate::{
         Evidence,
         Finding, //
     },
-    ffi::nvmet::{
-        Active,
-        Kind,
-        Request,
-        Task, //
+    ffi::{
+        nvmet::{
+            Active,
+            Kind,
+            Request,
+            Task, //
+        },
+        wire::Wire, //
     },
     queue::Queue, //
 };
@@ -33,13 +37,11 @@ use kernel::{
         Delta, //
     }, //
 };
-use kernel_ext::pages::Pages;
 use pi_engine::{
     status,
-    Bounce,
     Condition,
     Damage,
-    KernelCrc,
+    Layout,
     TooShort, //
 };
 use pi_target::{
@@ -106,7 +108,7 @@ pub(crate) struct Transfer {
     /// The MRs that were lent for it.
     lent: (MrKind, usize),
     /// Present if it goes by software.
-    bounce: Option<Bounce>,
+    wire: Option<Wire>,
     duty: Duty,
     stage: Stage,
 }
@@ -125,7 +127,7 @@ impl Transfer {
         };
         let mut this = Self {
             lent: (MrKind::Integrity, 1),
-            bounce: None,
+            wire: None,
             duty: duty.unwrap_or(Duty::None),
             stage: Stage::Started,
         };
@@ -160,9 +162,16 @@ impl Transfer {
             false => return Err(wait()),
         };
         this.lent = (MrKind::Plain, count);
-        if this.blocks().is_some_and(Blocks::has_tuples) {
-            let bounce = queue.bounces.take(&queue.bounce_reserve, task.remote_len);
-            this.bounce = Some(bounce.map_err(|_| {
+        if let Some(blocks) = this.blocks().filter(|blocks| blocks.has_tuples()) {
+            let take = |len| queue.bounces.take(&queue.bounce_reserve, len);
+            let wire = match blocks.needs_no_copy(queue.gathering(task.is_write)) {
+                true => Wire::room_for_metadata(&blocks.layout())
+                    .map(take)
+                    .transpose()
+                    .map(Wire::in_place),
+                false => take(task.remote_len).map(Wire::copy),
+            };
+            this.wire = Some(wire.map_err(|_| {
                 queue.take_back(MrKind::Plain, count);
                 wait()
             })?);
@@ -179,9 +188,12 @@ impl Transfer {
         }
     }
 
-    /// The pages that take the place of the command's own.
-    pub(crate) fn pages(&mut self) -> Option<&mut Pages> {
-        self.bounce.as_mut().map(|bounce| &mut bounce.pages)
+    /// What the adapter is to transfer and how the blocks lie there, if they go by software.
+    pub(crate) fn wire(&mut self) -> Option<(&mut Wire, Layout)> {
+        let Duty::Blocks(blocks, _) = &self.duty else {
+            return None;
+        };
+        self.wire.as_mut().map(|wire| (wire, blocks.layout()))
     }
 
     /// Whether [`Transfer::execute`] takes the place of the core's function for the command.
@@ -193,7 +205,7 @@ impl Transfer {
     pub(crate) fn has_work(&self) -> bool {
         match (self.blocks(), self.stage) {
             (Some(blocks), Stage::Executed(Carried::Tuples)) => {
-                !blocks.is_write && self.bounce.is_some() || blocks.checks_marks()
+                !blocks.is_write && self.wire.is_some() || blocks.checks_marks()
             }
             (Some(blocks), Stage::Executed(_)) if blocks.is_write => blocks.stored().is_some(),
             (Some(blocks), Stage::Executed(_)) => blocks.has_tuples(),
@@ -234,13 +246,11 @@ impl Transfer {
             }
             Duty::Blocks(blocks, _) => {
                 let unnumbered = blocks.stored().filter(|_| blocks.lacks_ref_tags());
-                if unnumbered
-                    .is_some_and(|stored| stored.number(req.memory().1, req.memory().1).is_err())
-                {
+                if unnumbered.is_some_and(|stored| stored.number(req.memory().1).is_err()) {
                     return Next::Complete(status::INTERNAL, None);
                 }
                 let (data, metadata) = req.memory();
-                let course = blocks.course::<KernelCrc, _>(data, metadata);
+                let course = blocks.course(data, metadata);
                 self.stage = Stage::AtBacking(course);
                 Next::Submit(course.first_pass())
             }
@@ -318,25 +328,20 @@ impl Transfer {
         let (data, metadata) = req.memory();
         if blocks.is_write {
             // If our guards still hold, then the block layer made its own from the right data.
-            return self.judge(
-                queue,
-                blocks.find_unusual::<KernelCrc, _>(Some(data), metadata),
-            );
+            return self.judge(queue, blocks.find_unusual(Some(data), metadata));
         }
         if let Some(stored) = blocks
             .stored()
             .filter(|_| carried == Carried::Tuples && blocks.checks_marks())
         {
-            if let status @ 1.. =
-                self.judge(queue, stored.find_misplaced::<KernelCrc>(req.memory().1))
-            {
+            if let status @ 1.. = self.judge(queue, stored.find_misplaced(req.memory().1)) {
                 return status;
             }
         }
-        let found = match (&mut self.bounce, carried) {
-            (Some(bounce), _) => {
+        let found = match (&mut self.wire, carried) {
+            (Some(wire), _) => {
                 queue.counters.software_requests.add(1, Relaxed);
-                blocks.send::<KernelCrc, _>(bounce.pages.chunks_mut(), (data, metadata), carried)
+                blocks.send(wire.cursor(), (data, metadata), carried)
             }
             (None, Carried::DataAlone) => blocks.stamp(data, metadata).map(|()| None),
             (None, Carried::Tuples) => Ok(None),
@@ -357,15 +362,15 @@ impl Transfer {
         req: &Request,
         sig_error: Option<SigError>,
     ) -> u16 {
-        let found = match (&self.duty, sig_error, &mut self.bounce) {
+        let found = match (&self.duty, sig_error, &mut self.wire) {
             (Duty::Blocks(blocks, _), Some(error), _) => {
                 Damage::of_offload(error, blocks.offer.format)
                     .map(Some)
                     .ok_or(TooShort)
             }
-            (Duty::Blocks(blocks, _), None, Some(bounce)) if blocks.is_write => {
+            (Duty::Blocks(blocks, _), None, Some(wire)) if blocks.is_write => {
                 queue.counters.software_requests.add(1, Relaxed);
-                blocks.receive::<KernelCrc, _>(bounce.pages.chunks_mut(), req.memory())
+                blocks.receive(wire.cursor(), req.memory())
             }
             _ => Ok(None),
         };
@@ -381,7 +386,7 @@ impl Transfer {
         if let count @ 1.. = core::mem::take(&mut self.lent.1) {
             queue.take_back(self.lent.0, count);
         }
-        if let Some(bounce) = self.bounce.take() {
+        if let Some(bounce) = self.wire.take().and_then(Wire::into_bounce) {
             queue.bounces.give(&queue.bounce_reserve, bounce);
         }
     }
@@ -405,17 +410,14 @@ impl Backend for Passes<'_> {
         let found = self
             .blocks
             .stored()
-            .and_then(|stored| stored.condition::<KernelCrc>(is_wary, data, metadata).ok());
+            .and_then(|stored| stored.condition(is_wary, data, metadata).ok());
         if let Some(stored) = self
             .blocks
             .stored()
             .filter(|_| found == Some(Condition::Damaged))
         {
             let (data, metadata) = self.req.memory();
-            self.damage = stored
-                .find_damage::<KernelCrc>(data, metadata)
-                .ok()
-                .flatten();
+            self.damage = stored.find_damage(data, metadata).ok().flatten();
         }
         // The checks on the way to the host fail whatever cannot be examined here.
         found.unwrap_or(Condition::Sound)

@@ -11,9 +11,9 @@
 
 use crate::{
     command::Layout,
-    convert::Converter,
-    in_kernel::KernelCrc, //
+    convert::Converter, //
 };
+use crc_copy::Cursor;
 use kernel::{
     new_mutex,
     page::PAGE_SIZE,
@@ -67,13 +67,16 @@ pub struct Bounce {
 }
 
 impl Bounce {
+    /// The start of the pages.
+    #[inline]
+    pub fn cursor(&mut self) -> Cursor<'_> {
+        self.pages.runs().into()
+    }
+
     /// Starts at the first block in the pages.
     #[inline]
-    pub fn converter(
-        &mut self,
-        layout: Layout,
-    ) -> Converter<'_, KernelCrc, impl Iterator<Item = &mut [u8]>> {
-        Converter::new(layout, self.pages.chunks_mut())
+    pub fn converter(&mut self, layout: Layout) -> Converter<'_> {
+        Converter::new(layout, self.cursor())
     }
 
     fn count(&self) -> usize {

@@ -8,6 +8,7 @@ use t10pi::{
     Escape,
     Field,
     Format,
+    PiType,
     Scheme,
     Width, //
 };
@@ -16,12 +17,20 @@ use t10pi::{
 pub mod status {
     use super::Field;
 
+    /// The controller does not know the command.
+    pub const INVALID_OPCODE: u16 = 0x001;
     /// A field of the command is invalid.
     pub const INVALID_FIELD: u16 = 0x002;
     /// The length of the data does not fit the command.
     pub const BAD_LENGTH: u16 = 0x00f;
     /// An internal error.
     pub const INTERNAL: u16 = 0x006;
+    /// The blocks reach past the end of the namespace.
+    pub const OUT_OF_RANGE: u16 = 0x080;
+    /// A thin namespace has no room for the blocks.
+    pub const CAPACITY_EXCEEDED: u16 = 0x081;
+    /// The blocks may not be accessed.
+    pub const ACCESS_DENIED: u16 = 0x286;
     /// The PI fields of the command do not fit the format.
     pub const INVALID_PI: u16 = 0x181;
     /// The bits with which a target asks for a pause before a retry.
@@ -62,6 +71,16 @@ pub mod status {
         let entry = FAILED_CHECKS.iter().find(|entry| entry.1 == code(status));
         entry.map(|entry| entry.0)
     }
+}
+
+/// The numbers of the NVMe specification's admin commands that both ends use.
+pub mod admin {
+    /// The opcode of Set Features.
+    pub const SET_FEATURES: u8 = 0x09;
+    /// The bit of CTRATT which says that the controller has extended LBA formats.
+    pub const ELBAS: u32 = 1 << 15;
+    /// The bit of CTRATT which says that the largest transfer (MDTS) does not count metadata.
+    pub const MDTS_EXCLUDES_METADATA: u32 = 1 << 16;
 }
 
 /// The fields that Read, Write, Compare and Zone Append share.
@@ -187,6 +206,12 @@ impl Layout {
     #[inline]
     pub fn tuples_len(&self) -> usize {
         self.blocks.saturating_mul(self.scheme.width.size())
+    }
+
+    /// The format of memory that has a tuple for each block, and no other metadata.
+    #[inline]
+    pub(crate) fn tuple_format(&self) -> Format {
+        Format::with_tuple(self.wire.block_size, PiType::Type1, self.scheme.width)
     }
 
     /// The bytes on the wire.

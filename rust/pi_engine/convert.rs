@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Copies blocks between a request's memory and the wire's form, in one pass.
+//! Copies blocks between a request's memory and the wire's form.
 //!
 //! A tuple that comes with a block is checked and passed on unchanged, so that damage can still be
-//! found further along. A block that comes without one gets a new one, and zeros for any other
-//! metadata. Metadata without PI is filled with ones: some targets report no PI for a drive that
-//! has it, and ones turn the checks off wherever its tuple lies. A guard is computed only if it is
-//! checked or made. It is computed on the wire's copy, which nobody else can change, while the
-//! copying has that in the cache.
+//! found further along. A block that comes without a tuple gets a new one. A guard is computed only
+//! if it is checked or made.
 
 use crate::{
     check::{
@@ -16,25 +13,58 @@ use crate::{
         UNFILLED, //
     },
     command::Layout,
-    memory::{
+    walk::{
+        guard_of,
         read_tuple,
-        write_tuple,
-        Bytes,
-        Memory,
-        Nowhere,
-        TooShort,
-        Tuples, //
-    },
-    wire::Wire, //
+        walk,
+        Side, //
+    }, //
 };
-use core::marker::PhantomData;
+use crc_copy::{
+    Cursor,
+    Guard,
+    TooShort, //
+};
 use t10pi::{
-    Crc16,
-    Crc64,
-    Scheme,
     WideTuple,
     Width, //
 };
+
+/// Where memory has the tuples of its blocks.
+pub enum Tuples<'a> {
+    /// It has none.
+    Absent,
+    /// Each block is followed by all of its metadata, as on the wire.
+    Inline,
+    /// They are in a buffer of their own. With a number, their reference tags count up from that
+    /// and not from the command's, as they do above a partition. Those that are right are
+    /// translated, and wrong ones stay wrong.
+    Apart(Cursor<'a>, Option<u64>),
+    /// They are in a buffer of their own, and were made from data that may have changed since. The
+    /// wire gets new ones, and the old guards only tell whether it has.
+    Replaced(Cursor<'a>),
+}
+
+/// Some of a command's blocks in memory.
+pub struct Memory<'a> {
+    /// Their data.
+    pub data: Cursor<'a>,
+    /// Their tuples.
+    pub tuples: Tuples<'a>,
+}
+
+impl<'a> Memory<'a> {
+    /// Also returns the reference tag of the first block, if the memory has a numbering of its own.
+    fn into_side(self, layout: &Layout) -> (Side<'a>, Option<u64>) {
+        let format = layout.tuple_format();
+        match self.tuples {
+            Tuples::Absent => (Side::bare(Some(self.data)), None),
+            Tuples::Inline => (Side::inline(self.data, layout.wire), None),
+            Tuples::Apart(tuples, first) => (Side::apart(Some(self.data), tuples, format), first),
+            Tuples::Replaced(tuples) => (Side::apart(Some(self.data), tuples, format), None),
+        }
+    }
+}
 
 /// The reference tag of block `index`, in memory that numbers its blocks from `first`.
 #[inline(always)]
@@ -42,246 +72,171 @@ fn own_ref_tag(first: Option<u64>, index: usize, width: Width) -> Option<u64> {
     first.map(|first| first.wrapping_add(index as u64) & width.ref_tag_mask())
 }
 
-/// Walks once over the wire's form of a command, which `I` yields in pieces.
-pub struct Converter<'a, C, I> {
+/// Goes once over the wire's form of a command, in as many steps as its memory has bios.
+pub struct Converter<'a> {
     layout: Layout,
-    /// The bytes of a block's metadata before its tuple, and after it. Without one, all are after.
-    padding: (usize, usize),
-    wire: Wire<'a, I>,
+    wire: Side<'a>,
     /// The index of the next block.
     block: usize,
     checker: Checker,
-    crc: PhantomData<C>,
 }
 
-impl<'a, C: Crc16 + Crc64, I: Iterator<Item = &'a mut [u8]>> Converter<'a, C, I> {
-    /// Starts at the first block.
-    pub fn new(layout: Layout, pieces: I) -> Self {
-        let (before, tuple) = layout
-            .wire
-            .pi
-            .map_or((0, 0), |pi| (pi.offset, pi.width.size()));
-        let after = layout.wire.metadata_size.saturating_sub(before);
+impl<'a> Converter<'a> {
+    /// Starts at the first block of `wire`.
+    #[inline]
+    pub fn new(layout: Layout, wire: Cursor<'a>) -> Self {
         Self {
             layout,
-            padding: (before, after.saturating_sub(tuple)),
-            wire: Wire::new(pieces),
+            wire: Side::inline(wire, layout.wire),
             block: 0,
             checker: Checker::default(),
-            crc: PhantomData,
         }
     }
 
-    /// What it has found so far.
+    /// What the conversion has found so far.
+    #[inline]
     pub fn findings(&self) -> Findings {
         self.checker.findings
     }
 
-    /// Has `copy` move the next `len` bytes, and extends `guard` over them if there is one.
-    #[inline(always)]
-    fn cover(
-        &mut self,
-        len: usize,
-        width: Width,
-        guard: &mut Option<u64>,
-        mut copy: impl FnMut(&mut [u8]) -> Result<(), TooShort>,
-    ) -> Result<(), TooShort> {
-        self.wire.walk(len, |run| {
-            copy(run)?;
-            *guard = guard.map(|guard| width.update::<C>(guard, run));
-            Ok(())
-        })
-    }
-
-    #[inline(always)]
-    fn check(&mut self, expected: WideTuple, actual: WideTuple) {
-        self.checker
-            .check(&self.layout, self.block, expected, actual);
+    /// Has the next walk compute the wire's guards, if `is_wanted`. Returns the index of that
+    /// walk's first block, and moves past its `blocks`.
+    fn prepare(&mut self, blocks: usize, is_wanted: bool) -> usize {
+        self.wire.guard = if is_wanted {
+            guard_of(self.layout.scheme.width)
+        } else {
+            Guard::None
+        };
+        let next = self.block.wrapping_add(blocks);
+        core::mem::replace(&mut self.block, next)
     }
 
     /// Copies the next `blocks` blocks from `memory` to the wire.
-    pub fn gather<B: Bytes>(&mut self, blocks: usize, memory: Memory<B>) -> Result<(), TooShort> {
-        // Each arm becomes a loop of its own, in which the size of a tuple is a constant.
-        match self.layout.scheme.width {
-            Width::Guard16 => self.gather_as(Width::Guard16, blocks, memory),
-            Width::Guard64 => self.gather_as(Width::Guard64, blocks, memory),
-        }
-    }
-
-    #[inline(always)]
-    fn gather_as<B: Bytes>(
-        &mut self,
-        width: Width,
-        blocks: usize,
-        Memory {
-            mut data,
-            mut tuples,
-        }: Memory<B>,
-    ) -> Result<(), TooShort> {
-        let (format, (before, after)) = (self.layout.wire, self.padding);
-        let scheme = Scheme {
-            width,
-            ..self.layout.scheme
-        };
-        let needs_guard = match tuples {
-            Tuples::Absent | Tuples::Replaced(_) => format.has_pi(),
+    pub fn gather(&mut self, blocks: usize, memory: Memory<'_>) -> Result<(), TooShort> {
+        let (Layout { wire, scheme, .. }, is_replaced) =
+            (self.layout, matches!(memory.tuples, Tuples::Replaced(_)));
+        let has_guard = match memory.tuples {
+            Tuples::Absent | Tuples::Replaced(_) => wire.has_pi(),
             _ => scheme.checks.guard,
         };
-        let is_inline = matches!(tuples, Tuples::Inline);
-        let filler = if format.has_pi() { 0 } else { u8::MAX };
-        let pad = |data: &mut B, run: &mut [u8]| {
-            run.fill(filler);
-            if is_inline {
-                data.read(run)
-            } else {
-                Ok(())
-            }
-        };
-        for index in 0..blocks {
-            let mut guard = needs_guard.then_some(0);
-            self.cover(format.block_size, width, &mut guard, |run| data.read(run))?;
-            self.cover(before, width, &mut guard, |run| pad(&mut data, run))?;
-            let expected = scheme.generate(self.block, guard.unwrap_or(0));
-            let tuple = match &mut tuples {
-                Tuples::Absent => expected,
-                Tuples::Inline => read_tuple(&mut data, width)?,
-                Tuples::Apart(place, first) => {
-                    let mut tuple = read_tuple(place, width)?;
-                    if Some(tuple.ref_tag) == own_ref_tag(*first, index, width) {
-                        tuple.ref_tag = expected.ref_tag;
-                    }
-                    tuple
-                }
-                Tuples::Replaced(place) => {
-                    let old = read_tuple(place, width)?;
-                    self.checker.findings.has_changed |= old.guard != expected.guard;
+        let start = self.prepare(blocks, has_guard);
+        let (mut memory, first) = memory.into_side(&self.layout);
+        walk(
+            (blocks, wire.block_size),
+            &mut memory,
+            &mut self.wire,
+            |block| {
+                let index = start.wrapping_add(block.index);
+                let mut expected = scheme.generate(index, block.destination_guard);
+                let Some(mut tuple) = block.tuple else {
+                    return expected;
+                };
+                if is_replaced {
+                    self.checker.findings.has_changed |= tuple.guard != expected.guard;
                     // An integrity MR would pass a Type 3 tag on, so the disk gets the same here.
                     let ref_tag = if scheme.ref_increment {
                         expected.ref_tag
                     } else {
-                        old.ref_tag
+                        tuple.ref_tag
                     };
-                    WideTuple {
+                    return WideTuple {
                         ref_tag,
                         ..expected
-                    }
+                    };
                 }
-            };
-            self.check(
-                WideTuple {
-                    guard: guard.unwrap_or(tuple.guard),
-                    ..expected
-                },
-                tuple,
-            );
-            if format.has_pi() {
-                self.wire.put_tuple(width, tuple)?;
-            }
-            self.wire.walk(after, |run| pad(&mut data, run))?;
-            self.block = self.block.wrapping_add(1);
-        }
-        Ok(())
+                if Some(tuple.ref_tag) == own_ref_tag(first, block.index, scheme.width) {
+                    tuple.ref_tag = expected.ref_tag;
+                }
+                expected.guard = if has_guard {
+                    expected.guard
+                } else {
+                    tuple.guard
+                };
+                self.checker.check(&self.layout, index, expected, tuple);
+                tuple
+            },
+        )
     }
 
     /// Copies the next `blocks` blocks from the wire to `memory`.
-    pub fn scatter<B: Bytes>(&mut self, blocks: usize, memory: Memory<B>) -> Result<(), TooShort> {
-        match self.layout.scheme.width {
-            Width::Guard16 => self.scatter_as(Width::Guard16, blocks, memory),
-            Width::Guard64 => self.scatter_as(Width::Guard64, blocks, memory),
+    pub fn scatter(&mut self, blocks: usize, mut memory: Memory<'_>) -> Result<(), TooShort> {
+        let makes_tuples = matches!(memory.tuples, Tuples::Apart(..));
+        if let Tuples::Replaced(_) = memory.tuples {
+            memory.tuples = Tuples::Absent;
         }
+        let (memory, first) = memory.into_side(&self.layout);
+        self.receive(blocks, memory, first, makes_tuples)
     }
 
-    #[inline(always)]
-    fn scatter_as<B: Bytes>(
+    fn receive(
         &mut self,
-        width: Width,
         blocks: usize,
-        Memory {
-            mut data,
-            mut tuples,
-        }: Memory<B>,
+        mut memory: Side<'_>,
+        first: Option<u64>,
+        makes_tuples: bool,
     ) -> Result<(), TooShort> {
-        let (format, (before, after)) = (self.layout.wire, self.padding);
-        let scheme = Scheme {
-            width,
-            ..self.layout.scheme
+        let Layout { wire, scheme, .. } = self.layout;
+        let has_guard = if wire.has_pi() {
+            scheme.checks.guard
+        } else {
+            makes_tuples
         };
-        let needs_guard = match format.has_pi() {
-            true => scheme.checks.guard,
-            false => matches!(tuples, Tuples::Apart(..)),
-        };
-        let is_inline = matches!(tuples, Tuples::Inline);
-        let pad = |data: &mut B, run: &mut [u8]| if is_inline { data.write(run) } else { Ok(()) };
-        for index in 0..blocks {
-            let mut guard = needs_guard.then_some(0);
-            self.cover(format.block_size, width, &mut guard, |run| data.write(run))?;
-            self.cover(before, width, &mut guard, |run| pad(&mut data, run))?;
-            let expected = scheme.generate(self.block, guard.unwrap_or(0));
-            let mut tuple = expected;
-            if format.has_pi() {
-                tuple = self.wire.get_tuple(width)?;
-                self.check(
-                    WideTuple {
-                        guard: guard.unwrap_or(tuple.guard),
-                        ..expected
-                    },
-                    tuple,
-                );
-            }
-            match &mut tuples {
-                Tuples::Absent | Tuples::Replaced(_) => {}
-                Tuples::Inline => write_tuple(&mut data, width, tuple)?,
-                Tuples::Apart(place, first) => {
-                    if tuple.ref_tag == expected.ref_tag {
-                        tuple.ref_tag = own_ref_tag(*first, index, width).unwrap_or(tuple.ref_tag);
-                    }
-                    write_tuple(place, width, tuple)?;
+        let start = self.prepare(blocks, has_guard);
+        walk(
+            (blocks, wire.block_size),
+            &mut self.wire,
+            &mut memory,
+            |block| {
+                let index = start.wrapping_add(block.index);
+                let mut expected = scheme.generate(index, block.source_guard);
+                let mut tuple = block.tuple.unwrap_or(expected);
+                expected.guard = if has_guard {
+                    expected.guard
+                } else {
+                    tuple.guard
+                };
+                self.checker.check(&self.layout, index, expected, tuple);
+                if tuple.ref_tag == expected.ref_tag {
+                    tuple.ref_tag =
+                        own_ref_tag(first, block.index, scheme.width).unwrap_or(tuple.ref_tag);
                 }
-            }
-            self.wire.walk(after, |run| pad(&mut data, run))?;
-            self.block = self.block.wrapping_add(1);
-        }
-        Ok(())
-    }
-
-    /// Readies the wire for a peer to fill.
-    ///
-    /// Nothing tells how much the peer wrote, and what the pages held before would pass for valid
-    /// blocks. So each tuple is marked, or if there are none, the pages are cleared.
-    pub fn await_peer(mut self) -> Result<(), TooShort> {
-        let Layout { blocks, wire, .. } = self.layout;
-        let Some(pi) = wire.pi else {
-            return self.wire.walk(self.layout.wire_len(), |run| {
-                run.fill(0);
-                Ok(())
-            });
-        };
-        let mut gap = wire.block_size.saturating_add(pi.offset);
-        for _ in 0..blocks {
-            self.wire.skip(gap)?;
-            match pi.width {
-                Width::Guard16 => self.wire.put_tuple(Width::Guard16, UNFILLED),
-                Width::Guard64 => self.wire.put_tuple(Width::Guard64, UNFILLED),
-            }?;
-            gap = wire.stride().wrapping_sub(pi.width.size());
-        }
-        Ok(())
-    }
-
-    /// Whether the peer stopped before the last tuple. The wire then still holds older blocks,
-    /// which the owner of this request must not see.
-    pub fn is_cut_short(mut self) -> bool {
-        self.layout.wire.pi.is_some_and(|pi| {
-            let end = self.layout.wire_len().saturating_sub(self.padding.1);
-            let last = self.wire.skip(end.saturating_sub(pi.width.size()));
-            last.and_then(|()| self.wire.get_tuple(pi.width)) == Ok(UNFILLED)
-        })
+                tuple
+            },
+        )
     }
 
     /// Checks every block, and copies none.
     pub fn inspect(mut self) -> Result<Findings, TooShort> {
-        let (data, tuples) = (Nowhere, Tuples::Absent);
-        self.scatter(self.layout.blocks, Memory { data, tuples })?;
+        self.receive(self.layout.blocks, Side::bare(None), None, false)?;
         Ok(self.findings())
+    }
+}
+
+impl Layout {
+    /// Readies `wire` for a peer to fill.
+    ///
+    /// Nothing tells how much the peer wrote, and what the pages held before would pass for valid
+    /// blocks. So each tuple is marked, or if there are none, the pages are cleared.
+    pub fn await_peer(&self, mut wire: Cursor<'_>) -> Result<(), TooShort> {
+        if !self.wire.has_pi() {
+            return wire.clear(self.wire_len());
+        }
+        let (mut nothing, mut wire) = (Side::bare(None), Side::inline(wire, self.wire));
+        walk(
+            (self.blocks, self.wire.block_size),
+            &mut nothing,
+            &mut wire,
+            |_| UNFILLED,
+        )
+    }
+
+    /// Whether the peer stopped before the last tuple of `wire`. The wire then still holds older
+    /// blocks, which the owner of this request must not see.
+    pub fn is_cut_short(&self, mut wire: Cursor<'_>) -> bool {
+        self.wire.pi.is_some_and(|pi| {
+            let last = self.wire_len().saturating_sub(self.wire.metadata_size);
+            let skipped = wire.skip(last.saturating_add(pi.offset));
+            skipped.and_then(|()| read_tuple(&mut wire, pi.width)) == Ok(UNFILLED)
+        })
     }
 }

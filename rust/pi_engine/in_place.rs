@@ -14,25 +14,19 @@ use crate::{
         UNFILLED, //
     },
     command::Layout,
-    memory::{
-        read_tuple,
-        write_tuple,
-        Bytes,
-        TooShort, //
+    walk::{
+        walk,
+        Side, //
     }, //
 };
-use t10pi::{
-    GuardKind,
-    Width, //
+use crc_copy::{
+    Cursor,
+    Guard,
+    TooShort, //
 };
+use t10pi::GuardKind;
 
-/// Memory whose guards can be computed without a copy.
-pub trait Summed {
-    /// Moves past the next `len` bytes, and returns their guard of that kind.
-    fn guard(&mut self, kind: GuardKind, len: usize) -> Result<u16, TooShort>;
-}
-
-/// Walks once over the blocks of a command.
+/// Goes once over the blocks of a command, in as many steps as its memory has bios.
 pub struct InPlace {
     layout: Layout,
     /// The index of the next block.
@@ -41,7 +35,7 @@ pub struct InPlace {
 }
 
 impl InPlace {
-    /// The guard that [`InPlace::stamp`] makes.
+    /// The guard that a host has [`InPlace::stamp`] make for a write.
     ///
     /// An adapter passes a CRC from memory on to the wire, so memory that changes in flight would
     /// look like damage to the target. It checks a guard of the other kind itself, and gives the
@@ -62,59 +56,74 @@ impl InPlace {
         self.checker.findings
     }
 
-    /// Makes the tuples of the next `blocks` blocks of a write.
-    pub fn stamp(
+    /// The tuples of the next `blocks` blocks, with any `data`. Moves `tuples` past them, and also
+    /// returns the index of the first.
+    fn next<'a>(
         &mut self,
         blocks: usize,
-        data: &mut impl Summed,
-        tuples: &mut impl Bytes,
-    ) -> Result<(), TooShort> {
-        self.stamp_with(Self::WRITE_GUARD, blocks, data, tuples)
+        data: Option<Cursor<'a>>,
+        tuples: &mut Cursor<'a>,
+    ) -> Result<(Side<'a>, usize), TooShort> {
+        let format = self.layout.tuple_format();
+        let (side, first) = (Side::apart(data, tuples.clone(), format), self.block);
+        tuples.skip(blocks.saturating_mul(format.metadata_size))?;
+        self.block = first.wrapping_add(blocks);
+        Ok((side, first))
     }
 
     /// Makes the tuples of the next `blocks` blocks, with guards of that kind.
-    pub fn stamp_with(
+    pub fn stamp(
         &mut self,
         kind: GuardKind,
         blocks: usize,
-        data: &mut impl Summed,
-        tuples: &mut impl Bytes,
+        data: Cursor<'_>,
+        tuples: &mut Cursor<'_>,
     ) -> Result<(), TooShort> {
-        for _ in 0..blocks {
-            let guard = data.guard(kind, self.layout.wire.block_size)?;
-            write_tuple(
-                tuples,
-                Width::Guard16,
-                self.layout.scheme.generate(self.block, guard.into()),
-            )?;
-            self.block = self.block.wrapping_add(1);
-        }
-        Ok(())
+        let (mut tuples, first) = self.next(blocks, None, tuples)?;
+        tuples.guard = match kind {
+            GuardKind::Crc => Guard::Crc16,
+            GuardKind::IpChecksum => Guard::IpChecksum,
+        };
+        let Layout { wire, scheme, .. } = self.layout;
+        walk(
+            (blocks, wire.block_size),
+            &mut Side::bare(Some(data)),
+            &mut tuples,
+            |block| scheme.generate(first.wrapping_add(block.index), block.destination_guard),
+        )
     }
 
     /// Gives each block of a read a tuple that fails every check, until the peer replaces it.
-    pub fn await_peer(self, tuples: &mut impl Bytes) -> Result<(), TooShort> {
-        (0..self.layout.blocks).try_for_each(|_| write_tuple(tuples, Width::Guard16, UNFILLED))
+    pub fn await_peer(self, tuples: Cursor<'_>) -> Result<(), TooShort> {
+        let mut tuples = Side::apart(None, tuples, self.layout.tuple_format());
+        let size = (self.layout.blocks, self.layout.wire.block_size);
+        walk(size, &mut Side::bare(None), &mut tuples, |_| UNFILLED)
     }
 
     /// Checks the next `blocks` blocks of a read against the tuples that came with them.
-    pub fn verify(
+    pub fn verify<'a>(
         &mut self,
         blocks: usize,
-        data: &mut impl Summed,
-        tuples: &mut impl Bytes,
+        data: Cursor<'a>,
+        tuples: &mut Cursor<'a>,
     ) -> Result<(), TooShort> {
-        for _ in 0..blocks {
-            let guard = data.guard(GuardKind::Crc, self.layout.wire.block_size)?;
-            let expected = self.layout.scheme.generate(self.block, guard.into());
-            self.checker.check(
-                &self.layout,
-                self.block,
-                expected,
-                read_tuple(tuples, Width::Guard16)?,
-            );
-            self.block = self.block.wrapping_add(1);
-        }
-        Ok(())
+        let (memory, first) = self.next(blocks, Some(data), tuples)?;
+        let Layout { wire, scheme, .. } = self.layout;
+        walk(
+            (blocks, wire.block_size),
+            &mut memory.with_guard(true),
+            &mut Side::bare(None),
+            |block| {
+                let index = first.wrapping_add(block.index);
+                let expected = scheme.generate(index, block.source_guard);
+                self.checker.check(
+                    &self.layout,
+                    index,
+                    expected,
+                    block.tuple.unwrap_or(UNFILLED),
+                );
+                expected
+            },
+        )
     }
 }

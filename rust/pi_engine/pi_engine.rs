@@ -6,8 +6,10 @@
 //! or absent. An integrity MR converts between the two as the bytes pass. This crate does the same
 //! with the CPU, through *bounce pages* that hold the wire's form, and which a plain MR can map.
 //!
-//! It knows neither the host nor the target. The conversion needs only `core`, and is tested and
-//! timed outside the kernel too.
+//! Whatever touches blocks is a use of `walk::walk`: [`Converter`] between memory and the wire,
+//! [`Recoding`] between the wire and a drive's format, [`InPlace`] beside an integrity MR, and
+//! [`Stored`] on a drive's blocks. The crate knows neither the host nor the target, and is tested
+//! and timed outside the kernel too.
 //!
 //! # Examples
 //!
@@ -27,14 +29,13 @@ mod bounce;
 mod check;
 mod command;
 mod convert;
-#[cfg(target_os = "none")]
-mod in_kernel;
 mod in_place;
-mod memory;
+#[cfg(target_os = "none")]
+mod offload;
 mod recode;
 mod stored;
 pub mod vendor;
-mod wire;
+mod walk;
 
 #[cfg(target_os = "none")]
 pub use bounce::{
@@ -50,23 +51,21 @@ pub use check::{
     MARK, //
 };
 pub use command::{
+    admin,
     status,
     Command,
     Layout, //
 };
-pub use convert::Converter;
-#[cfg(target_os = "none")]
-pub use in_kernel::KernelCrc;
-pub use in_place::{
-    InPlace,
-    Summed, //
-};
-pub use memory::{
-    Bytes,
+pub use convert::{
+    Converter,
     Memory,
-    TooShort,
     Tuples, //
 };
+pub use crc_copy::{
+    Cursor,
+    TooShort, //
+};
+pub use in_place::InPlace;
 pub use recode::Recoding;
 pub use stored::{
     Condition,

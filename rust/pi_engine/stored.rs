@@ -8,23 +8,17 @@ use crate::{
         StockTag,
         MARK, //
     },
-    memory::{
-        Bytes,
-        Nowhere,
-        TooShort, //
-    },
-    recode::{
-        load,
-        store,
-        tuple_in,
-        Guards,
-        MAX_METADATA, //
+    walk::{
+        walk,
+        Side, //
     }, //
+};
+use crc_copy::{
+    Cursor,
+    TooShort, //
 };
 use t10pi::{
     Checks,
-    Crc16,
-    Crc64,
     Escape,
     Field,
     Format,
@@ -77,46 +71,58 @@ impl Stored {
         })
     }
 
-    /// Shows `judge` each block's tuple as it should be and as it is, with the rest of its
-    /// metadata, until `judge` objects. Without `data`, the guards are taken to be right.
-    fn walk<C: Crc16 + Crc64>(
+    /// Shows `judge` each tuple that is not as it should be, after the one that would be. Without
+    /// `data`, the guards are taken to be right. Returns the first block to which `judge` objects,
+    /// and the first that has metadata other than zeros outside its tuple.
+    fn search(
         &self,
         scheme: &Scheme,
-        mut data: Option<impl Bytes>,
-        mut metadata: impl Bytes,
-        mut judge: impl FnMut(WideTuple, WideTuple, &[u8]) -> Option<Mismatch<u64>>,
-    ) -> Result<Option<Damage>, TooShort> {
-        let (format, pi) = (self.format, self.format.pi.ok_or(TooShort)?);
-        let (mut own, mut sector) = ([0; MAX_METADATA], [0; 512]);
-        let own = own.get_mut(..format.metadata_size).ok_or(TooShort)?;
-        for block in 0..self.blocks {
-            metadata.read(own)?;
-            let actual = load(own, pi)?;
-            let mut guard = actual.guard;
-            if let Some(data) = &mut data {
-                let mut guards = Guards::new([format; 2]);
-                for _ in 0..format.block_size / 512 {
-                    data.read(&mut sector)?;
-                    guards.update::<C>(&sector);
+        (data, metadata): (Option<Cursor<'_>>, Cursor<'_>),
+        judge: &mut dyn FnMut(WideTuple, WideTuple) -> Option<Mismatch<u64>>,
+    ) -> Result<[Option<Damage>; 2], TooShort> {
+        let (has_data, mut damage) = (data.is_some(), None);
+        let mut drive = Side::apart(data, metadata, self.format).with_guard(has_data);
+        walk(
+            (self.blocks, self.format.block_size),
+            &mut drive,
+            &mut Side::bare(None),
+            |block| {
+                let mut expected = scheme.generate(block.index, block.source_guard);
+                let actual = block.tuple.unwrap_or(expected);
+                expected.guard = if has_data {
+                    expected.guard
+                } else {
+                    actual.guard
+                };
+                if actual != expected && damage.is_none() {
+                    damage = judge(expected, actual).map(|mismatch| Damage {
+                        block: block.index,
+                        mismatch,
+                    });
                 }
-                guard = guards.finish::<C>(pi, own);
-            }
-            tuple_in(own, pi)?.fill(0);
-            if let Some(mismatch) = judge(scheme.generate(block, guard), actual, own) {
-                return Ok(Some(Damage { block, mismatch }));
-            }
-        }
-        Ok(None)
+                actual
+            },
+        )?;
+        // Other metadata belongs to the application, as its tag does.
+        let other = drive.other_metadata.map(|(block, byte)| Damage {
+            block,
+            mismatch: Mismatch {
+                field: Field::AppTag,
+                expected: 0,
+                actual: byte.into(),
+            },
+        });
+        Ok([damage, other])
     }
 
     /// Finds the first block whose metadata is not what the block layer would make. Without `data`,
     /// the guards are taken to be right. Each application tag is to be `app_tag`, although the
     /// block layer would make it 0.
-    pub fn find_unusual<C: Crc16 + Crc64>(
+    pub fn find_unusual(
         &self,
         app_tag: u16,
-        data: Option<impl Bytes>,
-        metadata: impl Bytes,
+        data: Option<Cursor<'_>>,
+        metadata: Cursor<'_>,
     ) -> Result<Option<Damage>, TooShort> {
         let checks = Checks {
             guard: true,
@@ -129,75 +135,72 @@ impl Stored {
             checks,
             ..self.scheme()?
         };
-        self.walk::<C>(&scheme, data, metadata, |expected, actual, rest| {
-            // Other metadata belongs to the application, as its tag does.
-            let other = rest.iter().find(|&&byte| byte != 0).map(|&byte| Mismatch {
-                field: Field::AppTag,
-                expected: 0,
-                actual: byte.into(),
-            });
-            scheme.check(expected, actual).or(other)
-        })
+        let found = self.search(&scheme, (data, metadata), &mut |expected, actual| {
+            scheme.check(expected, actual)
+        })?;
+        Ok(found
+            .into_iter()
+            .flatten()
+            .min_by_key(|damage| damage.block))
     }
 
     /// Finds the first block that the block layer would refuse.
-    pub fn find_damage<C: Crc16 + Crc64>(
+    pub fn find_damage(
         &self,
-        data: impl Bytes,
-        metadata: impl Bytes,
+        data: Cursor<'_>,
+        metadata: Cursor<'_>,
     ) -> Result<Option<Damage>, TooShort> {
         let scheme = self.scheme()?;
-        self.walk::<C>(&scheme, Some(data), metadata, |expected, actual, _| {
-            scheme.check(expected, actual)
-        })
+        let [damage, _] =
+            self.search(&scheme, (Some(data), metadata), &mut |expected, actual| {
+                scheme.check(expected, actual)
+            })?;
+        Ok(damage)
     }
 
     /// Finds the first block that has the [`MARK`] and a wrong reference tag.
-    pub fn find_misplaced<C: Crc16 + Crc64>(
-        &self,
-        metadata: impl Bytes,
-    ) -> Result<Option<Damage>, TooShort> {
+    pub fn find_misplaced(&self, metadata: Cursor<'_>) -> Result<Option<Damage>, TooShort> {
         let scheme = self.scheme()?;
-        self.walk::<C>(&scheme, None::<Nowhere>, metadata, |expected, actual, _| {
+        let [damage, _] = self.search(&scheme, (None, metadata), &mut |expected, actual| {
             scheme
                 .check(expected, actual)
                 .filter(|_| actual.app_tag == MARK)
-        })
+        })?;
+        Ok(damage)
     }
 
-    /// Copies the metadata, and gives each tuple whose reference tag is 0 that of its block.
-    pub fn number(&self, mut from: impl Bytes, mut to: impl Bytes) -> Result<(), TooShort> {
-        let (scheme, pi) = (self.scheme()?, self.format.pi.ok_or(TooShort)?);
-        let mut own = [0; MAX_METADATA];
-        let own = own.get_mut(..self.format.metadata_size).ok_or(TooShort)?;
-        for block in 0..self.blocks {
-            from.read(own)?;
-            let tuple = load(own, pi)?;
-            // A conversion to a longer tag has filled in the upper bits.
-            if tuple.ref_tag as u32 == 0 {
-                store(
-                    own,
-                    pi,
-                    WideTuple {
-                        ref_tag: scheme.generate(block, 0).ref_tag,
+    /// Gives each tuple whose reference tag is 0 the tag of its block.
+    pub fn number(&self, metadata: Cursor<'_>) -> Result<(), TooShort> {
+        let (scheme, side) = (self.scheme()?, || {
+            Side::apart(None, metadata.clone(), self.format)
+        });
+        walk(
+            (self.blocks, self.format.block_size),
+            &mut side(),
+            &mut side(),
+            |block| {
+                let right = scheme.generate(block.index, 0);
+                match block.tuple.unwrap_or(right) {
+                    // A conversion to a longer tag has filled in the upper bits.
+                    tuple if tuple.ref_tag as u32 == 0 => WideTuple {
+                        ref_tag: right.ref_tag,
                         ..tuple
                     },
-                )?;
-            }
-            to.write(own)?;
-        }
-        Ok(())
+                    tuple => tuple,
+                }
+            },
+        )
     }
 
     /// Checks every block. A wrong reference tag is damage unless it `may_have_stock_tags`.
-    pub fn condition<C: Crc16 + Crc64>(
+    pub fn condition(
         &self,
         may_have_stock_tags: bool,
-        data: impl Bytes,
-        metadata: impl Bytes,
+        data: Cursor<'_>,
+        metadata: Cursor<'_>,
     ) -> Result<Condition, TooShort> {
         let (scheme, mut condition) = (self.scheme()?, Condition::Sound);
-        self.walk::<C>(&scheme, Some(data), metadata, |expected, actual, _| {
+        self.search(&scheme, (Some(data), metadata), &mut |expected, actual| {
             let mismatch = scheme.check(expected, actual)?;
             // A block with a stock tag may have a wrong guard too, which `mismatch` would name.
             let of_tag = scheme.check(

@@ -72,18 +72,9 @@ fn run(block_size: usize) -> Result {
         Ok(())
     })?;
 
-    // Each block needs a call of its own, and each call enters and leaves the FPU.
-    sample(block_size, "the same by block", || {
-        for (to, from) in to.chunks_mut(block_size).zip(from.chunks(block_size)) {
-            to.copy_from_slice(black_box(from));
-            black_box(crc::t10dif(0, to));
-        }
-        Ok(())
-    })?;
-
     sample(block_size, "write", || {
         let mut bounce = cache.take(&reserve, len)?;
-        let (data, tuples) = (data.cursor(), Tuples::Absent);
+        let (data, tuples) = (data.runs().into(), Tuples::Absent);
         let result = bounce
             .converter(layout)
             .gather(layout.blocks, Memory { data, tuples });
@@ -95,10 +86,10 @@ fn run(block_size: usize) -> Result {
     let mut filled = cache.take(&reserve, len)?;
     sample(block_size, "read", || {
         let mut bounce = cache.take(&reserve, len)?;
-        bounce.converter(layout).await_peer().or(Err(EIO))?;
-        let is_cut_short = filled.converter(layout).is_cut_short();
+        layout.await_peer(bounce.cursor()).or(Err(EIO))?;
+        let is_cut_short = layout.is_cut_short(filled.cursor());
         let (data, tuples, mut converter) =
-            (data.cursor(), Tuples::Absent, filled.converter(layout));
+            (data.runs().into(), Tuples::Absent, filled.converter(layout));
         converter
             .scatter(layout.blocks, Memory { data, tuples })
             .or(Err(EIO))?;

@@ -17,30 +17,39 @@ use crate::{
 };
 use pi_engine::{
     status,
-    Bytes,
     Command,
     Converter,
+    Cursor,
     Damage,
     InPlace,
     Layout,
     Memory,
     Recoding,
     Stored,
-    Summed,
     TooShort,
     Tuples,
     MARK, //
 };
 use pi_settings::WireFormat;
-use t10pi::{
-    Crc16,
-    Crc64,
-    GuardKind, //
-};
+use t10pi::GuardKind;
 
 /// The most data of a command, as MDTS says. So one bio can hold all of its pages.
 const MAX_DATA: usize = 1 << 20;
-const OUT_OF_RANGE: u16 = 0x080;
+
+/// The smallest block that is worth two segments of a work request. An adapter pays about as much
+/// for each segment as the CPU does to copy some hundred bytes.
+const MIN_GATHERED_BLOCK: usize = 4096;
+/// The fewest segments that a work request must take for the same reason.
+const MIN_SEGMENTS: usize = 4;
+
+/// How many segments with gaps between them a queue can transfer without an MR.
+#[derive(Clone, Copy, Debug)]
+pub struct Gathering {
+    /// The segments of one work request.
+    pub per_request: usize,
+    /// The segments of one command.
+    pub total: usize,
+}
 
 /// A Read or a Write as the host has sent it.
 #[derive(Clone, Copy, Debug)]
@@ -114,7 +123,9 @@ impl Blocks {
             () if order.remote_len != layout.wire_len() => status::BAD_LENGTH,
             () if order.command.checks_type3_tags(offer.format) => status::INVALID_PI,
             () if layout.data_len() > MAX_DATA => status::INVALID_FIELD,
-            () if order.first.saturating_add(layout.blocks as u64) > backing.blocks => OUT_OF_RANGE,
+            () if order.first.saturating_add(layout.blocks as u64) > backing.blocks => {
+                status::OUT_OF_RANGE
+            }
             () => return Ok(Some(this)),
         };
         Err(refusal | status::DO_NOT_RETRY)
@@ -130,6 +141,22 @@ impl Blocks {
     #[inline]
     pub fn layout(&self) -> Layout {
         self.command.layout_at_target(self.offer.format)
+    }
+
+    /// Whether the adapter can move the data straight to or from the command's own pages when
+    /// software protects it. The target owns those pages, so the guards can be computed in place.
+    ///
+    /// That is so if the wire has no metadata. Otherwise each block needs a segment for each of its
+    /// pages, and one for its metadata.
+    #[inline]
+    pub fn needs_no_copy(&self, gathering: Gathering) -> bool {
+        let Layout { blocks, wire, .. } = self.layout();
+        let segments =
+            blocks.saturating_mul((wire.block_size / MIN_GATHERED_BLOCK).saturating_add(1));
+        wire.metadata_size == 0
+            || wire.block_size >= MIN_GATHERED_BLOCK
+                && gathering.per_request >= MIN_SEGMENTS
+                && segments <= gathering.total
     }
 
     /// The bytes of metadata that go to the drive, or come from it.
@@ -189,26 +216,26 @@ impl Blocks {
 
     /// Finds the first block of a write whose metadata is not what the block layer would make, but
     /// for our host's mark. Without `data`, the guards are taken to be right.
-    pub fn find_unusual<C: Crc16 + Crc64, B: Bytes>(
+    pub fn find_unusual(
         &self,
-        data: Option<B>,
-        metadata: B,
+        data: Option<Cursor<'_>>,
+        metadata: Cursor<'_>,
     ) -> Result<Option<Damage>, TooShort> {
         let app_tag = if self.command.is_marked() { MARK } else { 0 };
         self.stored()
             .ok_or(TooShort)?
-            .find_unusual::<C>(app_tag, data, metadata)
+            .find_unusual(app_tag, data, metadata)
     }
 
     /// The course to the backing. `data` and `metadata` are the memory of a write that has arrived.
     #[inline]
-    pub fn course<C: Crc16 + Crc64, B: Bytes>(&self, data: B, metadata: B) -> Course {
+    pub fn course(&self, data: Cursor<'_>, metadata: Cursor<'_>) -> Course {
         let can_carry = self.offer.drive.is_some();
         let need = match self.is_write {
             _ if !can_carry || self.device == Device::Drive => Need::Data,
             true => {
                 let data = (!self.asks_for(Command::PRACT | Command::CHECK_GUARD)).then_some(data);
-                match self.find_unusual::<C, B>(data, metadata) {
+                match self.find_unusual(data, metadata) {
                     Ok(None) => Need::Data,
                     _ => Need::Tags,
                 }
@@ -240,38 +267,38 @@ impl Blocks {
     }
 
     /// Makes the tuples of a read that an integrity MR is to send, and that came without any.
-    pub fn stamp(&self, mut data: impl Summed, mut tuples: impl Bytes) -> Result<(), TooShort> {
+    pub fn stamp(&self, data: Cursor<'_>, mut tuples: Cursor<'_>) -> Result<(), TooShort> {
         let layout = self.made_layout();
-        InPlace::new(layout).stamp_with(GuardKind::Crc, layout.blocks, &mut data, &mut tuples)
+        InPlace::new(layout).stamp(GuardKind::Crc, layout.blocks, data, &mut tuples)
     }
 
-    /// Copies a write from the bounce pages, which `pieces` yields, to the command's memory.
-    /// Returns the first damage.
+    /// Copies a write from `wire` to the command's memory, apart from any data that `wire` has in
+    /// that very memory. Returns the first damage.
     #[inline]
-    pub fn receive<'a, C: Crc16 + Crc64, B: Bytes>(
+    pub fn receive(
         &self,
-        pieces: impl Iterator<Item = &'a mut [u8]>,
-        (data, metadata): (B, B),
+        wire: Cursor<'_>,
+        (data, metadata): (Cursor<'_>, Cursor<'_>),
     ) -> Result<Option<Damage>, TooShort> {
         let tuples = match self.offer.drive {
             None => Tuples::Absent,
             Some(_) if self.offer.is_common() => Tuples::Apart(metadata, None),
             Some(drive) => {
                 let recoding = Recoding::new(self.command, self.first, self.offer.format, drive);
-                return recoding.to_drive::<C>(pieces, data, metadata);
+                return recoding.to_drive(wire, (data, metadata));
             }
         };
-        let mut converter = Converter::<C, _>::new(self.layout(), pieces);
+        let mut converter = Converter::new(self.layout(), wire);
         converter.scatter(self.layout().blocks, Memory { data, tuples })?;
         Ok(converter.findings().damage)
     }
 
     /// The reverse of [`Blocks::receive`], for a read whose bios have `carried` that.
     #[inline]
-    pub fn send<'a, C: Crc16 + Crc64, B: Bytes>(
+    pub fn send(
         &self,
-        pieces: impl Iterator<Item = &'a mut [u8]>,
-        (data, metadata): (B, B),
+        wire: Cursor<'_>,
+        (data, metadata): (Cursor<'_>, Cursor<'_>),
         carried: Carried,
     ) -> Result<Option<Damage>, TooShort> {
         let (layout, tuples) = match self.offer.drive.filter(|_| carried == Carried::Tuples) {
@@ -279,10 +306,10 @@ impl Blocks {
             Some(_) if self.offer.is_common() => (self.layout(), Tuples::Apart(metadata, None)),
             Some(drive) => {
                 let recoding = Recoding::new(self.command, self.first, self.offer.format, drive);
-                return recoding.to_wire::<C>(pieces, data, metadata);
+                return recoding.to_wire(wire, (data, metadata));
             }
         };
-        let mut converter = Converter::<C, _>::new(layout, pieces);
+        let mut converter = Converter::new(layout, wire);
         converter.gather(layout.blocks, Memory { data, tuples })?;
         Ok(converter.findings().damage)
     }

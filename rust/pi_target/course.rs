@@ -27,6 +27,10 @@ const MAX_WAITS: u8 = 4;
 
 const EIO: i32 = -5;
 const ENOMEM: i32 = -12;
+const ENOSPC: i32 = -28;
+const ENODATA: i32 = -61;
+const EOPNOTSUPP: i32 = -95;
+const EREMOTEIO: i32 = -121;
 /// The error of a bio whose tuples failed a check.
 pub const EILSEQ: i32 = -84;
 
@@ -84,10 +88,10 @@ impl Failure {
     /// nor for a lack of memory that a retry may get past.
     pub fn status(self) -> (u16, u16) {
         let (code, location) = match self {
-            Self::Error(-28) => (0x081, 48),       // ENOSPC: Capacity Exceeded
-            Self::Error(-121) => (0x080, 40),      // EREMOTEIO: LBA Out of Range
-            Self::Error(-95) => (0x001, 0),        // EOPNOTSUPP: Invalid Opcode
-            Self::Error(-61) => return (0x286, 4), // ENODATA: Access Denied
+            Self::Error(ENOSPC) => (status::CAPACITY_EXCEEDED, 48),
+            Self::Error(EREMOTEIO) => (status::OUT_OF_RANGE, 40),
+            Self::Error(EOPNOTSUPP) => (status::INVALID_OPCODE, 0),
+            Self::Error(ENODATA) => return (status::ACCESS_DENIED, 4),
             Self::Error(ENOMEM) => return (status::INTERNAL, 0),
             Self::Error(EILSEQ) => (status::of(t10pi::Field::Guard), 40),
             _ => (status::INTERNAL, 0),
@@ -149,10 +153,6 @@ pub struct Course {
 }
 
 impl Course {
-    fn is_stacked(&self) -> bool {
-        matches!(self.device, Device::Array | Device::Volume)
-    }
-
     /// Whether a read without tuples is first tried so that a mirror does not act on its failure.
     /// md marks a block that is bad on every leg, and the tuples could then no longer say what is
     /// wrong.
@@ -171,7 +171,7 @@ impl Course {
     /// The pass that nearly every command needs, and no other.
     #[inline]
     pub fn first_pass(&self) -> Pass {
-        match (self.is_stacked(), self.can_carry, self.need) {
+        match (self.device.is_stacked(), self.can_carry, self.need) {
             (false, true, _) => Pass::Direct,
             (false, false, _) => Pass::Bare,
             (true, false, _) | (true, _, Need::Data) if self.peeks() => Pass::Peek,
@@ -188,7 +188,7 @@ impl Course {
     pub fn settle(&self, outcome: Outcome) -> Option<Result<Carried, Failure>> {
         let first = self.first_pass();
         let is_settled = match outcome {
-            _ if !self.is_stacked() => true,
+            _ if !self.device.is_stacked() => true,
             Ok(()) if self.is_write => {
                 first == Pass::Direct || self.need == Need::Data || !self.can_carry
             }

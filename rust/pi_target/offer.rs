@@ -29,6 +29,14 @@ pub enum Device {
     Volume,
 }
 
+impl Device {
+    /// Whether other block devices lie under it.
+    #[inline]
+    pub fn is_stacked(self) -> bool {
+        matches!(self, Self::Array | Self::Volume)
+    }
+}
+
 /// An integrity profile that has a guard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
@@ -66,11 +74,6 @@ pub struct Backing {
 }
 
 impl Backing {
-    /// Whether other block devices lie under it.
-    pub fn is_stacked(&self) -> bool {
-        matches!(self.device, Device::Array | Device::Volume)
-    }
-
     /// The format of its drives, if bios can carry their tuples.
     fn drive_format(&self, pi_type: PiType) -> Option<Format> {
         let profile = self.profile.filter(|profile| profile.pi_type == pi_type)?;
@@ -121,9 +124,11 @@ impl Offer {
         let native = drive.filter(|_| seat.terms.wire_format == WireFormat::Native);
         let reach = match backing.profile {
             Some(profile) if !profile.is_stored => Reach::Target,
-            Some(_) if drive.is_some() && !backing.is_stacked() => Reach::Medium,
+            Some(_) if drive.is_some() && !backing.device.is_stacked() => Reach::Medium,
             Some(_) => Reach::Relayed,
-            None if backing.first_pi_type.is_some() && backing.is_stacked() => Reach::Relayed,
+            None if backing.first_pi_type.is_some() && backing.device.is_stacked() => {
+                Reach::Relayed
+            }
             None => Reach::Target,
         };
         let this = Self {

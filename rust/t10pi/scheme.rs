@@ -2,20 +2,11 @@
 
 //! The tuples of one NVMe command, with a guard of either width.
 
-use crate::{
-    guard::Crc16,
-    tuple::{
-        Escape,
-        Field,
-        Mismatch, //
-    }, //
+use crate::tuple::{
+    Escape,
+    Field,
+    Mismatch, //
 };
-
-/// An implementation of CRC-64/NVME, polynomial 0xAD93D23594C93659.
-pub trait Crc64 {
-    /// Extends `crc`, which is 0 for no bytes, over `bytes`.
-    fn update(crc: u64, bytes: &[u8]) -> u64;
-}
 
 /// The layout of a tuple. Its fields are big-endian, in the order guard, application tag and
 /// reference tag.
@@ -55,15 +46,6 @@ impl Width {
         match self {
             Self::Guard16 => 0xffff_ffff,
             Self::Guard64 => 0xffff_ffff_ffff,
-        }
-    }
-
-    /// Extends a guard, which is 0 for no bytes, over `bytes`.
-    #[inline]
-    pub fn update<C: Crc16 + Crc64>(self, guard: u64, bytes: &[u8]) -> u64 {
-        match self {
-            Self::Guard16 => <C as Crc16>::update(guard as u16, bytes).into(),
-            Self::Guard64 => <C as Crc64>::update(guard, bytes),
         }
     }
 

@@ -51,7 +51,6 @@ pub use region::{
 };
 pub use scheme::{
     Checks,
-    Crc64,
     Scheme,
     WideTuple,
     Width, //

@@ -14,6 +14,7 @@ void rust_verbs_dealloc_pd(struct ib_pd *pd);
 int rust_verbs_dereg_mr(struct ib_mr *mr);
 bool rust_verbs_qp_has_integrity(struct ib_qp *qp);
 bool rust_verbs_qp_is_iwarp(struct ib_qp *qp);
+u32 rust_verbs_qp_max_sge(struct ib_qp *qp, bool is_read);
 int rust_verbs_qp_try_rw_write(struct ib_qp *qp);
 void rust_verbs_qp_add_mr(struct ib_qp *qp, struct ib_mr *mr);
 struct ib_mr *rust_verbs_qp_remove_mr(struct ib_qp *qp, bool integrity);

@@ -45,6 +45,11 @@ bool rust_verbs_qp_is_iwarp(struct ib_qp *qp)
 	return rdma_protocol_iwarp(qp->device, qp->port);
 }
 
+u32 rust_verbs_qp_max_sge(struct ib_qp *qp, bool is_read)
+{
+	return is_read ? qp->max_read_sge : qp->max_write_sge;
+}
+
 /* Prepares an RDMA WRITE of one page, and discards it. Nothing is posted. */
 int rust_verbs_qp_try_rw_write(struct ib_qp *qp)
 {

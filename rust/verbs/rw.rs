@@ -83,6 +83,18 @@ impl Qp {
         unsafe { bindings::rust_verbs_qp_has_integrity(self.raw.as_ptr()) }
     }
 
+    /// Whether it speaks iWARP, and not InfiniBand or RoCE.
+    pub fn is_iwarp(&self) -> bool {
+        // SAFETY: By the type invariants `raw` is a live QP, so its device and its port are valid.
+        unsafe { bindings::rust_verbs_qp_is_iwarp(self.raw.as_ptr()) }
+    }
+
+    /// The segments that one RDMA READ can scatter to, or that one RDMA WRITE can gather from.
+    pub fn segments_per_request(&self, is_read: bool) -> u32 {
+        // SAFETY: By the type invariants `raw` is a live QP, whose limits never change.
+        unsafe { bindings::rust_verbs_qp_max_sge(self.raw.as_ptr(), is_read) }
+    }
+
     /// The pages that the core expects each of its MRs to hold.
     pub fn pages_per_mr(&self) -> u32 {
         let attr = self.pd.device().attr();
@@ -102,10 +114,8 @@ impl Qp {
             status if status == EAGAIN.to_errno() => return Ok(PlainUse::Always),
             status => return Err(Error::from_errno(status)),
         }
-        // SAFETY: By the type invariants `raw` is a live QP, so its device and its port are valid.
-        let is_iwarp = unsafe { bindings::rust_verbs_qp_is_iwarp(self.raw.as_ptr()) };
         Ok(match self.pd.device().attr().max_sgl_rd {
-            _ if is_iwarp => PlainUse::Reads,
+            _ if self.is_iwarp() => PlainUse::Reads,
             0 => PlainUse::Never,
             segments => PlainUse::LongReads(segments),
         })

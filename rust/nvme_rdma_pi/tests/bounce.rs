@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The engine on real pages, with the kernel's CRCs.
+//! The engine on real pages, and each variant of `crc_copy` against the kernel's CRCs.
 
+use crc_copy::{
+    Blocks,
+    Guard,
+    Variant, //
+};
 use kernel::{
     page::PAGE_SIZE,
     prelude::*,
@@ -15,13 +20,12 @@ use kernel_ext::{
     work::WorkQueue, //
 };
 use pi_engine::{
-    Bytes,
     Cache,
     Command,
+    Cursor,
     Memory,
     Reserve,
     Store,
-    TooShort,
     Tuples, //
 };
 use t10pi::{
@@ -33,20 +37,15 @@ use t10pi::{
 
 type Byte = fn(usize) -> u8;
 
-/// Endless data, whose byte number `n` is a function of `n`.
-struct Pattern(Byte, usize);
-
-impl Bytes for Pattern {
-    fn read(&mut self, bytes: &mut [u8]) -> Result<(), TooShort> {
-        for byte in bytes {
-            (*byte, self.1) = (self.0(self.1), self.1 + 1);
-        }
-        Ok(())
-    }
-
-    fn write(&mut self, _bytes: &[u8]) -> Result<(), TooShort> {
-        Err(TooShort)
-    }
+/// Pages whose byte number `n` is `byte(n)`.
+fn pages_of(len: usize, byte: Byte) -> Result<Pages> {
+    let mut pages = Pages::new(len, GFP_KERNEL)?;
+    pages
+        .chunks_mut()
+        .flatten()
+        .enumerate()
+        .for_each(|(n, place)| *place = byte(n));
+    Ok(pages)
 }
 
 /// The NVM Command Set Specification's data for a 64-bit guard of 4 KiB, each with that guard.
@@ -87,7 +86,8 @@ mod suite {
         let (cache, reserve) = (cache()?, KBox::pin_init(Reserve::new(), GFP_KERNEL)?);
         for (pattern, guard) in VECTORS {
             let mut bounce = cache.take(&reserve, layout.wire_len())?;
-            let (data, tuples) = (Pattern(pattern, 0), Tuples::Absent);
+            let mut data = pages_of(2 * 4096, pattern)?;
+            let (data, tuples) = (data.runs().into(), Tuples::Absent);
             assert_eq!(
                 bounce.converter(layout).gather(2, Memory { data, tuples }),
                 Ok(())
@@ -108,6 +108,40 @@ mod suite {
                 damage.map(|it| (it.block, it.mismatch.field)),
                 Some((1, Field::Guard))
             );
+        }
+        Ok(())
+    }
+
+    /// The blocks and their gaps have odd sizes, so the pages cut them at any byte.
+    #[test]
+    fn each_variant_copies_blocks_and_gives_the_kernels_guards() -> Result {
+        const BYTE: Byte = |n| (n * n / 7 + n / 300) as u8;
+        let mut source = pages_of(20 * 4099, BYTE)?;
+        let variants = Variant::ALL.iter().filter(|variant| variant.is_supported());
+        for (variant, kind) in variants.flat_map(|it| [(it, Guard::Crc16), (it, Guard::Crc64)]) {
+            pr_info!("variant {}\n", variant.name);
+            for len in [1, 509, 512, 4096, 4099] {
+                let (mut copy, mut guards) = (Pages::new(20 * (len + 3), GFP_KERNEL)?, [0; 20]);
+                let mut from = Blocks::new(source.runs().into(), 0);
+                let mut to = Blocks::new(copy.runs().into(), 3);
+                assert_eq!(
+                    variant.copy(kind, len, &mut from, Some(&mut to), &mut guards),
+                    Ok(())
+                );
+
+                let (mut copy, mut block) = (
+                    Cursor::from(copy.runs()),
+                    KVec::from_elem(0, len, GFP_KERNEL)?,
+                );
+                for (index, guard) in guards.into_iter().enumerate() {
+                    assert_eq!(copy.read(&mut block).and_then(|()| copy.skip(3)), Ok(()));
+                    assert!(block
+                        .iter()
+                        .copied()
+                        .eq((index * len..).take(len).map(BYTE)));
+                    assert_eq!(guard, kind.extend(0, 0, &block));
+                }
+            }
         }
         Ok(())
     }

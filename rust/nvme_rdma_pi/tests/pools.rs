@@ -21,6 +21,7 @@ use kernel_ext::{
     work::WorkQueue, //
 };
 use mr_pool::{
+    Disposal,
     Event,
     Limits,
     Pool,
@@ -58,22 +59,36 @@ impl Drop for Mr {
     }
 }
 
-struct Fake(Arc<Device>, Option<WaitRef>);
+struct Fake {
+    device: Arc<Device>,
+    wait_ref: Option<WaitRef>,
+    is_essential: bool,
+    may_linger: bool,
+}
 
 impl Source for Fake {
     type Mr = Mr;
 
     fn create(&self) -> Result<Mr> {
-        let has_room = self.0.live.fetch_add(1, Relaxed) < self.0.limit.load(Relaxed);
-        let mr = Mr(self.0.clone());
-        if self.0.is_stalled.load(Relaxed) {
-            eventually(|| !self.0.is_stalled.load(Relaxed));
+        let device = &self.device;
+        let has_room = device.live.fetch_add(1, Relaxed) < device.limit.load(Relaxed);
+        let mr = Mr(device.clone());
+        if device.is_stalled.load(Relaxed) {
+            eventually(|| !device.is_stalled.load(Relaxed));
         }
         has_room.then_some(mr).ok_or(ENOSPC)
     }
 
     fn is_shortage(&self, error: Error) -> bool {
         error == ENOSPC
+    }
+
+    fn is_essential(&self) -> bool {
+        self.is_essential
+    }
+
+    fn may_linger(&self) -> bool {
+        self.may_linger
     }
 
     fn report(&self, _event: Event, _total: usize) {}
@@ -92,11 +107,36 @@ impl Rig {
             },
             GFP_KERNEL,
         )?;
-        Ok(Self(device, Workers::new(&WorkQueue::new(c"pi_test")?)?))
+        let queue = WorkQueue::new(c"pi_test")?;
+        Ok(Self(device, Workers::new(&queue, &Disposal::new(&queue)?)?))
+    }
+
+    fn source(&self) -> Fake {
+        Fake {
+            device: self.0.clone(),
+            wait_ref: None,
+            is_essential: true,
+            may_linger: true,
+        }
     }
 
     fn pool(&self, limits: Limits) -> Result<Pool<Fake>> {
-        Pool::new(&self.1, Fake(self.0.clone(), None), limits)
+        Pool::new(&self.1, self.source(), limits)
+    }
+
+    /// A pool with the usual reserve, which holds `depth` MRs as if a load had made it grow.
+    fn warm_pool(&self, source: Fake, depth: usize) -> Result<Pool<Fake>> {
+        let pool = Pool::new(&self.1, source, Limits { depth, ..LIMITS })?;
+        let mut lent = KVVec::new();
+        for _ in 0..10_000 {
+            core::iter::from_fn(|| pool.take()).try_for_each(|mr| lent.push(mr, GFP_KERNEL))?;
+            if lent.len() == depth {
+                break;
+            }
+            fsleep(Delta::from_millis(1));
+        }
+        lent.into_iter().for_each(|mr| pool.give(mr));
+        Ok(pool)
     }
 
     fn live(&self) -> usize {
@@ -189,10 +229,85 @@ mod suite {
     }
 
     #[test]
+    fn a_pool_that_requests_wait_for_grows_first() -> Result {
+        let (rig, limits) = (
+            Rig::new(usize::MAX)?,
+            Limits {
+                depth: 100,
+                reserve: 100,
+                ..LIMITS
+            },
+        );
+        let optional = Pool::new(
+            &rig.1,
+            Fake {
+                is_essential: false,
+                ..rig.source()
+            },
+            limits,
+        )?;
+        let essential = rig.pool(limits)?;
+        rig.0.is_stalled.store(true, Relaxed);
+        optional.warm();
+        assert!(eventually(|| rig.live() == 8));
+        essential.warm();
+        rig.0.limit.store(8 + 50, Relaxed);
+        rig.0.is_stalled.store(false, Relaxed);
+        assert!(eventually(|| essential.total() + optional.total() >= 50));
+        assert!(essential.total() > 3 * optional.total());
+        Ok(())
+    }
+
+    #[test]
+    fn a_surplus_is_left_behind_within_a_limit_and_only_if_that_is_safe() -> Result {
+        let (rig, most) = (Rig::new(usize::MAX)?, Disposal::<Mr>::LIMIT);
+        for (may_linger, depth, left) in [(false, 16, 0), (true, 16, 14), (true, most + 10, most)] {
+            let pool = rig.warm_pool(
+                Fake {
+                    may_linger,
+                    ..rig.source()
+                },
+                depth,
+            )?;
+            assert_eq!(rig.live(), depth);
+            rig.1.give_way();
+            drop(pool);
+            // The disposal's worker may have begun, if this thread was held up.
+            assert!(rig.live() <= left && (rig.live() > 0) == may_linger);
+            assert!(eventually(|| rig.live() == 0));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_reserve_takes_the_place_of_mrs_that_were_left_behind() -> Result {
+        let rig = Rig::new(16)?;
+        let pool = rig.warm_pool(rig.source(), 16)?;
+        rig.1.give_way();
+        drop(pool);
+        assert_eq!(
+            rig.pool(Limits {
+                reserve: 16,
+                ..LIMITS
+            })?
+            .fill(),
+            Ok(())
+        );
+        Ok(())
+    }
+
+    #[test]
     fn dropping_a_pool_leaves_a_stuck_worker_its_source() -> Result {
         let (rig, (wait_ref, waiter)) = (Rig::new(usize::MAX)?, WaitRef::new()?);
-        let pool = Pool::new(&rig.1, Fake(rig.0.clone(), Some(wait_ref)), LIMITS)?;
-        assert!(pool.source().1.is_some());
+        let pool = Pool::new(
+            &rig.1,
+            Fake {
+                wait_ref: Some(wait_ref),
+                ..rig.source()
+            },
+            LIMITS,
+        )?;
+        assert!(pool.source().wait_ref.is_some());
         rig.0.is_stalled.store(true, Relaxed);
         pool.warm();
         assert!(eventually(|| rig.live() == LIMITS.reserve));

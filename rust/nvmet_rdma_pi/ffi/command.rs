@@ -111,10 +111,16 @@ impl Command {
         clippy::result_large_err,
         reason = "a box would need memory when there is none"
     )]
-    pub(crate) fn start(self, driver: &Driver, transfer: Transfer) -> Result<(), (Self, Transfer)> {
+    pub(crate) fn start(
+        self,
+        driver: &Driver,
+        mut transfer: Transfer,
+    ) -> Result<(), (Self, Transfer)> {
         let io = self.0;
         // SAFETY: By the type invariants `io` is held, and its slot is empty. If `start` returns
-        // true the command may have ended, and is not touched again. If not, it is still held.
+        // true the command may have ended, and is not touched again. If not, it is still held. The
+        // driver frees the command's memory only after the transfer has left the slot, or when
+        // `start` returns false, after which the transfer is only released.
         unsafe {
             let req = (*io).req;
             let sent = header::rust_nvmet_req_pi_fields(req);
@@ -131,10 +137,19 @@ impl Command {
                 metadata_len,
                 header::rust_nvmet_pi_fields { control, ref_tag },
             );
-            (*io).executes = transfer.executes();
+            let list = transfer
+                .wire()
+                .map_or(Ok((ptr::null_mut(), 0)), |(wire, layout)| {
+                    wire.attach(req, &layout)
+                });
+            let Ok((bounce, nents)) = list else {
+                header::rust_nvmet_req_prepare(req, 0, sent);
+                return Err((self, transfer));
+            };
+            ((*io).bounce, (*io).nents) = (bounce, nents as c_int);
+            ((*io).executes, (*io).has_work) = (transfer.executes(), transfer.has_work());
             slot(io).write(transfer);
             (*io).started = true;
-            step(io, |_, _| ());
             if driver.functions.start.is_some_and(|start| start(req)) {
                 return Ok(());
             }
@@ -182,11 +197,10 @@ unsafe fn step<T>(
     unsafe {
         let (transfer, line) = (*io).started.then(|| (&mut *slot(io), line((*io).queue)))?;
         let result = run(transfer, &line.job().queue);
-        // The driver posts a transfer of these pages only between the hooks that touch them.
-        let (bounce, nents) = transfer
-            .pages()
-            .map_or((ptr::null_mut(), 0), |pages| pages.as_raw());
-        ((*io).bounce, (*io).nents, (*io).has_work) = (bounce, nents as c_int, transfer.has_work());
+        (*io).has_work = transfer.has_work();
+        if transfer.wire().is_none() {
+            (*io).bounce = ptr::null_mut();
+        }
         Some(result)
     }
 }

@@ -7,8 +7,11 @@ use kernel::{
     bindings,
     prelude::*, //
 };
-use kernel_ext::cursor::Cursor;
-use pi_engine::Command;
+use kernel_ext::runs::Runs;
+use pi_engine::{
+    Command,
+    Cursor, //
+};
 use pi_target::{
     blocks::Order,
     offer::{
@@ -208,7 +211,7 @@ impl Request {
         // reach those pages, so no reference points into them.
         let list = |metadata| unsafe {
             let first = rust_nvmet_req_sg(self.0, metadata);
-            Cursor::over_scatterlist(first)
+            Runs::of_scatterlist(first).into()
         };
         (list(false), list(true))
     }

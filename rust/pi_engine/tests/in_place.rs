@@ -6,33 +6,14 @@
 mod buffers;
 #[path = "../../seeded.rs"]
 mod seeded;
+#[allow(dead_code)]
 mod support;
 
 use buffers::Buffers;
 use pi_engine::*;
 use proptest::{prelude::*, sample::select};
-use support::{Rest, TableCrc};
-use t10pi::{Config, Crc16, Domain, Escape, Format, GuardKind, PiType, Region, Stream, Width};
-
-struct Data<'a>(&'a [u8]);
-
-impl Summed for Data<'_> {
-    fn guard(&mut self, kind: GuardKind, len: usize) -> Result<u16, TooShort> {
-        let block;
-        (block, self.0) = self.0.split_at_checked(len).ok_or(TooShort)?;
-        let words = block
-            .chunks(2)
-            .map(|word| u32::from(u16::from_be_bytes([word[0], word[1]])));
-        Ok(match kind {
-            GuardKind::Crc => TableCrc::update(0, block),
-            GuardKind::IpChecksum => {
-                !(words.fold(0, |sum, word| {
-                    (sum + word) % 0x10000 + (sum + word) / 0x10000
-                }) as u16)
-            }
-        })
-    }
-}
+use support::TableCrc;
+use t10pi::{Config, Domain, Escape, Format, GuardKind, PiType, Region, Stream, Width};
 
 fn adapter(layout: Layout, in_memory: GuardKind) -> Stream<TableCrc> {
     let domain = |guard| Domain {
@@ -76,7 +57,12 @@ fn a_change_in_memory_is_found_by_the_host_and_never_by_the_target() {
             let (at, mut wire) = (at % data.len(), vec![0; layout.wire_len()]);
             seeded::rng(seed).fill_bytes(&mut data);
             InPlace::new(layout)
-                .stamp(layout.blocks, &mut Data(&data), &mut Rest(&mut tuples))
+                .stamp(
+                    InPlace::WRITE_GUARD,
+                    layout.blocks,
+                    Cursor::new(&mut data),
+                    &mut Cursor::new(&mut tuples),
+                )
                 .unwrap();
 
             for changed in [None, Some(at / size)] {
@@ -87,7 +73,7 @@ fn a_change_in_memory_is_found_by_the_host_and_never_by_the_target() {
                     .unwrap();
                 assert_eq!(writer.take_fault().map(|fault| fault.block), changed);
                 assert_eq!(
-                    Converter::<TableCrc, _>::new(layout, wire.chunks_mut(4096))
+                    Converter::new(layout, Cursor::in_pieces(&mut wire, 4096))
                         .inspect()
                         .unwrap()
                         .damage,
@@ -97,7 +83,7 @@ fn a_change_in_memory_is_found_by_the_host_and_never_by_the_target() {
 
             let verify = |Buffers([data, tuples]): &mut Buffers| {
                 let mut walk = InPlace::new(layout);
-                walk.verify(layout.blocks, &mut Data(data), &mut Rest(tuples))
+                walk.verify(layout.blocks, Cursor::new(data), &mut Cursor::new(tuples))
                     .unwrap();
                 walk.findings()
                     .damage
@@ -105,7 +91,7 @@ fn a_change_in_memory_is_found_by_the_host_and_never_by_the_target() {
             };
             let mut memory = Buffers([data, tuples]);
             InPlace::new(layout)
-                .await_peer(&mut Rest(&mut memory.0[1]))
+                .await_peer(Cursor::new(&mut memory.0[1]))
                 .unwrap();
             assert_eq!(verify(&mut memory), Some((0, true)));
             adapter(layout, GuardKind::Crc)

@@ -12,7 +12,7 @@ mod support;
 use buffers::Buffers;
 use pi_engine::*;
 use proptest::prelude::*;
-use support::{Rest, TableCrc};
+use support::TableCrc;
 use t10pi::{Config, Domain, Field, Format, GuardKind, Pi, PiType, Stream, Width};
 
 #[derive(Debug)]
@@ -27,7 +27,8 @@ struct Case {
 
 fn cases(sizes: &'static [usize], width: Width) -> impl Strategy<Value = Case> {
     let command = (
-        0..9u16,
+        // A walk takes 64 blocks at a time.
+        prop_oneof![9 => 0..9u16, 1 => 62..68u16],
         0..8u16,
         any::<u64>(),
         prop_oneof![Just(0xffff), any::<u16>()],
@@ -74,27 +75,23 @@ impl Case {
         data
     }
 
-    fn converter<'a>(
-        &self,
-        wire: &'a mut [u8],
-    ) -> Converter<'a, TableCrc, impl Iterator<Item = &'a mut [u8]>> {
-        Converter::new(self.layout, wire.chunks_mut(self.page))
+    fn converter<'a>(&self, wire: &'a mut [u8]) -> Converter<'a> {
+        Converter::new(self.layout, Cursor::in_pieces(wire, self.page))
     }
 
-    fn gather(&self, data: &mut [u8], tuples: Tuples<Rest<'_>>) -> (Vec<u8>, Option<Damage>) {
+    fn gather(&self, data: &mut [u8], tuples: Tuples<'_>) -> (Vec<u8>, Option<Damage>) {
         let mut wire = vec![0xee; self.layout.wire_len()];
         let mut converter = self.converter(&mut wire);
         converter
             .gather(
                 self.layout.blocks,
                 Memory {
-                    data: Rest(data),
+                    data: Cursor::new(data),
                     tuples,
                 },
             )
             .unwrap();
         let damage = converter.findings().damage;
-        drop(converter);
         (wire, damage)
     }
 
@@ -102,7 +99,7 @@ impl Case {
         let mut memory = empty(&self.layout);
         let mut converter = self.converter(wire);
         let [data, tuples] = &mut memory.0;
-        let (data, tuples) = (Rest(data), Tuples::Apart(Rest(tuples), seed));
+        let (data, tuples) = (Cursor::new(data), Tuples::Apart(Cursor::new(tuples), seed));
         converter
             .scatter(self.layout.blocks, Memory { data, tuples })
             .unwrap();
@@ -202,7 +199,8 @@ fn software_and_offload_agree_on_good_and_damaged_blocks() {
             let (mut offload, mut sent) = (case.offload(true), vec![0; wire.len()]);
             offload.send(&theirs, 0, &mut sent).unwrap();
             let Buffers([mut data, mut tuples]) = ours;
-            let (again, damage) = case.gather(&mut data, Tuples::Apart(Rest(&mut tuples), None));
+            let (again, damage) =
+                case.gather(&mut data, Tuples::Apart(Cursor::new(&mut tuples), None));
             assert_eq!((&again, &again), (&sent, &wire));
             assert_same(damage, offload);
         },
@@ -256,7 +254,7 @@ fn reference_tags_are_translated_both_ways() {
         for (block, tuple) in tuples.chunks(size).enumerate() {
             assert_eq!(tuple[size - 4..], [0, 0, 1, block as u8]);
         }
-        let tuples = Tuples::Apart(Rest(&mut tuples), Some(0x0100));
+        let tuples = Tuples::Apart(Cursor::new(&mut tuples), Some(0x0100));
         assert_eq!(case.gather(&mut data, tuples), (wire, None));
     });
 }
@@ -274,7 +272,7 @@ fn a_wide_format_has_its_tuple_in_place_and_zeros_around_it() {
             Vec::from_iter(blocks.flat_map(|(index, data)| {
                 let mut block = data.to_vec();
                 block.resize(at, padding);
-                let tuple = scheme.generate(index, scheme.width.update::<TableCrc>(0, &block));
+                let tuple = scheme.generate(index, support::guard(scheme.width, &block));
                 block.extend(&scheme.width.store(tuple)[..scheme.width.size()]);
                 block.resize(format.stride(), padding);
                 block
@@ -290,7 +288,7 @@ fn a_wide_format_has_its_tuple_in_place_and_zeros_around_it() {
         let (Buffers([read, _]), damage) = case.scatter(&mut wire, None);
         assert_eq!((read, damage), (case.data(), None));
         let memory = Memory {
-            data: Rest(&mut copy),
+            data: Cursor::new(&mut copy),
             tuples: Tuples::Inline,
         };
         case.converter(&mut wire)
@@ -320,7 +318,9 @@ fn metadata_without_pi_is_written_as_ones_and_dropped_when_read() {
         let (Buffers([read, _]), damage) = case.scatter(&mut wire, None);
         assert_eq!((read, damage), (case.data(), None));
 
-        case.converter(&mut wire).await_peer().unwrap();
+        case.layout
+            .await_peer(Cursor::in_pieces(&mut wire, case.page))
+            .unwrap();
         assert!(wire.iter().all(|&byte| byte == 0));
     });
 }
@@ -336,12 +336,14 @@ fn data_that_has_changed_since_its_tuples_were_made_gets_new_ones() {
             let (fresh, _) = case.gather(&mut data, Tuples::Absent);
 
             let mut converter = case.converter(&mut wire);
-            let (data, tuples) = (Rest(&mut data), Tuples::Replaced(Rest(&mut tuples)));
+            let (data, tuples) = (
+                Cursor::new(&mut data),
+                Tuples::Replaced(Cursor::new(&mut tuples)),
+            );
             converter
                 .gather(case.layout.blocks, Memory { data, tuples })
                 .unwrap();
             assert_eq!(converter.findings().has_changed, changes);
-            drop(converter);
             assert_eq!(wire, fresh);
         },
     );
@@ -352,14 +354,20 @@ fn data_that_has_changed_since_its_tuples_were_made_gets_new_ones() {
 fn a_read_that_the_target_cuts_short_fails_where_it_stopped() {
     seeded::check(any_format(), |case| {
         let (mut good, _) = case.gather(&mut case.data(), Tuples::Absent);
-        assert!(!case.converter(&mut good).is_cut_short());
+        assert!(!case
+            .layout
+            .is_cut_short(Cursor::in_pieces(&mut good, case.page)));
         let mut wire = good.clone();
-        case.converter(&mut wire).await_peer().unwrap();
+        case.layout
+            .await_peer(Cursor::in_pieces(&mut wire, case.page))
+            .unwrap();
         let written = case.seed as usize % case.layout.blocks;
         let len = written * case.layout.wire.stride();
         wire[..len].copy_from_slice(&good[..len]);
 
-        assert!(case.converter(&mut wire).is_cut_short());
+        assert!(case
+            .layout
+            .is_cut_short(Cursor::in_pieces(&mut wire, case.page)));
         let found = case.converter(&mut wire).inspect().unwrap();
         assert_eq!(
             (found.damage.map(|it| it.block), found.is_unfilled),

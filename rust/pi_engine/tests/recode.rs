@@ -5,11 +5,9 @@
 
 #[path = "../../seeded.rs"]
 mod seeded;
-mod support;
 
 use pi_engine::*;
 use proptest::prelude::*;
-use support::{Rest, TableCrc};
 use t10pi::{Field, Format, Pi, PiType, Width};
 
 const ALL_CHECKS: u16 = Command::CHECK_GUARD | Command::CHECK_REF_TAG;
@@ -26,10 +24,12 @@ struct Case {
 }
 
 fn cases() -> impl Strategy<Value = Case> {
-    let drive = (any::<[bool; 4]>(), 0..60usize);
+    let drive = (any::<[bool; 4]>(), prop_oneof![0..60usize, Just(150)]);
     // Some commands cross from one range of 32-bit reference tags to the next.
     let first = prop_oneof![0..1u64 << 47, Just((5 << 32) - 2)];
-    (drive, first, 1..6usize, 1..2000usize, any::<u64>()).prop_map(
+    // A walk that makes two kinds of guard takes 32 blocks at a time.
+    let blocks = prop_oneof![9 => 1..6usize, 1 => 31..35usize];
+    (drive, first, blocks, 1..2000usize, any::<u64>()).prop_map(
         |(([is_64, is_first, is_type3, is_native], padding), first, blocks, page, seed)| {
             let width = [Width::Guard16, Width::Guard64][usize::from(is_64)];
             let pi_type = [PiType::Type1, PiType::Type3][usize::from(is_type3)];
@@ -86,8 +86,8 @@ impl Case {
     fn good(&self, format: Format) -> Vec<u8> {
         let layout = self.command(format, ALL_CHECKS).layout(format);
         let (mut data, mut wire) = (self.random(layout.data_len()), vec![0; layout.wire_len()]);
-        let (data, tuples) = (Rest(&mut data), Tuples::Absent);
-        let mut converter = Converter::<TableCrc, _>::new(layout, wire.chunks_mut(self.page));
+        let (data, tuples) = (Cursor::new(&mut data), Tuples::Absent);
+        let mut converter = Converter::new(layout, Cursor::in_pieces(&mut wire, self.page));
         converter
             .gather(self.blocks, Memory { data, tuples })
             .unwrap();
@@ -96,7 +96,7 @@ impl Case {
 
     fn judge(&self, format: Format, blocks: &mut [u8]) -> Option<(usize, Field)> {
         let layout = self.command(format, ALL_CHECKS).layout(format);
-        let converter = Converter::<TableCrc, _>::new(layout, blocks.chunks_mut(self.page));
+        let converter = Converter::new(layout, Cursor::in_pieces(blocks, self.page));
         place(converter.inspect().unwrap().damage)
     }
 
@@ -129,8 +129,9 @@ impl Case {
 
     fn write(&self, control: u16, wire: &mut [u8]) -> (Vec<u8>, Option<(usize, Field)>) {
         let (mut data, mut metadata) = self.split(&vec![0xee; self.blocks * self.drive.stride()]);
-        let (pieces, recoding) = (wire.chunks_mut(self.page), self.recoding(control));
-        let damage = recoding.to_drive::<TableCrc>(pieces, Rest(&mut data), Rest(&mut metadata));
+        let (pieces, recoding) = (Cursor::in_pieces(wire, self.page), self.recoding(control));
+        let damage =
+            recoding.to_drive(pieces, (Cursor::new(&mut data), Cursor::new(&mut metadata)));
         let pairs = data
             .chunks(512)
             .zip(metadata.chunks(self.drive.metadata_size));
@@ -143,8 +144,8 @@ impl Case {
     fn read(&self, control: u16, stored: &[u8]) -> (Vec<u8>, Option<(usize, Field)>) {
         let ((mut data, mut metadata), recoding) = (self.split(stored), self.recoding(control));
         let mut wire = vec![0xee; recoding.wire.wire_len()];
-        let pieces = wire.chunks_mut(self.page);
-        let damage = recoding.to_wire::<TableCrc>(pieces, Rest(&mut data), Rest(&mut metadata));
+        let pieces = Cursor::in_pieces(&mut wire, self.page);
+        let damage = recoding.to_wire(pieces, (Cursor::new(&mut data), Cursor::new(&mut metadata)));
         (wire, place(damage.unwrap()))
     }
 }
@@ -254,10 +255,8 @@ fn only_what_the_block_layer_would_make_is_usual() {
     seeded::check((cases(), any::<usize>()), |(case, at)| {
         let find = |stored: &[u8]| {
             let (mut data, mut metadata) = case.split(stored);
-            let (data, metadata) = (Some(Rest(&mut data)), Rest(&mut metadata));
-            case.stored()
-                .find_unusual::<TableCrc>(0, data, metadata)
-                .unwrap()
+            let (data, metadata) = (Some(Cursor::new(&mut data)), Cursor::new(&mut metadata));
+            case.stored().find_unusual(0, data, metadata).unwrap()
         };
         let (mut stored, block) = (case.good(case.drive), at % case.blocks);
         assert_eq!(find(&stored), None);
@@ -289,16 +288,16 @@ fn a_wrong_reference_tag_is_judged_by_its_mark() {
 
             let misplaced = case
                 .stored()
-                .find_misplaced::<TableCrc>(Rest(&mut metadata))
+                .find_misplaced(Cursor::new(&mut metadata))
                 .unwrap();
             assert_eq!(
                 place(misplaced),
                 (is_marked && !case.is_type3()).then_some((block, Field::RefTag))
             );
-            let condition = case.stored().condition::<TableCrc>(
+            let condition = case.stored().condition(
                 may_be_stock,
-                Rest(&mut data),
-                Rest(&mut metadata),
+                Cursor::new(&mut data),
+                Cursor::new(&mut metadata),
             );
             let expected = match case.is_type3() {
                 true if !is_rotten => Condition::Sound,
@@ -314,13 +313,11 @@ fn a_wrong_reference_tag_is_judged_by_its_mark() {
 fn tags_of_zero_become_those_of_their_blocks() {
     seeded::check(cases(), |case| {
         let (pi, (_, good)) = (case.drive.pi.unwrap(), case.split(&case.good(case.drive)));
-        let (mut zeroed, mut numbered) = (good.clone(), vec![0xee; good.len()]);
+        let mut zeroed = good.clone();
         for metadata in zeroed.chunks_mut(case.drive.metadata_size) {
             metadata[pi.offset + pi.width.size() - 4..][..4].fill(0);
         }
-        case.stored()
-            .number(Rest(&mut zeroed), Rest(&mut numbered))
-            .unwrap();
-        assert_eq!(numbered, good);
+        case.stored().number(Cursor::new(&mut zeroed)).unwrap();
+        assert_eq!(zeroed, good);
     });
 }

@@ -7,7 +7,7 @@ mod seeded;
 #[allow(dead_code)]
 mod support;
 
-use pi_engine::{Command, Converter, Findings, MARK};
+use pi_engine::{Command, Converter, Cursor, Findings, MARK};
 use proptest::{collection::vec, prelude::*, sample::select};
 use support::TableCrc;
 use t10pi::{Field, Format, PiType, Width};
@@ -49,7 +49,7 @@ fn read_as(
         .concat()
     };
     let mut wire: Vec<u8> = tags.iter().flat_map(block).collect();
-    let converter = Converter::<TableCrc, _>::new(layout, wire.chunks_mut(4096));
+    let converter = Converter::new(layout, Cursor::in_pieces(&mut wire, 4096));
     converter.inspect().unwrap()
 }
 

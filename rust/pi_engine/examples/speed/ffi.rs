@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! ISA-L's CRCs, which use the CPU's carry-less multiplication as the kernel's do.
+//! ISA-L's routine that copies a block and computes its guard in one pass.
 
 #[link(name = "isal")]
 extern "C" {
-    fn crc16_t10dif(crc: u16, bytes: *const u8, len: u64) -> u16;
     fn crc16_t10dif_copy(crc: u16, to: *mut u8, from: *const u8, len: u64) -> u16;
-}
-
-pub fn crc(crc: u16, bytes: &[u8]) -> u16 {
-    // SAFETY: It only reads, and the pointer and the length are those of a slice.
-    unsafe { crc16_t10dif(crc, bytes.as_ptr(), bytes.len() as u64) }
 }
 
 /// Copies `from` to the start of `to`, and returns its CRC.

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Takes blocks through a CPU's carry-less multiplication, a contiguous piece at a time.
+
+use crate::{
+    cursor::{
+        Blocks,
+        Cursor,
+        TooShort, //
+    },
+    keys::{
+        Crc,
+        SPAN,
+        WORD, //
+    }, //
+};
+
+/// The instructions of one [`crate::Variant`].
+pub(crate) trait Instructions {
+    /// The carry-less product of two words.
+    ///
+    /// # Safety
+    ///
+    /// The CPU has the instructions, and this context may use its vector registers.
+    unsafe fn multiply(a: u64, b: u64) -> u128;
+
+    /// The XOR of the products of each word at `from` with the key at the same offset of `keys`.
+    /// With `COPIES`, each word is also stored at `to`, from the register that it was loaded into.
+    ///
+    /// # Safety
+    ///
+    /// Besides the requirements of [`Instructions::multiply`]: `len` is a multiple of [`WORD`], and
+    /// that many bytes of ordinary memory can be read at `from` and at `keys`, and with `COPIES`
+    /// written at `to`.
+    unsafe fn sum<C: Crc, const COPIES: bool>(
+        from: *const u8,
+        to: *mut u8,
+        keys: *const u64,
+        len: usize,
+    ) -> u128;
+}
+
+/// Computes a guard for each block of `len` bytes, and copies the block if there is a `to`.
+///
+/// # Safety
+///
+/// The requirements are those of [`Instructions::multiply`].
+pub(crate) unsafe fn blocks<I: Instructions, C: Crc>(
+    len: usize,
+    from: &mut Blocks<'_>,
+    mut to: Option<&mut Blocks<'_>>,
+    guards: &mut [u64],
+) -> Result<(), TooShort> {
+    to.as_ref()
+        .map_or(Ok(()), |to| to.cursor.check_writable())?;
+    for guard in guards {
+        let (mut register, mut left) = (C::START, len);
+        while left > 0 {
+            // The first span takes the odd bytes, and any others are whole.
+            let count = (left.wrapping_sub(1) % SPAN).wrapping_add(1);
+            let to = to.as_mut().map(|to| &mut to.cursor);
+            // SAFETY: The caller meets the same requirements, and `to` has been found writable.
+            register = unsafe { span::<I, C>(register, count, &mut from.cursor, to) }?;
+            left = left.wrapping_sub(count);
+        }
+        *guard = C::guard(register);
+        from.cursor.skip(from.gap)?;
+        to.as_mut().map_or(Ok(()), |to| to.cursor.skip(to.gap))?;
+    }
+    Ok(())
+}
+
+/// Extends `register` over the next `len` bytes, which are at most a [`SPAN`].
+///
+/// # Safety
+///
+/// Besides the requirements of [`Instructions::multiply`], `to` is writable.
+#[inline(always)]
+unsafe fn span<I: Instructions, C: Crc>(
+    register: u64,
+    len: usize,
+    from: &mut Cursor<'_>,
+    mut to: Option<&mut Cursor<'_>>,
+) -> Result<u64, TooShort> {
+    // SAFETY: The caller meets the requirements of `multiply`.
+    let multiply = |a, b| unsafe { I::multiply(a, b) };
+    // The bytes are placed so that they end where the span does.
+    let mut at = SPAN.saturating_sub(len);
+    let mut sum = match register {
+        0 => 0,
+        _ => weigh::<C>(at, register, multiply),
+    };
+    while let left @ 1.. = SPAN.saturating_sub(at) {
+        let (source, readable) = from.peek();
+        let (target, writable) = to.as_mut().map_or((source, readable), |to| to.peek());
+        let mut count = left.min(readable).min(writable) & !(WORD - 1);
+        if count != 0 && at % WORD == 0 {
+            let keys = C::keys().0.as_ptr().wrapping_add(at / WORD);
+            // SAFETY: `count` is a multiple of `WORD`. By the invariants of `Cursor` both addresses
+            // are ordinary memory that is valid for so many bytes, and the keys reach to the end of
+            // the span. The caller meets the other requirements.
+            sum ^= unsafe {
+                match target == source {
+                    true => I::sum::<C, false>(source, target, keys, count),
+                    false => I::sum::<C, true>(source, target, keys, count),
+                }
+            };
+            from.take(count);
+            to.as_mut().and_then(|to| to.take(count));
+        } else {
+            count = WORD.wrapping_sub(at % WORD);
+            sum ^= weigh::<C>(
+                at,
+                odd_bytes::<C>(count, from, to.as_deref_mut())?,
+                multiply,
+            );
+        }
+        at = at.wrapping_add(count);
+    }
+    Ok(C::reduce(sum, multiply))
+}
+
+/// Copies `len` bytes that are not a whole word of one run, and returns them as the start of a
+/// word.
+#[cold]
+fn odd_bytes<C: Crc>(
+    len: usize,
+    from: &mut Cursor<'_>,
+    to: Option<&mut Cursor<'_>>,
+) -> Result<u64, TooShort> {
+    let mut word = [0; WORD];
+    let bytes = word.get_mut(..len).ok_or(TooShort)?;
+    from.read(bytes)?;
+    to.map_or(Ok(()), |to| to.write(bytes))?;
+    Ok(if C::IS_BIG_ENDIAN {
+        u64::from_be_bytes(word)
+    } else {
+        u64::from_le_bytes(word)
+    })
+}
+
+/// What a word that starts at byte `at` of a span adds to the sum.
+///
+/// A CRC goes on from an earlier register as if that register had been XORed into the first 8 bytes
+/// of the message, so this serves for a register too.
+#[inline(always)]
+fn weigh<C: Crc>(at: usize, word: u64, multiply: impl Fn(u64, u64) -> u128) -> u128 {
+    let key = |index| C::keys().0.get(index).copied().unwrap_or(0);
+    let (index, shift) = (at / WORD, ((at % WORD) as u32).wrapping_mul(u8::BITS));
+    if shift == 0 {
+        return multiply(word, key(index));
+    }
+    let rest = u64::BITS.wrapping_sub(shift);
+    let (first, second) = match C::IS_BIG_ENDIAN {
+        true => (word.wrapping_shr(shift), word.wrapping_shl(rest)),
+        false => (word.wrapping_shl(shift), word.wrapping_shr(rest)),
+    };
+    multiply(first, key(index)) ^ multiply(second, key(index.wrapping_add(1)))
+}
