@@ -73,7 +73,7 @@ impl Cursor<'_> {
 
     /// Whether the next byte is in a PCI device's memory.
     #[inline]
-    pub(crate) fn is_in_device(&mut self) -> bool {
+    pub fn is_in_device(&mut self) -> bool {
         self.peek();
         self.left_in_device != 0
     }

@@ -49,11 +49,17 @@ pub(crate) unsafe fn blocks<I: Instructions, C: Crc>(
     len: usize,
     from: &mut Blocks<'_>,
     mut to: Option<&mut Blocks<'_>>,
-    guards: &mut [u64],
+    mut guards: &mut [u64],
 ) -> Result<(), TooShort> {
     to.as_ref()
         .map_or(Ok(()), |to| to.cursor.check_writable())?;
-    for guard in guards {
+    while !guards.is_empty() {
+        // SAFETY: The caller meets the same requirements, and `to` has been found writable.
+        let count = unsafe { whole_blocks::<I, C>(len, from, to.as_deref_mut(), guards) };
+        let Some([guard, rest @ ..]) = guards.get_mut(count..) else {
+            break;
+        };
+        // This block is cut by the end of a run, or has an unusual size.
         let (mut register, mut left) = (C::START, len);
         while left > 0 {
             // The first span takes the odd bytes, and any others are whole.
@@ -63,11 +69,79 @@ pub(crate) unsafe fn blocks<I: Instructions, C: Crc>(
             register = unsafe { span::<I, C>(register, count, &mut from.cursor, to) }?;
             left = left.wrapping_sub(count);
         }
-        *guard = C::guard(register);
+        (*guard, guards) = (C::guard(register), rest);
         from.cursor.skip(from.gap)?;
         to.as_mut().map_or(Ok(()), |to| to.cursor.skip(to.gap))?;
     }
     Ok(())
+}
+
+/// Takes the blocks that lie whole, with their gaps, in the present runs of both sides. Returns how
+/// many there were. Most small blocks do, and need none of the care that [`span`] takes.
+///
+/// # Safety
+///
+/// Besides the requirements of [`Instructions::multiply`], `to` is writable.
+#[inline(always)]
+unsafe fn whole_blocks<I: Instructions, C: Crc>(
+    len: usize,
+    from: &mut Blocks<'_>,
+    mut to: Option<&mut Blocks<'_>>,
+    guards: &mut [u64],
+) -> usize {
+    let Some(at) = SPAN
+        .checked_sub(len)
+        .filter(|at| at % WORD == 0 && len != 0)
+    else {
+        return 0;
+    };
+    let side = |blocks: &mut Blocks<'_>| (blocks.cursor.peek(), len.saturating_add(blocks.gap));
+    let ((mut source, readable), stride) = side(from);
+    let ((mut target, writable), to_stride) =
+        to.as_deref_mut().map_or(((source, readable), stride), side);
+    let count = Option::min(
+        readable.checked_div(stride),
+        writable.checked_div(to_stride),
+    );
+    let count = count.unwrap_or(0).min(guards.len());
+    // SAFETY: The caller meets the requirements of `multiply`.
+    let multiply = |a, b| unsafe { I::multiply(a, b) };
+    let (keys, start) = (
+        C::keys().0.as_ptr().wrapping_add(at / WORD),
+        weigh::<C>(at, C::START, multiply),
+    );
+    for guard in guards.iter_mut().take(count) {
+        // SAFETY: `len` is a multiple of `WORD`, and the keys reach to the end of the span. By the
+        // invariants of `Cursor`, both sides have ordinary memory for `count` strides. The caller
+        // meets the other requirements.
+        let sum = unsafe { sum_or_copy::<I, C>(source, target, keys, len) };
+        *guard = C::guard(C::reduce(start ^ sum, multiply));
+        (source, target) = (source.wrapping_add(stride), target.wrapping_add(to_stride));
+    }
+    from.cursor.take(count.wrapping_mul(stride));
+    to.and_then(|to| to.cursor.take(count.wrapping_mul(to_stride)));
+    count
+}
+
+/// [`Instructions::sum`], which stores the words unless they are in place already.
+///
+/// # Safety
+///
+/// The requirements are those of that function with `COPIES`, unless `to` is `from`.
+#[inline(always)]
+unsafe fn sum_or_copy<I: Instructions, C: Crc>(
+    from: *mut u8,
+    to: *mut u8,
+    keys: *const u64,
+    len: usize,
+) -> u128 {
+    // SAFETY: The caller meets the requirements of whichever is called.
+    unsafe {
+        match to == from {
+            true => I::sum::<C, false>(from, to, keys, len),
+            false => I::sum::<C, true>(from, to, keys, len),
+        }
+    }
 }
 
 /// Extends `register` over the next `len` bytes, which are at most a [`SPAN`].
@@ -86,10 +160,7 @@ unsafe fn span<I: Instructions, C: Crc>(
     let multiply = |a, b| unsafe { I::multiply(a, b) };
     // The bytes are placed so that they end where the span does.
     let mut at = SPAN.saturating_sub(len);
-    let mut sum = match register {
-        0 => 0,
-        _ => weigh::<C>(at, register, multiply),
-    };
+    let mut sum = weigh::<C>(at, register, multiply);
     while let left @ 1.. = SPAN.saturating_sub(at) {
         let (source, readable) = from.peek();
         let (target, writable) = to.as_mut().map_or((source, readable), |to| to.peek());
@@ -99,12 +170,7 @@ unsafe fn span<I: Instructions, C: Crc>(
             // SAFETY: `count` is a multiple of `WORD`. By the invariants of `Cursor` both addresses
             // are ordinary memory that is valid for so many bytes, and the keys reach to the end of
             // the span. The caller meets the other requirements.
-            sum ^= unsafe {
-                match target == source {
-                    true => I::sum::<C, false>(source, target, keys, count),
-                    false => I::sum::<C, true>(source, target, keys, count),
-                }
-            };
+            sum ^= unsafe { sum_or_copy::<I, C>(source, target, keys, count) };
             from.take(count);
             to.as_mut().and_then(|to| to.take(count));
         } else {
@@ -145,6 +211,9 @@ fn odd_bytes<C: Crc>(
 /// of the message, so this serves for a register too.
 #[inline(always)]
 fn weigh<C: Crc>(at: usize, word: u64, multiply: impl Fn(u64, u64) -> u128) -> u128 {
+    if word == 0 {
+        return 0;
+    }
     let key = |index| C::keys().0.get(index).copied().unwrap_or(0);
     let (index, shift) = (at / WORD, ((at % WORD) as u32).wrapping_mul(u8::BITS));
     if shift == 0 {

@@ -134,6 +134,8 @@ pub(crate) enum Feature {
     #[cfg(target_arch = "x86_64")]
     Pclmul,
     #[cfg(target_arch = "x86_64")]
+    PclmulAvx,
+    #[cfg(target_arch = "x86_64")]
     VpclmulAvx2,
     #[cfg(target_arch = "x86_64")]
     VpclmulAvx512,
@@ -149,7 +151,9 @@ impl Feature {
             #[cfg(target_arch = "x86_64")]
             Self::Pclmul => has!("pclmulqdq") && has!("sse4.1"),
             #[cfg(target_arch = "x86_64")]
-            Self::VpclmulAvx2 => Self::Pclmul.is_present() && has!("vpclmulqdq") && has!("avx2"),
+            Self::PclmulAvx => Self::Pclmul.is_present() && has!("avx"),
+            #[cfg(target_arch = "x86_64")]
+            Self::VpclmulAvx2 => Self::PclmulAvx.is_present() && has!("vpclmulqdq") && has!("avx2"),
             #[cfg(target_arch = "x86_64")]
             Self::VpclmulAvx512 => Self::VpclmulAvx2.is_present() && has!("avx512bw"),
             #[cfg(target_arch = "aarch64")]

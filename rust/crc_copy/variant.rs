@@ -65,7 +65,9 @@ impl Variant {
         #[cfg(target_arch = "x86_64")]
         Self::new::<x86::Avx2>("avx2", Feature::VpclmulAvx2, 64 << 10),
         #[cfg(target_arch = "x86_64")]
-        Self::new::<x86::Sse>("pclmul", Feature::Pclmul, 32 << 10),
+        Self::new::<x86::Avx>("avx", Feature::PclmulAvx, 32 << 10),
+        #[cfg(target_arch = "x86_64")]
+        Self::new::<x86::Sse>("sse", Feature::Pclmul, 32 << 10),
         #[cfg(target_arch = "aarch64")]
         Self::new::<arm64::Pmull>("pmull", Feature::Pmull, 32 << 10),
         Self::PLAIN,

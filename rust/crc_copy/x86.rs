@@ -116,6 +116,10 @@ macro_rules! instructions {
                         out("xmm2") _,
                         out("xmm3") _,
                         out("xmm4") _,
+                        // VZEROUPPER changes the upper halves of these too.
+                        out("xmm5") _, out("xmm6") _, out("xmm7") _, out("xmm8") _,
+                        out("xmm9") _, out("xmm10") _, out("xmm11") _, out("xmm12") _,
+                        out("xmm13") _, out("xmm14") _, out("xmm15") _,
                         options(nostack),
                     );
                 }
@@ -143,6 +147,26 @@ instructions!(
         "pclmulqdq xmm3, xmm2, 0x11",
         "pxor xmm1, xmm3",
         "pxor xmm0, xmm1"
+    ],
+    narrow: []
+);
+
+/// PCLMULQDQ with AVX, whose instructions need no copies of registers and no aligned keys.
+pub(crate) struct Avx;
+
+instructions!(
+    Avx,
+    size: 16,
+    unroll: [8, 7, 6, 5, 4, 3, 2, 1],
+    start: ["vpxor xmm0, xmm0, xmm0", "vmovdqa xmm4, [{shuffle}]"],
+    vector: [
+        r"vmovdqu xmm1, [{from} + {i} - \n * {size}]",
+        ".if {copies}", r"vmovdqu [{to} + {i} - \n * {size}], xmm1", ".endif",
+        ".if {swaps}", "vpshufb xmm1, xmm1, xmm4", ".endif",
+        r"vpclmulqdq xmm3, xmm1, [{keys} + {i} - \n * {size}], 0x00",
+        r"vpclmulqdq xmm1, xmm1, [{keys} + {i} - \n * {size}], 0x11",
+        "vpxor xmm1, xmm1, xmm3",
+        "vpxor xmm0, xmm0, xmm1"
     ],
     narrow: []
 );

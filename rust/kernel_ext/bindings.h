@@ -23,9 +23,10 @@ struct rust_ext_payload {
 
 enum rust_ext_cpu_feature {
 	RUST_EXT_PCLMUL		= 1 << 0,
-	RUST_EXT_VPCLMUL_AVX2	= 1 << 1,
-	RUST_EXT_VPCLMUL_AVX512	= 1 << 2,
-	RUST_EXT_PMULL		= 1 << 3,
+	RUST_EXT_PCLMUL_AVX	= 1 << 1,
+	RUST_EXT_VPCLMUL_AVX2	= 1 << 2,
+	RUST_EXT_VPCLMUL_AVX512	= 1 << 3,
+	RUST_EXT_PMULL		= 1 << 4,
 };
 
 /* Room for the vector registers, where the architecture saves them on the caller's stack. */
@@ -46,6 +47,7 @@ void rust_ext_memcpy_fromio(void *to, const void *from, size_t len);
 void rust_ext_memcpy_toio(void *to, const void *from, size_t len);
 u16 rust_ext_csum_add(u16 sum, const void *bytes, size_t len, size_t offset);
 u32 rust_ext_cpu_features(void);
+bool rust_ext_may_use_simd(void);
 bool rust_ext_simd_begin(struct rust_ext_simd_state *state);
 void rust_ext_simd_end(struct rust_ext_simd_state *state);
 void *rust_ext_sg_advance(struct scatterlist **sg, u32 *len, bool *is_io);

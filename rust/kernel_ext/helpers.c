@@ -105,18 +105,24 @@ u32 rust_ext_cpu_features(void)
 {
 #if defined(CONFIG_X86_64)
 	/* The kernel clears the flags of instructions whose registers it does not save. */
-	if (!boot_cpu_has(X86_FEATURE_PCLMULQDQ) || !boot_cpu_has(X86_FEATURE_XMM4_1))
-		return 0;
-	if (!boot_cpu_has(X86_FEATURE_VPCLMULQDQ) || !boot_cpu_has(X86_FEATURE_AVX2))
-		return RUST_EXT_PCLMUL;
-	if (!boot_cpu_has(X86_FEATURE_AVX512BW) || boot_cpu_has(X86_FEATURE_PREFER_YMM))
-		return RUST_EXT_PCLMUL | RUST_EXT_VPCLMUL_AVX2;
-	return RUST_EXT_PCLMUL | RUST_EXT_VPCLMUL_AVX2 | RUST_EXT_VPCLMUL_AVX512;
+	bool sse = boot_cpu_has(X86_FEATURE_PCLMULQDQ) && boot_cpu_has(X86_FEATURE_XMM4_1);
+	bool avx = sse && boot_cpu_has(X86_FEATURE_AVX);
+	bool avx2 = avx && boot_cpu_has(X86_FEATURE_VPCLMULQDQ) && boot_cpu_has(X86_FEATURE_AVX2);
+	bool avx512 = avx2 && boot_cpu_has(X86_FEATURE_AVX512BW) &&
+		      !boot_cpu_has(X86_FEATURE_PREFER_YMM);
+
+	return sse * RUST_EXT_PCLMUL | avx * RUST_EXT_PCLMUL_AVX |
+	       avx2 * RUST_EXT_VPCLMUL_AVX2 | avx512 * RUST_EXT_VPCLMUL_AVX512;
 #elif defined(CONFIG_ARM64)
 	return cpu_have_named_feature(PMULL) ? RUST_EXT_PMULL : 0;
 #else
 	return 0;
 #endif
+}
+
+bool rust_ext_may_use_simd(void)
+{
+	return may_use_simd();
 }
 
 bool rust_ext_simd_begin(struct rust_ext_simd_state *state)

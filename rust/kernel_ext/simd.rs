@@ -11,7 +11,9 @@ use core::mem::MaybeUninit;
 pub enum Feature {
     /// x86's PCLMULQDQ and SSE4.1.
     Pclmul = bindings::RUST_EXT_PCLMUL,
-    /// Those of [`Feature::Pclmul`], with VPCLMULQDQ and AVX2.
+    /// Those of [`Feature::Pclmul`], with AVX.
+    PclmulAvx = bindings::RUST_EXT_PCLMUL_AVX,
+    /// Those of [`Feature::PclmulAvx`], with VPCLMULQDQ and AVX2.
     VpclmulAvx2 = bindings::RUST_EXT_VPCLMUL_AVX2,
     /// Those of [`Feature::VpclmulAvx2`] with AVX-512BW, on a CPU that AVX-512 does not slow down.
     VpclmulAvx512 = bindings::RUST_EXT_VPCLMUL_AVX512,
@@ -26,6 +28,13 @@ impl Feature {
         // SAFETY: The helper only reads the kernel's record of the CPU's features.
         unsafe { bindings::rust_ext_cpu_features() & self as u32 != 0 }
     }
+}
+
+/// Whether this context may use the vector registers.
+#[inline]
+pub fn is_usable() -> bool {
+    // SAFETY: The helper only reads the state of this CPU.
+    unsafe { bindings::rust_ext_may_use_simd() }
 }
 
 /// Calls `run` while the vector registers may be used. Returns nothing in a context that may not

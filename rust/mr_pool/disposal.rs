@@ -47,9 +47,14 @@ struct Backlog<M> {
 }
 
 impl<M> Backlog<M> {
-    /// Returns whether there was an MR to destroy.
-    fn destroy_one(&self) -> bool {
-        let mr = self.mrs.lock().pop();
+    /// Destroys the last MR that `is_wanted`, and returns whether there was one.
+    fn destroy_one(&self, is_wanted: impl Fn(&M) -> bool) -> bool {
+        let mut mrs = self.mrs.lock();
+        let mr = mrs
+            .iter()
+            .rposition(is_wanted)
+            .and_then(|index| mrs.remove(index).ok());
+        drop(mrs);
         let is_destroyed = mr.map(drop).is_some();
         self.count.fetch_sub(is_destroyed.into(), Relaxed);
         is_destroyed
@@ -66,7 +71,7 @@ impl<M: Send + Unpin + 'static> Job for Backlog<M> {
             if let pause @ 1.. = until.saturating_sub(now_ms()) {
                 return Some(Delta::from_millis(pause));
             }
-            if !self.destroy_one() {
+            if !self.destroy_one(|_| true) {
                 return None;
             }
         }
@@ -134,8 +139,8 @@ impl<M: Send + Unpin + 'static> Disposal<M> {
         self.0.job().deadline.store(0, Relaxed);
     }
 
-    /// Destroys one MR now. Returns whether there was one.
-    pub(crate) fn destroy_one(&self) -> bool {
-        self.0.job().destroy_one()
+    /// Destroys one MR that `is_wanted` now. Returns whether there was one.
+    pub(crate) fn destroy_one(&self, is_wanted: impl Fn(&M) -> bool) -> bool {
+        self.0.job().destroy_one(is_wanted)
     }
 }

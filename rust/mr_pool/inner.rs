@@ -44,6 +44,9 @@ pub trait Source: Send + Sync + 'static {
     /// Whether a device that gives this error has run out of something, and has not failed.
     fn is_shortage(&self, error: Error) -> bool;
 
+    /// Whether `mr` is of the device that this makes MRs on.
+    fn shares_device_with(&self, mr: &Self::Mr) -> bool;
+
     /// Whether a request waits when the pool is empty. Such pools grow before any other does.
     fn is_essential(&self) -> bool;
 

@@ -62,7 +62,7 @@ impl<S: Source> Pool<S> {
             while self.inner.update(|state| state.sizing.begin_reserve()).0 {
                 let mut made = self.source().create();
                 while made.as_ref().is_err_and(|&e| self.source().is_shortage(e))
-                    && self.workers.reclaim()
+                    && self.workers.reclaim(self.source())
                 {
                     made = self.source().create();
                 }

@@ -171,12 +171,15 @@ impl<S: Source> Workers<S> {
         result
     }
 
-    /// Destroys one MR that was left behind, or that some pool holds above its reserve. Returns
-    /// whether there was one.
-    pub(crate) fn reclaim(&self) -> bool {
+    /// Destroys one MR that was left behind on the device of `source`, or that some pool holds
+    /// above its reserve. Returns whether there was one.
+    pub(crate) fn reclaim(&self, source: &S) -> bool {
         let left_behind = self.disposal().count();
         for _ in 0..RECLAIM_TRIES.0 {
-            if self.disposal().destroy_one() || self.disposal().count() < left_behind {
+            if self
+                .disposal()
+                .destroy_one(|mr| source.shares_device_with(mr))
+            {
                 return true;
             }
             let mut is_worth_waiting = self.disposal().count() != 0;
@@ -189,6 +192,8 @@ impl<S: Source> Workers<S> {
             });
             match found {
                 Some((pool, mr)) => return pool.shed(mr),
+                // The disposal's own worker may have destroyed the last MR of this device.
+                None if self.disposal().count() < left_behind => return true,
                 None if is_worth_waiting => fsleep(RECLAIM_TRIES.1),
                 None => break,
             }

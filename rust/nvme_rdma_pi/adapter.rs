@@ -57,6 +57,10 @@ impl Source for MrSource {
         self.kind.is_shortage(error)
     }
 
+    fn shares_device_with(&self, mr: &Mr) -> bool {
+        mr.device().id() == self.pd.device().id()
+    }
+
     fn is_essential(&self) -> bool {
         self.kind == MrKind::Plain
     }

@@ -55,6 +55,8 @@ struct rust_nvmet_req_info {
 	bool is_admin;
 	/* Whether it is a Read or a Write on a controller with PI. If not, @backing is zeros. */
 	bool moves_blocks;
+	/* Whether the memory for those blocks may be a PCI device's. */
+	bool has_peer_memory;
 	struct rust_nvmet_backing backing;
 };
 

@@ -81,8 +81,11 @@ void rust_nvmet_req_info(struct nvmet_req *req, struct rust_nvmet_req_info *info
 	info->is_write = nvme_is_write(req->cmd);
 	info->is_admin = req->sq->ctrl && !req->sq->qid && !nvmet_is_passthru_req(req);
 	info->moves_blocks = moves_blocks(req) && req->sq->ctrl->pi_support;
-	if (info->moves_blocks)
-		get_backing(req->ns, &info->backing);
+	if (!info->moves_blocks)
+		return;
+
+	get_backing(req->ns, &info->backing);
+	info->has_peer_memory = IS_ENABLED(CONFIG_PCI_P2PDMA) && req->ns->use_p2pmem;
 }
 
 void rust_nvmet_admin_info(struct nvmet_req *req, struct rust_nvmet_admin_info *info)
@@ -112,7 +115,13 @@ struct scatterlist *rust_nvmet_req_sg(struct nvmet_req *req, bool metadata)
 int rust_nvmet_req_alloc(struct nvmet_req *req, size_t data_len)
 {
 	req->transfer_len = data_len + req->metadata_len;
-	return nvmet_req_alloc_sgls(req) ?: req->sg_cnt;
+	if (!nvmet_req_alloc_sgls(req))
+		return req->sg_cnt;
+
+	/* Some kernels leave the list that they have freed, and the command will be tried again. */
+	req->sg = NULL;
+	req->sg_cnt = 0;
+	return -ENOMEM;
 }
 
 void rust_nvmet_req_free(struct nvmet_req *req)

@@ -112,6 +112,10 @@ impl Source for MrSource {
         self.kind.is_shortage(error)
     }
 
+    fn shares_device_with(&self, mr: &Mr) -> bool {
+        mr.device().id() == self.pd.device().id()
+    }
+
     fn is_essential(&self) -> bool {
         self.kind == MrKind::Plain
     }
@@ -158,6 +162,8 @@ pub(crate) struct Queue {
     qp: Qp,
     /// The commands that it transfers at once.
     depth: usize,
+    /// Whether swiotlb would take a slot of its own for each short segment, and so could run out.
+    bounces_segments: bool,
     plain_use: PlainUse,
     plain: Pool<MrSource>,
     /// The plain MRs that the queue is sure to have, if it needs any.
@@ -235,7 +241,9 @@ impl Queue {
         if is_eager {
             integrity.fill()?;
         }
+        let device = qp.pd().device();
         Ok(Self {
+            bounces_segments: device.may_bounce() || !device.is_coherent(),
             qp,
             depth,
             plain_use,
@@ -305,6 +313,7 @@ impl Queue {
     pub(crate) fn gathering(&self, is_from_host: bool) -> Gathering {
         let per_request = self.qp.segments_per_request(is_from_host) as usize;
         let total = match self.plain_use {
+            _ if self.bounces_segments => 0,
             PlainUse::Always => 0,
             PlainUse::Reads if is_from_host => 0,
             PlainUse::LongReads(short) if is_from_host => short as usize,

@@ -37,6 +37,7 @@ use kernel::{
         Delta, //
     }, //
 };
+use kernel_ext::simd;
 use pi_engine::{
     status,
     Condition,
@@ -62,6 +63,10 @@ use verbs::{
     mr::MrKind,
     signature::SigError, //
 };
+
+/// A command of up to so many bytes is followed up where its bio ends, because that costs less than
+/// waking a worker does.
+const MAX_INLINE: usize = 8 << 10;
 
 /// Why a command does not start.
 pub(crate) enum Hindrance {
@@ -164,7 +169,9 @@ impl Transfer {
         this.lent = (MrKind::Plain, count);
         if let Some(blocks) = this.blocks().filter(|blocks| blocks.has_tuples()) {
             let take = |len| queue.bounces.take(&queue.bounce_reserve, len);
-            let wire = match blocks.needs_no_copy(queue.gathering(task.is_write)) {
+            let wire = match !task.has_peer_memory
+                && blocks.needs_no_copy(queue.gathering(task.is_write))
+            {
                 true => Wire::room_for_metadata(&blocks.layout())
                     .map(take)
                     .transpose()
@@ -257,13 +264,30 @@ impl Transfer {
         }
     }
 
+    /// Whether [`Transfer::executed`] would take no more than a microsecond or two in this context.
+    fn is_quick(&self, req: &Request) -> bool {
+        self.blocks()
+            .is_some_and(|blocks| blocks.layout().data_len() <= MAX_INLINE)
+            && simd::is_usable()
+            && !req.memory().0.is_in_device()
+    }
+
     /// Takes the outcome of the first bio. Any context.
-    pub(crate) fn pass_ended(&mut self, queue: &Queue, outcome: Outcome) -> Next {
+    pub(crate) fn pass_ended(&mut self, queue: &Queue, req: &Request, outcome: Outcome) -> Next {
         let Stage::AtBacking(course) = self.stage else {
             return Next::Complete(status::INTERNAL, None);
         };
         if let Some(result) = course.settle(outcome) {
-            return self.leave_backing(queue, course, result);
+            return match self.leave_backing(queue, course, result) {
+                Next::Complete(0, None) if self.has_work() && self.is_quick(req) => {
+                    let status = self.executed(queue, req);
+                    if let Stage::Executed(_) = self.stage {
+                        self.stage = Stage::Sending(0);
+                    }
+                    Next::Complete(status, None)
+                }
+                next => next,
+            };
         }
         self.stage = Stage::Deferred(course, outcome);
         Next::Defer
@@ -319,6 +343,7 @@ impl Transfer {
     }
 
     /// Follows up a command that has succeeded at the backing. Returns a status to fail it with.
+    /// Any context.
     ///
     /// A damaged read is sent before it fails, so that the host can tell which block it was.
     pub(crate) fn executed(&mut self, queue: &Queue, req: &Request) -> u16 {

@@ -113,6 +113,18 @@ impl<'a> Side<'a> {
         Self { guard, ..self }
     }
 
+    /// Whether any metadata that it has is one tuple with a 16-bit guard, as most is.
+    fn is_common(&self) -> bool {
+        matches!(
+            self.shape,
+            Shape {
+                before: 0,
+                tuple: None | Some(Width::Guard16),
+                after: 0
+            }
+        )
+    }
+
     #[inline(always)]
     fn pass_data(&mut self) -> Result<(), TooShort> {
         self.metadata
@@ -120,25 +132,24 @@ impl<'a> Side<'a> {
             .map_or(Ok(()), |metadata| metadata.skip(self.gap))
     }
 
+    /// The cursor and the width for the next tuple, if it has tuples.
     #[inline(always)]
-    fn read_tuple(&mut self) -> Result<Option<WideTuple>, TooShort> {
-        let (Some(metadata), Some(width)) = (&mut self.metadata, self.shape.tuple) else {
-            return Ok(None);
-        };
-        read_tuple(metadata, width).map(Some)
+    fn tuple<const IS_COMMON: bool>(&mut self) -> Option<(&mut Cursor<'a>, Width)> {
+        self.metadata.as_mut().zip(if IS_COMMON {
+            Some(Width::Guard16)
+        } else {
+            self.shape.tuple
+        })
     }
+}
 
-    #[inline(always)]
-    fn write_tuple(&mut self, tuple: WideTuple) -> Result<(), TooShort> {
-        let (Some(metadata), Some(width)) = (&mut self.metadata, self.shape.tuple) else {
-            return Ok(());
-        };
-        let words = u128::from_be_bytes(width.store(tuple));
-        metadata.write_word(((words >> 64) as u64).to_be_bytes())?;
-        match width {
-            Width::Guard16 => Ok(()),
-            Width::Guard64 => metadata.write_word((words as u64).to_be_bytes()),
-        }
+#[inline(always)]
+fn write_tuple(metadata: &mut Cursor<'_>, width: Width, tuple: WideTuple) -> Result<(), TooShort> {
+    let words = u128::from_be_bytes(width.store(tuple));
+    metadata.write_word(((words >> 64) as u64).to_be_bytes())?;
+    match width {
+        Width::Guard16 => Ok(()),
+        Width::Guard64 => metadata.write_word((words as u64).to_be_bytes()),
     }
 }
 
@@ -179,29 +190,54 @@ pub(crate) fn walk(
     to: &mut Side<'_>,
     mut visit: impl FnMut(Block) -> WideTuple,
 ) -> Result<(), TooShort> {
-    let (mut room, mut index) = ([0; BATCH], 0);
-    let has_lead = from.shape.before != 0 || to.shape.before != 0;
-    let has_tail = from.shape.after != 0 || to.shape.after != 0;
-    while let left @ 1.. = blocks.saturating_sub(index) {
-        let (at_source, at_destination) = move_data(left, block_size, from, to, &mut room)?;
-        for (&source_guard, &destination_guard) in at_source.iter().zip(at_destination) {
-            let mut guards = [source_guard, destination_guard];
-            from.pass_data()?;
-            to.pass_data()?;
-            if has_lead {
-                guards = move_padding(index, from, to, Some(guards))?;
-            }
-            let (tuple, [source_guard, destination_guard]) = (from.read_tuple()?, guards);
-            to.write_tuple(visit(Block {
-                index,
-                tuple,
-                source_guard,
-                destination_guard,
-            }))?;
-            if has_tail {
-                move_padding(index, from, to, None)?;
-            }
-            index = index.wrapping_add(1);
+    let (mut room, mut first) = ([0; BATCH], 0);
+    let is_common = from.is_common() && to.is_common();
+    while let left @ 1.. = blocks.saturating_sub(first) {
+        let guards = move_data(left, block_size, from, to, &mut room)?;
+        // Each arm becomes a loop of its own, and the first has little left to decide.
+        match is_common {
+            true => move_metadata::<true>(first, guards, from, to, &mut visit),
+            false => move_metadata::<false>(first, guards, from, to, &mut visit),
+        }?;
+        first = first.wrapping_add(guards.0.len());
+    }
+    Ok(())
+}
+
+/// Moves the metadata of the batch that starts with block `first`, and has those guards.
+#[inline(always)]
+fn move_metadata<const IS_COMMON: bool>(
+    first: usize,
+    (at_source, at_destination): (&[u64], &[u64]),
+    from: &mut Side<'_>,
+    to: &mut Side<'_>,
+    visit: &mut impl FnMut(Block) -> WideTuple,
+) -> Result<(), TooShort> {
+    let has_lead = !IS_COMMON && (from.shape.before != 0 || to.shape.before != 0);
+    let has_tail = !IS_COMMON && (from.shape.after != 0 || to.shape.after != 0);
+    for (offset, (&old, &new)) in at_source.iter().zip(at_destination).enumerate() {
+        let (index, mut guards) = (first.wrapping_add(offset), [old, new]);
+        from.pass_data()?;
+        to.pass_data()?;
+        if has_lead {
+            guards = move_padding(index, from, to, Some(guards))?;
+        }
+        let [source_guard, destination_guard] = guards;
+        let tuple = match from.tuple::<IS_COMMON>() {
+            Some((metadata, width)) => Some(read_tuple(metadata, width)?),
+            None => None,
+        };
+        let tuple = visit(Block {
+            index,
+            tuple,
+            source_guard,
+            destination_guard,
+        });
+        if let Some((metadata, width)) = to.tuple::<IS_COMMON>() {
+            write_tuple(metadata, width, tuple)?;
+        }
+        if has_tail {
+            move_padding(index, from, to, None)?;
         }
     }
     Ok(())

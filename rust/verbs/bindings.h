@@ -6,6 +6,7 @@
 
 const struct ib_device_attr *rust_verbs_device_attr(const struct ib_device *device);
 bool rust_verbs_device_may_bounce(struct ib_device *device);
+bool rust_verbs_device_is_coherent(struct ib_device *device);
 bool rust_verbs_device_try_get(struct ib_device *device);
 void rust_verbs_client_init(struct ib_client *client, const char *name,
 			    int (*add)(struct ib_device *device),

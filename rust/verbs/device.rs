@@ -58,6 +58,12 @@ impl Device {
         unsafe { bindings::rust_verbs_device_may_bounce(self.as_raw()) }
     }
 
+    /// Whether the CPU's caches see the device's DMA. If not, swiotlb copies each short buffer.
+    pub fn is_coherent(&self) -> bool {
+        // SAFETY: The device is registered, so it keeps its DMA device.
+        unsafe { bindings::rust_verbs_device_is_coherent(self.as_raw()) }
+    }
+
     /// Whether the device can generate and check protection information.
     pub fn has_integrity_handover(&self) -> bool {
         self.attr().kernel_cap_flags & u64::from(bindings::IBK_INTEGRITY_HANDOVER) != 0

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Inline functions, macros and fields of opaque types, made callable from Rust. */
 
+#include <linux/dma-map-ops.h>
+
 #include "bindings.h"
 
 const struct ib_device_attr *rust_verbs_device_attr(const struct ib_device *device)
@@ -11,6 +13,11 @@ const struct ib_device_attr *rust_verbs_device_attr(const struct ib_device *devi
 bool rust_verbs_device_may_bounce(struct ib_device *device)
 {
 	return !ib_uses_virt_dma(device) && dma_max_mapping_size(device->dma_device) != SIZE_MAX;
+}
+
+bool rust_verbs_device_is_coherent(struct ib_device *device)
+{
+	return ib_uses_virt_dma(device) || dev_is_dma_coherent(device->dma_device);
 }
 
 bool rust_verbs_device_try_get(struct ib_device *device)

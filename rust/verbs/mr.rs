@@ -13,6 +13,7 @@
 
 use crate::{
     bindings,
+    device::Device,
     pd::Pd, //
 };
 use core::ptr::NonNull;
@@ -129,6 +130,11 @@ impl Mr {
     pub fn kind(&self) -> MrKind {
         // SAFETY: The MR is live, and its type never changes.
         MrKind::new(unsafe { (*self.as_raw()).type_ } == bindings::IB_MR_TYPE_INTEGRITY)
+    }
+
+    /// The device that the MR is on.
+    pub fn device(&self) -> &Device {
+        self.pd.device()
     }
 
     /// The MR, for C to use while `self` lives.

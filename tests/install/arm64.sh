@@ -23,6 +23,12 @@ cat >"$job/job" <<-'END'
 END
 
 for case in arm64:4096 arm64-64k:65536; do
-	KERNEL=${case%:*} scripts/test kunit pi-io defaults bounce-pages dma peer-memory siw
+	KERNEL=${case%:*} scripts/test kunit pi-io defaults bounce-pages no-copy dma peer-memory siw
 	scripts/vm --kernel "${case%:*}" --threads single --append ib_core.force_mr=1 "$job/job" "${case#*:}"
 done
+
+# The property tests of crc_copy, on PMULL.
+program=$(scripts/cargo --arm64 test --no-run --package crc_copy --test variants --message-format json |
+	grep -oP '"executable":"\K[^"]+')
+echo "VARIANT=pmull $program" >"$job/pmull"
+scripts/vm --kernel arm64 "$job/pmull"

@@ -83,6 +83,10 @@ impl Source for Fake {
         error == ENOSPC
     }
 
+    fn shares_device_with(&self, mr: &Mr) -> bool {
+        Arc::ptr_eq(&self.device, &mr.0)
+    }
+
     fn is_essential(&self) -> bool {
         self.is_essential
     }

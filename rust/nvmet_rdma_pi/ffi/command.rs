@@ -222,7 +222,7 @@ unsafe fn follow(io: *mut nvmet_rdma_pi_io, next: Option<Next>) {
                     follow(
                         io,
                         step(io, |transfer, queue| {
-                            transfer.pass_ended(queue, Err(failure))
+                            transfer.pass_ended(queue, &Request::new(req), Err(failure))
                         }),
                     );
                 }
@@ -245,7 +245,7 @@ unsafe fn follow(io: *mut nvmet_rdma_pi_io, next: Option<Next>) {
 /// [`follow`] has submitted `bio`.
 unsafe extern "C" fn first_bio_ended(bio: *mut bio) {
     // SAFETY: By the safety requirements the context of `bio` is an `io`, which the bio has held.
-    // `pass_ended` never asks for another bio.
+    // Its command still has its memory. `pass_ended` never asks for another bio.
     unsafe {
         let (io, error) = bios::finish(bio);
         let outcome = if error == 0 {
@@ -256,7 +256,11 @@ unsafe extern "C" fn first_bio_ended(bio: *mut bio) {
         follow(
             io.cast(),
             step(io.cast(), |transfer, queue| {
-                transfer.pass_ended(queue, outcome)
+                transfer.pass_ended(
+                    queue,
+                    &Request::new((*io.cast::<nvmet_rdma_pi_io>()).req),
+                    outcome,
+                )
             }),
         );
     }

@@ -116,6 +116,9 @@ pub(crate) struct Task {
     /// The bytes that the host offers for an RDMA READ or WRITE.
     pub(crate) remote_len: usize,
     pub(crate) is_write: bool,
+    /// Whether its memory may be a PCI device's, which the CPU reads far more slowly than it
+    /// writes.
+    pub(crate) has_peer_memory: bool,
     pub(crate) kind: Kind,
 }
 
@@ -164,6 +167,7 @@ pub(super) unsafe fn task(req: *mut nvmet_req) -> Task {
     Task {
         remote_len,
         is_write,
+        has_peer_memory: info.has_peer_memory,
         kind,
     }
 }

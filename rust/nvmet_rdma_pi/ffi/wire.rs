@@ -15,7 +15,7 @@ use pi_engine::{
     Layout, //
 };
 
-/// No architecture has longer cache lines. Two buffers that a device fills must not share one.
+/// Two buffers that are mapped for a device to fill must not share a cache line.
 const CACHE_LINE: usize = 128;
 
 /// The wire's form of a command's blocks, in which each is followed by its metadata.

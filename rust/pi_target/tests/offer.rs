@@ -8,7 +8,7 @@ mod seeded;
 use pi_engine::vendor::{Greeting, Notice, Reach};
 use pi_engine::{status, Command};
 use pi_settings::WireFormat;
-use pi_target::blocks::{Blocks, Order};
+use pi_target::blocks::{Blocks, Gathering, Order};
 use pi_target::offer::{Backing, Device, Offer, Profile};
 use pi_target::seat::{Grant, Seat, Terms};
 use proptest::{prelude::*, sample::select};
@@ -291,4 +291,51 @@ fn a_command_without_pract_keeps_its_checks_or_is_refused() {
             );
         },
     );
+}
+
+#[test]
+fn data_is_copied_only_where_the_adapter_cannot_gather_it() {
+    let needs_no_copy = |block_size, blocks: u16, control, per_request, total| {
+        let profile = Profile {
+            pi_type: PiType::Type1,
+            width: Some(Width::Guard16),
+            metadata_size: 8,
+            offset: 0,
+            skips_verify: false,
+            is_stored: true,
+        };
+        let backing = Backing {
+            block_size,
+            blocks: 1 << 20,
+            device: Device::Drive,
+            is_zoned: false,
+            first_pi_type: Some(PiType::Type1),
+            core_has_pi: true,
+            profile: Some(profile),
+        };
+        let command = Command {
+            last_block: blocks - 1,
+            control,
+            ..Command::default()
+        };
+        let remote_len =
+            usize::from(blocks) * (block_size + if command.has_pract() { 0 } else { 8 });
+        let order = Order {
+            command,
+            first: 0,
+            is_write: true,
+            remote_len,
+        };
+        let blocks = Blocks::new(order, &backing, &seat(false, OURS))
+            .unwrap()
+            .unwrap();
+        blocks.needs_no_copy(Gathering { per_request, total })
+    };
+    let (pract, checked) = (Command::PRACT, Command::CHECK_GUARD);
+    assert!(needs_no_copy(512, 2048, pract, 0, 0));
+    assert!(
+        needs_no_copy(4096, 256, checked, 30, 512) && !needs_no_copy(4096, 256, checked, 30, 511)
+    );
+    assert!(needs_no_copy(16384, 2, checked, 30, 10) && !needs_no_copy(16384, 2, checked, 30, 9));
+    assert!(!needs_no_copy(512, 1, checked, 30, 512) && !needs_no_copy(4096, 1, checked, 1, 512));
 }
