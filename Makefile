@@ -6,7 +6,9 @@ make test [T="NAME..."]     run the lint and every test, or the named tests
 make kunit                  run the KUnit suites alone
 make lint                   run the linters alone
 make bench [ARGS=--help]    compare the stock drivers with ours
-make soak [T=...] [SEED=N]  run the stress tests at full size, on the debug kernel
+make parity [SEED=N]        find where ours do worse than the stock drivers, on two guests
+            [SCENARIOS=N]
+make soak [T=...] [SEED=N]  run the stress tests and the parity tester at full size
 make soak ENGINE=software   the same with that pi_engine at both ends
 make soak BATCHES=N         run the heavy handover patterns alone, up to 15000 batches
 make fuzz [FUZZ_SECONDS=N]  fuzz the parsers and the PI engine, with cargo-fuzz
@@ -29,7 +31,7 @@ MO ?= build/modules
 PARTS ?= host tools
 FUZZ_SECONDS ?= 60
 
-.PHONY: modules demo test kunit lint bench soak fuzz test-install install uninstall deb series port docs clean help
+.PHONY: modules demo test kunit lint bench parity soak fuzz test-install install uninstall deb series port docs clean help
 
 ifdef KDIR
 modules:
@@ -78,6 +80,9 @@ kunit:
 
 bench:
 	@scripts/bench $(ARGS)
+
+parity:
+	@scripts/parity $(if $(SCENARIOS),--scenarios "$(SCENARIOS)") $(ARGS)
 
 soak:
 	@scripts/test --soak $(or $(T),$(if $(BATCHES),patterns))

@@ -26,7 +26,7 @@ digest_files() { find "$@" -type f -print0 | sort -z | xargs -0 sha256sum | dige
 # The same for what the modules are built from, below the current folder.
 digest_module_source() {
 	digest_files Kbuild include patches rust -not -path 'rust/cli/*' -not -path 'rust/fuzz/*' \
-		-not -path 'rust/target/*' -not -name 'Cargo.*'
+		-not -path 'rust/parity/*' -not -path 'rust/target/*' -not -name 'Cargo.*'
 }
 
 # Prints the lines of FILE that are neither blank nor comments.
