@@ -27,6 +27,18 @@ rates() {
 		done
 }
 
+# long_requests VARIANT LABEL DISK DRIVE: sequential reads and writes of 128 KiB. The block layer merges
+# them if the target allows it, and scsi_debug takes a time for each command that grows with the square
+# of its length. So they run a second time, with the target's block layer cutting them up for DRIVE.
+long_requests() {
+	local limit=/sys/block/${4##*/}/queue/max_sectors_kb usual
+	usual=$(<"$limit")
+	RUNTIME=18 rates "$1" "$2:$3:"{read,write}:128k:8
+	echo 128 >"$limit"
+	RUNTIME=1500ms rates "$1" "$2, short drive:$3:"{read,write}:128k:8
+	echo "$usual" >"$limit"
+}
+
 # start DRIVER [PARAMETER...]: connects, and finds the disks.
 start() {
 	close_controllers

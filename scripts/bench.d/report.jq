@@ -6,6 +6,8 @@ def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 def short: if . >= 100 then round else . * 1000 | round / 1000 end | tostring;
 def pad($width): . + " " * ([$width - length, 1] | max);
 
+def long($name): ("128k read", "128k write") + ", " + $name + ("", ", short drive");
+
 # Measure, variant, then the same for the divisor; and the least or the most that is aimed at.
 def goals:
   (("connect", "reconnect") + ", 1 slot" | [., "stock", ., "ours", {least: 6}], [., "switch alone", ., "ours", {least: 2}]),
@@ -23,16 +25,16 @@ def goals:
   (("reconnect", "disconnect") + ", 1 slot" | [., "stock", ., "ours, warm", {}]),
   ("connect, 1 slot, PI" | [., "stock", ., "ours", {least: 20}], [., "ours", "connect, 1 slot", "ours", {most: 1.2}]),
   ("commands to connect" + ("", ", PI", ", 48 controllers, PI") | [., "all", ., "QPs alone", {most: 1.15}]),
-  (("connect", "disconnect") + ", 1 slot, PI, as mlx5" | [., "stock", ., "ours", {}], [., "stock", ., "ours, stock target", {}]),
-  ("reset to full depth, 1 slot, PI, as mlx5" | [., "stock", ., "ours", {}], [., "stock", ., "ours, stock target", {}]),
-  (("4k randwrite", "128k read", "128k write") + ", PI" | [., "ours", ., "stock", {least: 0.97}]),
-  ("4k randread, plain", ("4k randread", "4k randwrite", "128k read") + ", PI" | [., "our target", ., "stock", {least: 0.97}]),
-  ("128k write, PI" | [., "our target", ., "stock", {least: 0.99}]),
-  (("4k randread", "4k randwrite", "128k read", "128k write") + ", default"
-   | [., "software", ., "no PI", {}], [., "offload", ., "no PI", {}], [., "software", ., "offload", {least: 0.9}]),
+  (("connect", "disconnect", "reset to full depth") + ", 1 slot, PI, as mlx5"
+   | [., "stock", ., "ours", if startswith("connect") then {} else {least: 10} end], [., "stock", ., "ours, stock target", {}]),
+  ((("4k randwrite" + ", PI"), long("PI")) | [., "ours", ., "stock", {least: 0.98}]),
+  ("4k randread, plain", ("4k randread", "4k randwrite") + ", PI", long("PI") | [., "our target", ., "stock", {least: 0.98}]),
+  (("4k randread", "4k randwrite") + ", default", long("default") | [., "software", ., "no PI", {least: 0.85}], [., "offload", ., "no PI", {}]),
   ("whole disk, " + ("offload", "software") | [., "scrub", ., "fio", {least: 0.9}]),
-  ("engine, " + ("512", "4096") + "-byte blocks" | [., "write", ., "ISA-L", {most: 1.25}], [., "read", ., "ISA-L", {most: 1.25}]),
-  ("software path, " + ("512", "4096") + "-byte blocks" | ("write", "read") as $way | [., $way, ., "memcpy and CRC", {most: 1.3}]),
+  (("512+8", "4096+8", "4096+16") as $format | (("write, ", "read, ") + ("avx512", "avx2", "avx", "sse", "pmull")) as $way
+   | ("engine in the cache, " + $format | [., $way, ., "ISA-L", {most: 0.7}]),
+     ("engine in memory, " + $format | [., $way, ., "memcpy", {most: 1.6}])),
+  ("software path, " + ("512", "4096") + "-byte blocks" | ("write", "read") as $way | [., $way, ., "memcpy and CRC", {most: 1}]),
   ("connect, 1 slot" | [., "ours", ., "QPs alone", {}]),
   ("4k randread, PI, free-running" | [., "ours", ., "stock", {least: 0.97}]),
   ("cold to full depth, one by one" | [., "taken", ., "modelled cost", {most: 2}]);

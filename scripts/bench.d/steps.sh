@@ -44,10 +44,12 @@ settle() {
 	[[ -n ${TARGET:-} ]] || { COUNTS=() && PATIENCE=3600 wait_for is_settled; }
 }
 
-# step NAME VARIANT COMMAND...: the model charges only while COMMAND runs. The counts
-# include what the two ends go on to do afterwards.
+has_no_mrs() { [[ $(held_mrs 0)$(held_mrs 1) == 00 ]]; }
+
+# step NAME VARIANT COMMAND...: the model charges only while COMMAND runs, and after a disconnect until
+# the last MR is gone. The counts include what the two ends go on to do afterwards.
 step() {
-	local start before qps
+	local start taken before qps
 	if [[ -z ${TARGET:-} ]]; then
 		read_commands
 		before=("${COUNTS[@]}")
@@ -55,9 +57,13 @@ step() {
 	fi
 	start=${EPOCHREALTIME/[.,]/}
 	"${@:3}"
-	start=$((${EPOCHREALTIME/[.,]/} - start))
+	taken=$((${EPOCHREALTIME/[.,]/} - start))
+	if [[ $1 == disconnect && -z ${TARGET:-} ]]; then
+		PATIENCE=3600 wait_for has_no_mrs
+		record "last MR freed, $SLOTS$CASE" "$2" "$(seconds $((${EPOCHREALTIME/[.,]/} - start)))" s
+	fi
 	[[ -n ${TARGET:-} ]] || set_param rxe_pi cmd_delay_us 0
-	[[ -z $SLOTS ]] || record "$1, $SLOTS$CASE" "$2" "$(seconds $start)" s
+	[[ -z $SLOTS ]] || record "$1, $SLOTS$CASE" "$2" "$(seconds $taken)" s
 	settle
 	[[ -n ${TARGET:-} ]] || printf '{"step":"%s","variant":"%s","controllers":%d,"queues":%d,%s}\n' \
 		"$1$CASE" "$2" "$CONTROLLERS" "$QUEUES" "$(
