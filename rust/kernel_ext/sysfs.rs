@@ -96,6 +96,11 @@ impl<T: Subject> File<T> {
         Self::new(name, 0o644, show, Some(store))
     }
 
+    /// A file that root can write, and that nobody can read.
+    pub const fn write_only(name: &'static CStr, store: Store<T>) -> Self {
+        Self::new(name, 0o200, |_, _| Ok(()), Some(store))
+    }
+
     /// # Safety
     ///
     /// Only sysfs calls this, with a live `dev`, the `raw` of a static `Self` and a zeroed page.

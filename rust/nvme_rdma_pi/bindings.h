@@ -90,8 +90,8 @@ int rust_nvme_ns_adopt(struct nvme_ctrl *ctrl, u32 nsid, u32 max_sectors,
 		       struct rust_nvme_ns_info *info);
 void rust_nvme_ns_set_max_sectors(struct nvme_ctrl *ctrl, u32 nsid, u32 sectors);
 void rust_nvme_ns_disable_path(struct nvme_ctrl *ctrl, u32 nsid);
-int rust_nvme_ns_probe(struct nvme_ctrl *ctrl, u32 nsid, u64 block, u16 control, void *buffer,
-		       u32 len);
+int rust_nvme_ns_probe(struct nvme_ctrl *ctrl, u32 nsid, u64 block, u16 length, u16 control,
+		       void *buffer, u32 len);
 void rust_nvme_rq_info(struct request *rq, struct rust_nvme_rq_info *info);
 void rust_nvme_rq_disk(struct request *rq, struct rust_nvme_disk *disk);
 void rust_nvme_rq_set_command(struct request *rq, u64 slba, u16 length, u16 control, u64 ref_tag,

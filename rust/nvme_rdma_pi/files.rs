@@ -17,14 +17,19 @@ use kernel::{
         Relaxed, //
     }, //
 };
-use kernel_ext::sysfs::{
-    parse_u32,
-    File,
-    Files, //
+use kernel_ext::{
+    compat::code,
+    sysfs::{
+        parse_u32,
+        File,
+        Files, //
+    }, //
 };
+use pi_engine::status;
 use pi_host::{
     Change,
     Path as _,
+    Probe,
     Record, //
 };
 use pi_settings::{
@@ -137,8 +142,27 @@ fn store_idle_ms(ctrl: &Controller, text: &CStr) -> Result {
     Ok(())
 }
 
+/// The NVMe core lets no program choose the path of a command, so `scrub` asks for its reads here.
+fn check_blocks(ctrl: &Controller, text: &CStr) -> Result {
+    let format_of = |nsid| ctrl.path.record(nsid).and_then(Record::format);
+    let probe = text
+        .to_str()
+        .ok()
+        .and_then(|text| Probe::checked(text, format_of));
+    let probe = probe.ok_or(EINVAL)?;
+    if !ctrl.path.terms().has_engine {
+        return Err(code::eopnotsupp());
+    }
+    match ctrl.path.probe(probe) {
+        Some(0) => Ok(()),
+        Some(failed) if status::field(failed).is_some() => Err(code::eilseq()),
+        Some(failed) if !status::is_of_path(failed) => Err(EIO),
+        _ => Err(EAGAIN),
+    }
+}
+
 #[rustfmt::skip]
-pub(crate) static FILES: Files<Controller, 23> = Files::new([
+pub(crate) static FILES: Files<Controller, 24> = Files::new([
     &File::read_only(c"state", |it, out| show(out, it.state())),
     &File::read_only(c"reason", |it, out| show(out, it.path.policy().decision().1.name())),
     &File::read_only(c"engine", |it, out| show(out, it.path.policy().decision().0.name())),
@@ -162,4 +186,5 @@ pub(crate) static FILES: Files<Controller, 23> = Files::new([
     &File::read_only(c"blocked_nsids", |it, out| nsids(out, it, is_blocked)),
     &File::read_only(c"formats", |it, out| formats(out, &it.path)),
     &File::read_only(c"reach", |it, out| reach(out, &it.path)),
+    &File::write_only(c"check_blocks", check_blocks),
 ]);

@@ -215,13 +215,14 @@ void rust_nvme_ns_disable_path(struct nvme_ctrl *ctrl, u32 nsid)
 		clear_bit(NVME_NS_READY, &ns->flags);
 }
 
-int rust_nvme_ns_probe(struct nvme_ctrl *ctrl, u32 nsid, u64 block, u16 control, void *buffer,
-		       u32 len)
+int rust_nvme_ns_probe(struct nvme_ctrl *ctrl, u32 nsid, u64 block, u16 length, u16 control,
+		       void *buffer, u32 len)
 {
 	struct nvme_command c = {
 		.rw.opcode = nvme_cmd_read,
 		.rw.nsid = cpu_to_le32(nsid),
 		.rw.slba = cpu_to_le64(block),
+		.rw.length = cpu_to_le16(length),
 		.rw.control = cpu_to_le16(control),
 		.rw.reftag = cpu_to_le32(lower_32_bits(block)),
 		.rw.cdw3 = cpu_to_le32(upper_32_bits(block)),

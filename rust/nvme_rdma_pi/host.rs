@@ -165,6 +165,9 @@ impl Subject for Controller {
         let found = controllers
             .iter()
             .find(|it| it.0.path.ctrl.address() == address);
-        access(&found.ok_or(ENODEV)?.0)
+        // `check_blocks` waits for I/O, which must not hold up the other controllers.
+        let controller = found.ok_or(ENODEV)?.0.clone();
+        drop(controllers);
+        access(&controller)
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     record::Record,
     route::Terms, //
 };
+use pi_engine::Command;
 use t10pi::Format;
 
 /// What the NVMe core says of a controller.
@@ -67,17 +68,48 @@ impl Namespace {
     }
 }
 
-/// A read of one block, which only asks whether the path can do that.
+/// A read whose data is dropped, and which only asks whether the path can do that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Probe {
     /// Its namespace.
     pub nsid: u32,
-    /// Its block.
+    /// Its first block.
     pub block: u64,
+    /// The number of its blocks less one.
+    pub last_block: u16,
     /// The control field of its command.
     pub control: u16,
     /// The bytes that it reads.
     pub len: usize,
+}
+
+impl Probe {
+    /// The most bytes, with their metadata, that [`Probe::checked`] reads.
+    pub const MAX_LEN: usize = 128 << 10;
+
+    /// The read with every check on that `NSID BLOCK COUNT` in the file `check_blocks` asks for.
+    /// `format_of` gives the format of a namespace, which must have PI.
+    pub fn checked(text: &str, format_of: impl FnOnce(u32) -> Option<Format>) -> Option<Self> {
+        let mut words = text.split_ascii_whitespace();
+        let (nsid, block) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        let count: u16 = words.next()?.parse().ok()?;
+        let format = format_of(nsid).filter(|format| format.has_pi() && words.next().is_none())?;
+        let ref_tag = if format.is_type3() {
+            0
+        } else {
+            Command::CHECK_REF_TAG
+        };
+        Some(Self {
+            nsid,
+            block,
+            last_block: count.checked_sub(1)?,
+            control: Command::CHECK_GUARD | ref_tag,
+            len: format
+                .stride()
+                .checked_mul(count.into())
+                .filter(|&len| len <= Self::MAX_LEN)?,
+        })
+    }
 }
 
 /// Something that the driver is to do for a path.

@@ -97,6 +97,7 @@ fn can_read(path: &impl Path, Case { nsid, block, check }: Case) -> bool {
         path.probe(Probe {
             nsid,
             block,
+            last_block: 0,
             control: check,
             len: format.stride(),
         })
@@ -240,6 +241,7 @@ fn announce(path: &impl Path, nsid: u32, record: Record) -> bool {
         path.probe(Probe {
             nsid,
             block: 0,
+            last_block: 0,
             control: Command::PRACT,
             len: format.block_size,
         })

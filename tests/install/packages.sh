@@ -17,6 +17,8 @@ inside 'mkdir /var/rxe; echo dummy0 >/var/rxe/rxe; echo dummy >/etc/modules-load
 	echo "options dummy numdummies=1" >/etc/modprobe.d/zz-dummy.conf'
 boot <<'END'
 systemctl is-active rxe_cfg.service
+expect "the timers" "$(systemctl is-enabled nvme-rdma-pi-{scrub,metrics}.timer | xargs)" 'disabled disabled'
+test -s /usr/share/nvme-rdma-pi/alerts.yml
 expect_file /sys/class/infiniband/rxe0/parent dummy0
 END
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# The manual's incident page works, command by command: for XFS, for ext4 and under RAID5.
+# The manual's incident page works, command by command: for XFS on a disk, on LVM and on a mirror.
 # vm: --kernel debian
 
 # shellcheck source=tests/lib/test.sh
@@ -24,10 +24,37 @@ close() {
 	expect_said 'bad blocks: 0.*note: PI has caught'
 }
 
-modprobe -a xfs ext4 raid456 loop
+# open_incident NSID BLOCK VOLUMES: damages that block, which is in $file, and follows the page up to
+# the repair.
+open_incident() {
+	damage_block "$1" "$2"
+	refuses 'Invalid or incomplete' read_block "$disk" "$2"
+	# This is the condition of DamageCaught.
+	(($(nvme-rdma-pi status --prometheus | awk '/^nvme_rdma_pi_host_last_error_age_seconds/ { print $2 }') < 900))
+	follow 'Find where it happened'
+	expect_said "problem: .*block $2 of ${disk##*/}.* damaged on the medium"
+	follow 'List the damaged files'
+	expect_said "in block $2: ${3}the file \"$file\".*bad blocks: 1$"
+}
+# fill DEVICE: gives it an XFS with $file, and prints the 4 KiB block of DEVICE that has the file's tenth.
+fill() {
+	make_xfs "$1"
+	mount "$1" $what
+	cp $copy $what/other
+	cp $copy "$file"
+	sync
+	echo $(($(filefrag -b4096 -v "$file" | awk '$1 == "0:" { print $4 + 0 }') + 9))
+}
+finish() {
+	close
+	dd if="$file" iflag=direct bs=64k status=none | cmp - $copy
+	umount $what
+}
+
+modprobe -a xfs raid1 loop
 cd /tmp
-mount=/tmp/srv copy=/tmp/data
-mkdir -p $mount
+what=/tmp/srv file='/tmp/srv/the ledger' copy=/tmp/data
+mkdir -p $what lvm
 # QEMU fails a block that was never written if it shares a page with one that was, so this disk is
 # small, and is written all over.
 map_disk small "0 49152 linear $(backing_disk 4) 0"
@@ -38,52 +65,30 @@ ctrl=$(connect)
 disk=$(disk "$ctrl" 1)
 head -c 256k /dev/urandom >$copy
 
-for type in XFS ext4; do
-	if [[ $type == XFS ]]; then make_xfs "$disk"; else mkfs.ext4 -qF -E nodiscard "$disk"; fi
-	mount "$disk" $mount
-	cp $copy $mount/other
-	cp $copy $mount/ledger
-	sync
-	block=$(($(filefrag -b4096 -v $mount/ledger | awk '$1 == "0:" { print $4 + 0 }') + 9))
-	damage_block 4 $block
-	refuses 'Invalid or incomplete' dd if=$mount/ledger of=/dev/null bs=64k iflag=direct
+open_incident 4 "$(fill "$disk")" ''
+follow 'Repair a file'
+finish
 
-	follow 'Find where it happened'
-	expect_said "problem: .*block $block of ${disk##*/}.* damaged on the medium"
-	follow 'List the bad blocks'
-	expect_said 'at byte ([0-9]+): .*bad blocks: 1$'
-	# shellcheck disable=SC2034 # The page's commands use it.
-	byte=${BASH_REMATCH[1]} file=''
-	follow $type
-	expect "the file that $type names in $(</tmp/said)" "$file" $mount/ledger
-	follow 'Repair it'
-	close
-	umount $mount
-done
+lvm() { DM_DISABLE_UDEV=1 LVM_SUPPRESS_FD_WARNINGS=1 LVM_SYSTEM_DIR=/tmp/lvm command lvm "$1" --quiet --yes --devices "$disk" "${@:2}" >/dev/null; }
+lvm vgcreate --physicalextentsize 1M vg "$disk"
+lvm lvcreate --size 2M --name first vg
+lvm lvcreate --size 20M --name data vg
+open_incident 4 $((3 * 256 + $(fill /dev/mapper/vg-data))) 'in /dev/mapper/vg-data; '
+follow 'Repair a file'
+finish
+lvm vgremove vg
 
-# The array's other members are plain. A read of a bad block is served, and the block is mended.
+# The mirror's other member is plain, and is not read while the first answers.
 array=md5
-truncate -s 24M member{1,2}
-members=("$disk" "$(losetup --find --show member1)" "$(losetup --find --show member2)")
-mdadm --quiet --create /dev/$array --level=5 --raid-devices=3 --chunk=64 --size=4M --data-offset=1M --assume-clean --run --bitmap=none "${members[@]}"
-round_trip /dev/$array
-# RAID5 would serve the retry from its stripe cache, and so never learn that the block is bad.
-mdadm --quiet --stop /dev/$array
-mdadm --quiet --assemble /dev/$array "${members[@]}"
-# Debian starts an array read-only until its first write, and md mends nothing meanwhile.
-expect_file /sys/block/$array/md/array_state read-auto
-mdadm --readwrite /dev/$array
-damage_block 4 259
-expect_data /dev/$array
-wait_for logged 'read error corrected'
-read_block "$(backing_disk 4)" 259
-damage_block 4 300
-follow 'Under md'
-close
-expect_data /dev/$array
+truncate -s 24M member
+mdadm --quiet --create /dev/$array --level=1 --raid-devices=2 --metadata=1.2 --data-offset=1M --assume-clean --run --bitmap=none \
+	"$disk" --write-mostly "$(losetup --find --show member)"
+open_incident 4 $((256 + $(fill /dev/$array))) "in /dev/$array; "
+follow 'Repair an array'
+finish
 mdadm --quiet --stop /dev/$array
 losetup -D
-rm member?
+rm member
 
 # The evidence outlives the controller, and new damage opens a closed incident again.
 damage_block 4 9
@@ -91,6 +96,7 @@ refuses 'error reading' read_block "$disk" 9
 disconnect "$ctrl"
 # shellcheck disable=SC2154 # The page's commands set it.
 refuses "problem: PI caught damaged data on $ctrl, before .*block 9 of ${disk##*/}.*pi-errors" nvme-rdma-pi doctor --since "$closed"
+nvme-rdma-pi status --prometheus | grep -qE '^nvme_rdma_pi_host_last_error_age_seconds [0-9]{1,2}$'
 sleep 1
 nvme-rdma-pi doctor --since now >/dev/null
 refuses 'must be a time' nvme-rdma-pi doctor --since "\$(reboot)"

@@ -24,10 +24,14 @@ add_namespace off 5
 publish off
 TARGET_PI=1 add_subsystem whole
 echo /dev/nvme0 >"$subsystem:whole/passthru/device_path"
-echo 1 >"$subsystem:whole/passthru/enable"
+write_all 1 "$subsystem":whole/passthru/{clear_ids,enable}
 publish whole
 expect "the gaps" "$(gaps)" "lab:1:extended_blocks lab:2:buffered_io off:5:switch $(echo whole:{1..5}:passthru)"
-refuses 'NSID 1 of [^ ]*lab.*extended blocks.*NSID 2 of [^ ]*lab.*buffered_io.*off.*switches disagree.*whole.*passthru.*8 problems' doctor
+refuses 'NSID 1 of [^ ]*lab.*extended blocks.*NSID 2 of [^ ]*lab.*buffered_io.*off.*switches disagree.*whole on port 1 with size 0.*passthru.*8 problems' doctor
+ctrl=$(SUBSYSTEM=whole connect)
+blames_passthru() { { doctor || true; } | grep -A 1 "NSID 2 of $ctrl.* has size 0" | grep 'cause: .*passthru' >/dev/null; }
+wait_for blames_passthru
+disconnect "$ctrl"
 withdraw off
 withdraw whole
 set_param nvmet_rdma_pi protect_plain Y
@@ -76,6 +80,14 @@ samples = [it for family in parse(sys.stdin.read()) for it in family.samples]
 print(*(int(it.value) for it in samples if it.name.endswith("target_errors_total")),
       *(it.labels["host"].encode().decode("unicode_escape") for it in samples if "host" in it.labels))')" "4 2 2 $host"
 refuses 'caught damaged data on this target.*block 9 of NSID 4' doctor
+
+# Metadata without PI is not exported, which only the target can know.
+withdraw lab
+echo 0 >"$subsystem:lab/namespaces/1/enable"
+format_drive 4096+64 0
+echo 1 >"$subsystem:lab/namespaces/1/enable"
+publish lab
+refuses 'note: [^ ]* has metadata without PI.*NSID 1 .*target-metadata-hidden' doctor
 
 ip address flush dev lab0
 refuses 'port 1 at 192.0.2.1:4420 serves nothing.*no interface' doctor

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! NVMe commands, through the kernel's passthrough ioctls. It is the tools' only `unsafe`.
+//! NVMe commands, through the kernel's passthrough ioctls. This module and [`extents`] have the
+//! tools' only `unsafe`.
+
+pub mod extents;
 
 use anyhow::{anyhow, Context, Result};
 use pi_engine::Command;

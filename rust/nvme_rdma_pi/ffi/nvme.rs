@@ -155,22 +155,24 @@ impl Ctrl {
         to_result(unsafe { rust_nvme_identify(self.0, nsid, cns, buffer.as_mut_ptr().cast()) })
     }
 
-    /// Reads one block, and returns the status if there is an answer. It sleeps.
+    /// Sends the read, and returns the status if there is an answer. It sleeps.
     pub(crate) fn probe(
         &self,
         Probe {
             nsid,
             block,
+            last_block,
             control,
             len,
         }: Probe,
     ) -> Option<u16> {
         without_io(|| {
-            let mut buffer = KVec::from_elem(0u8, len, GFP_KERNEL | __GFP_NOWARN).ok()?;
+            let mut buffer = KVVec::from_elem(0u8, len, GFP_KERNEL | __GFP_NOWARN).ok()?;
             let (start, len) = (buffer.as_mut_ptr().cast(), len.try_into().ok()?);
             // SAFETY: The helper finds the namespace under the core's SRCU, and `buffer` has that
             // size.
-            let status = unsafe { rust_nvme_ns_probe(self.0, nsid, block, control, start, len) };
+            let status =
+                unsafe { rust_nvme_ns_probe(self.0, nsid, block, last_block, control, start, len) };
             status.try_into().ok()
         })
     }

@@ -144,6 +144,7 @@ pub fn probe(
         block,
         control,
         len,
+        ..
     }: Probe,
 ) -> Option<u16> {
     let rq = Request {

@@ -76,6 +76,11 @@ impl Backing {
         self.profile.is_none() && self.has_own_metadata
     }
 
+    /// Whether its blocks have metadata that is no PI.
+    pub fn has_other_metadata(&self) -> bool {
+        self.profile() == "nop"
+    }
+
     /// Whether its metadata is one tuple with a 16-bit CRC, which is all that nvmet itself exports.
     pub fn is_common(&self) -> bool {
         let is_narrow = self.metadata_bytes.is_none_or(|bytes| bytes == 8);

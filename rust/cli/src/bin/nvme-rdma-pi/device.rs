@@ -6,10 +6,12 @@ use crate::backing;
 use crate::host::{Controller, Host, Namespace};
 use anyhow::{bail, ensure, Context, Result};
 use nix::fcntl::OFlag;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use tools::stop::PathState;
 use tools::system::{need_root, read};
 
 /// The largest page of any architecture that the modules run on.
@@ -30,14 +32,51 @@ pub fn find(node: &Path, is_for_writing: bool) -> Result<(String, PathBuf)> {
     Ok((name.into_owned(), dir))
 }
 
-/// Every path to the disk of that name, over any transport.
-pub fn paths(host: Host, disk: &str) -> Vec<(Controller, Namespace)> {
+/// Every path that `is_wanted`, over any transport. A controller gives at most one.
+pub fn paths_where(
+    host: Host,
+    is_wanted: impl Fn(&Namespace) -> bool,
+) -> Vec<(Controller, Namespace)> {
     let path = |mut controller: Controller| {
-        let namespace = controller.namespaces.drain(..).find(|it| it.disk == disk)?;
+        let namespace = controller.namespaces.drain(..).find(&is_wanted)?;
         Some((controller, namespace))
     };
     let all = host.controllers.into_iter().chain(host.others);
     all.filter_map(path).collect()
+}
+
+/// Every path to the disk of that name.
+pub fn paths(host: Host, disk: &str) -> Vec<(Controller, Namespace)> {
+    paths_where(host, |path| path.disk == disk)
+}
+
+pub fn state(controller: &Controller, path: &Namespace) -> PathState {
+    PathState {
+        controller: controller.name.clone(),
+        state: controller.state.clone(),
+        ana_state: read(path.dir.join("ana_state")),
+    }
+}
+
+/// What identifies the namespace that the disk of that name is, on any path and after any boot.
+pub fn wwid(disk: &str) -> Option<String> {
+    read(Path::new("/sys/block").join(disk).join("wwid"))
+}
+
+/// The WWID of each namespace that has PI, and a disk that it is. A disk with a live path is
+/// preferred.
+pub fn with_pi(host: &Host) -> BTreeMap<String, String> {
+    let all = host
+        .controllers
+        .iter()
+        .chain(&host.others)
+        .flat_map(Controller::paths);
+    let mut paths = Vec::from_iter(all.filter(|(_, path)| path.has_pi()));
+    paths.sort_by_key(|(controller, path)| state(controller, path).is_usable());
+    paths
+        .iter()
+        .filter_map(|(_, path)| Some((path.wwid()?, path.disk.clone())))
+        .collect()
 }
 
 /// Opens the disk so that it can be neither mounted nor held until the file is closed.

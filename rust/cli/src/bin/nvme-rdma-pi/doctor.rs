@@ -9,7 +9,6 @@ mod files;
 mod id;
 mod initramfs;
 mod loading;
-mod log;
 mod modprobe;
 mod module;
 mod options;
@@ -24,11 +23,11 @@ mod values;
 
 use self::{damage::Horizon, id::Id, module::Module, options::Options, report::Report};
 use crate::side::{Driver, Side, HOST, TARGET};
-use crate::{host::Host, target::Target};
+use crate::{host::Host, log, target::Target};
 use anyhow::Result;
 pub use rules::List as Rules;
-use std::time::SystemTime;
-use tools::output;
+use std::{path::PathBuf, time::SystemTime};
+use tools::{fleet::Summary, output};
 
 const REBUILD_INITRAMFS: &str =
     "run 'update-initramfs -u -k all' or 'dracut --regenerate-all --force'";
@@ -52,6 +51,9 @@ pub struct Args {
     /// options
     #[arg(long, conflicts_with = "since")]
     before_reboot: bool,
+    /// Check nothing here, but group the findings in the saved 'doctor --json' of many machines
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["since", "before_reboot", "ignore"])]
+    summarize: Vec<PathBuf>,
 }
 
 /// Whether there is any sign that the side's driver is meant to be ours on this machine.
@@ -83,6 +85,14 @@ fn check_next_target(report: &mut Report, target: Option<&Target>, options: &Opt
 
 /// Prints the report, and returns the number of problems.
 pub fn run(args: &Args) -> Result<usize> {
+    if !args.summarize.is_empty() {
+        let summary = Summary::of(&args.summarize);
+        match args.json {
+            true => output::print_json(&summary),
+            false => output::print(summary.text()),
+        }?;
+        return Ok(summary.count_problems());
+    }
     let report = &mut Report::default();
     report.ignored.clone_from(&args.ignore);
     if args.before_reboot {

@@ -259,6 +259,17 @@ impl Namespace {
         })
     }
 
+    pub fn wwid(&self) -> Option<String> {
+        read(self.dir.join("wwid"))
+    }
+
+    /// Whether its blocks have tuples that a command can read. The profile `nop` is of other
+    /// metadata.
+    pub fn has_pi(&self) -> bool {
+        self.protection != Protection::None && self.integrity_profile.as_deref() != Some("nop")
+            || self.recorded == "rejected"
+    }
+
     /// The bytes of data and of metadata in a block, such as `512+8`.
     pub fn format(&self) -> String {
         format!("{}+{}", self.block_bytes, self.metadata_bytes)

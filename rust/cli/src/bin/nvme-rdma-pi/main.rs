@@ -11,6 +11,7 @@ mod doctor;
 mod enforce;
 mod export;
 mod host;
+mod log;
 mod plan;
 mod scrub;
 mod selftest;
@@ -47,7 +48,7 @@ enum Command {
     Status(status::Args),
     /// Look for problems, and say how to fix each
     Doctor(doctor::Args),
-    /// Read a disk with every check on, and list its bad blocks
+    /// Read a disk or a volume with every check on, and list its bad blocks and their files
     Scrub(scrub::Args),
     /// Test the adapter and the target on a scratch namespace, whose data is destroyed
     Selftest(selftest::Args),

@@ -1,35 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `scrub`: reads a disk with every check on, lists its bad blocks, and can mend their tuples.
+//! `scrub`: reads disks with every check on, lists their bad blocks, and can mend the tuples.
 //!
 //! It sends its own commands, so neither the driver's settings nor the page cache can hide damage.
+//! A `Job` finds the parts of namespaces under what the user has named, a `Pass` reads one such
+//! part, and `Progress` prints what is found, with the volumes and the files that `locate` names.
 
 mod blocks;
 mod disk;
 mod examine;
+mod job;
+mod locate;
+mod pass;
+mod paths;
 mod progress;
 
+use crate::{backing, device, host::Host};
 use anyhow::{anyhow, bail, ensure, Context, Result};
-use blocks::Blocks;
-use disk::{Disk, Verdict};
-use examine::Examiner;
+use job::Job;
 use progress::Progress;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{sync_channel, SyncSender};
-use std::time::{Duration, Instant};
-use std::{ops::Range, path::PathBuf, thread};
-use tools::system;
+use std::time::{Duration, Instant, SystemTime};
+use std::{fs, rc::Rc};
+use tools::record::{Record, FOLDER};
+use tools::stack::{Device, Stack};
+use tools::{mounts, system};
 
-/// The reads that are in flight at once.
-const DEPTH: usize = 8;
+/// How often the timed scrub notes how far it has come.
+const SAVE_PERIOD: Duration = Duration::from_secs(30);
 
 static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The namespace, such as /dev/nvme1n1
-    disk: PathBuf,
-    /// Start at this byte. Sizes take K, M, G and T
+    /// A namespace, a partition, a dm or md device, or a mount point
+    #[arg(required_unless_present = "all")]
+    what: Option<PathBuf>,
+    /// Scrub every namespace that has PI
+    #[arg(long, conflicts_with_all = ["what", "offset", "length", "restamp", "path"])]
+    all: bool,
+    /// With --all: go on where the last such run stopped, and leave out each namespace that it has
+    /// read whole within so many days
+    #[arg(long, value_name = "DAYS", conflicts_with = "what")]
+    every: Option<u64>,
+    /// Read everything through this controller, such as nvme2 [default: any, and a sample through
+    /// each]
+    #[arg(long, value_name = "CONTROLLER", conflicts_with = "restamp")]
+    path: Option<String>,
+    /// Start at this byte of WHAT. Sizes take K, M, G and T
     #[arg(long, value_name = "N", value_parser = parse_size, default_value = "0")]
     offset: u64,
     /// Read so many bytes [default: to the end]
@@ -75,98 +95,131 @@ fn is_interrupted() -> bool {
     IS_INTERRUPTED.load(Relaxed)
 }
 
-/// The blocks that are asked for, and the pace.
-struct Pass<'a> {
-    disk: &'a Disk,
-    range: Range<u64>,
-    /// The blocks of a command.
-    step: u64,
-    seconds_per_block: f64,
-    start: Instant,
+/// The block device that `what` is, or that is mounted there.
+fn find(stack: &Stack, what: &Path) -> Result<Rc<Device>> {
+    let name = if fs::metadata(what)?.file_type().is_block_device() {
+        backing::folder(what).and_then(system::link_name)
+    } else {
+        let path = fs::canonicalize(what)?;
+        let mount = mounts::read()?
+            .into_iter()
+            .rfind(|mount| mount.point == path);
+        let mount = mount.context("it is not a block device, nor a mount point")?;
+        Some(
+            stack
+                .name_of(&mount.number)
+                .with_context(|| format!("its {} is not on one block device", mount.kind))?,
+        )
+    };
+    name.and_then(|name| stack.device(&name))
+        .context("it has gone")
 }
 
-impl<'a> Pass<'a> {
-    fn new(args: &Args, disk: &'a Disk) -> Result<Self> {
-        let (start, block_bytes) = (args.offset, disk.block_bytes);
-        let size = disk.blocks * block_bytes;
-        let end = args.length.map_or(size, |len| start.saturating_add(len));
-        ensure!(start < size && end <= size, "it has only {size} bytes");
-        if (start | end) % block_bytes != 0 {
-            bail!("the offset and the length must be multiples of its block size, {block_bytes}");
+fn scrub_one(args: &Args, stack: &Stack, what: &Path) -> Result<u64> {
+    let job = find(stack, what).and_then(|device| Job::new(args, stack, device, args.offset));
+    let job = job.with_context(|| format!("cannot scrub {}", what.display()))?;
+    let mut progress = Progress::begin(stack, Some(&job.device), args.json)?;
+    let (next, result) = job.run(&mut progress, &mut |_, _| Ok(()));
+    let count = progress.end((next < job.range.end).then_some(next))?;
+    result.map_err(|error| {
+        if next == job.range.end {
+            return error;
         }
-        // A slow scrub takes small steps, so that it is as gentle as its rate says.
-        let gentle = args.rate.map_or(u64::MAX, |rate| rate / block_bytes / 10);
-        Ok(Self {
-            disk,
-            range: start / block_bytes..end / block_bytes,
-            step: disk.max_blocks.min(gentle).max(1),
-            seconds_per_block: args.rate.map_or(0.0, |it| block_bytes as f64 / it as f64),
-            start: Instant::now(),
-        })
-    }
+        let length = args
+            .length
+            .map(|_| format!(" --length {}", job.range.end - next));
+        anyhow!(
+            "{error:#}; to go on, use --offset {next}{}",
+            length.unwrap_or_default()
+        )
+    })?;
+    Ok(count)
+}
 
-    fn commands(&self) -> impl Iterator<Item = Range<u64>> + '_ {
-        let starts = self.range.clone().step_by(self.step as usize);
-        starts.map(|start| start..self.range.end.min(start + self.step))
-    }
-
-    /// Sends every [`DEPTH`]th command, from number `first` on, until nobody wants the results.
-    fn read(&self, first: usize, results: SyncSender<Result<Option<Verdict>>>) {
-        let mut blocks = Blocks::new(self.disk.shape, 0..self.step);
-        for range in self.commands().skip(first).step_by(DEPTH) {
-            let due = (range.end - self.range.start) as f64 * self.seconds_per_block;
-            while !is_interrupted() && self.start.elapsed().as_secs_f64() < due {
-                thread::sleep(Duration::from_millis(10));
-            }
-            blocks.range = range;
-            if is_interrupted() || results.send(self.disk.read(&mut blocks)).is_err() {
-                return;
-            }
+/// Scrubs one namespace for `--all`, and with `--every` keeps its record.
+fn scrub_namespace(
+    args: &Args,
+    stack: &Stack,
+    (disk, wwid): (&str, &str),
+    progress: &mut Progress<'_>,
+) -> Result<()> {
+    let (folder, now) = (Path::new(FOLDER), || {
+        SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs()
+    });
+    let device = stack.device(disk).context("the namespace has gone")?;
+    let mut record = Record::default();
+    if let Some(days) = args.every {
+        let loaded = Record::load(folder, wwid);
+        record = loaded
+            .inspect_err(|error| eprintln!("nvme-rdma-pi: {error:#}; starting afresh"))
+            .unwrap_or_default();
+        if !record.is_due(days, now()) {
+            return Ok(());
         }
     }
-
-    fn run(&self, examiner: &Examiner<'_>, progress: &mut Progress<'_>) -> Result<()> {
-        thread::scope(|scope| {
-            let readers = Vec::from_iter((0..DEPTH).map(|first| {
-                let (sender, receiver) = sync_channel(1);
-                scope.spawn(move || self.read(first, sender));
-                receiver
-            }));
-            for (range, reader) in self.commands().zip(readers.iter().cycle()) {
-                let result = reader.recv().ok().filter(|_| !is_interrupted());
-                let found = match result.ok_or(anyhow!("interrupted"))?? {
-                    Some(verdict) => examiner.examine(range.clone(), verdict)?,
-                    None => Vec::new(),
-                };
-                progress.advance(range.end, &found)?;
-            }
-            Ok(())
-        })
+    // The namespace may have shrunk or been formatted since.
+    if record.next_offset >= device.sectors << 9 || record.next_offset % device.block_bytes != 0 {
+        (record.next_offset, record.bad_blocks_so_far) = (0, 0);
     }
+    let save = |record: &Record| args.every.map_or(Ok(()), |_| record.save(folder, wwid));
+    save(&record)?;
+
+    let (job, mut saved_at) = (
+        Job::new(args, stack, device, record.next_offset)?,
+        Instant::now(),
+    );
+    let (next, result) = job.run(progress, &mut |next, bad_blocks| {
+        (record.next_offset, record.bad_blocks_so_far) =
+            (next, record.bad_blocks_so_far + bad_blocks);
+        if saved_at.elapsed() < SAVE_PERIOD {
+            return Ok(());
+        }
+        saved_at = Instant::now();
+        save(&record)
+    });
+    save(&if next == job.range.end {
+        record.completed(now())
+    } else {
+        record
+    })?;
+    result.map_err(|error| match args.every {
+        _ if next == job.range.end => error,
+        Some(_) => anyhow!("{error:#}; the next run goes on at byte {next}"),
+        None => anyhow!("{error:#}; to go on, use 'scrub /dev/{disk} --offset {next}'"),
+    })
+}
+
+/// A namespace that cannot be read does not keep the others from their turn.
+fn scrub_all(args: &Args, stack: &Stack) -> Result<u64> {
+    let (mut progress, mut failures) = (Progress::begin(stack, None, args.json)?, 0);
+    for (wwid, disk) in device::with_pi(&Host::read())
+        .iter()
+        .take_while(|_| !is_interrupted())
+    {
+        if let Err(error) = scrub_namespace(args, stack, (disk, wwid), &mut progress) {
+            eprintln!("nvme-rdma-pi: {disk}: {error:#}");
+            failures += 1;
+        }
+    }
+    let count = progress.end(None)?;
+    ensure!(
+        failures == 0 && !is_interrupted(),
+        "not every namespace was read to its end"
+    );
+    Ok(count)
 }
 
 /// Returns the number of blocks that are bad.
 pub fn run(args: &Args) -> Result<usize> {
-    let refusal = || format!("cannot scrub {}", args.disk.display());
-    let disk = &Disk::open(&args.disk, args.restamp.is_some()).with_context(refusal)?;
-    let pass = Pass::new(args, disk).with_context(refusal)?;
+    system::need_root().context("cannot scrub")?;
     system::on_signal(|_| IS_INTERRUPTED.store(true, Relaxed))?;
-    if args.restamp.is_some() {
-        let name = &disk.name;
-        eprintln!("nvme-rdma-pi: every other host must be off {name}, or its writes may be undone");
-    }
-
-    let mut progress = Progress::begin(disk, pass.range.clone(), args.json)?;
-    let restamp = args.restamp;
-    let result = pass.run(&Examiner { disk, restamp }, &mut progress);
-    let flushed = restamp.map_or(Ok(()), |_| disk.flush());
-    let count = progress.end()?;
-    result.map_err(|error| {
-        let [offset, end] = [progress.next, pass.range.end].map(|block| block * disk.block_bytes);
-        let length = args.length.map(|_| format!(" --length {}", end - offset));
-        let length = length.unwrap_or_default();
-        anyhow!("{error:#}; to go on, use --offset {offset}{length}")
-    })?;
-    flushed.context("cannot flush the disk")?;
-    Ok(count as usize)
+    let stack = &Stack::of_this_machine();
+    let count = match &args.what {
+        Some(what) => scrub_one(args, stack, what),
+        None => scrub_all(args, stack),
+    };
+    Ok(count? as usize)
 }

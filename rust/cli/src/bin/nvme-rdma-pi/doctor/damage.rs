@@ -2,11 +2,13 @@
 
 //! Damage that a host or a target has caught.
 
-use super::{log::Entry, Id, Report, RECENT_S};
-use crate::{damage::HostError, host::Host, target::Target, util::group_by};
+use super::{Id, Report, RECENT_S};
+use crate::host::{Controller, Host};
+use crate::{damage::HostError, log::Entry, target::Target, util::group_by};
 use anyhow::{bail, ensure, Context, Result};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-use tools::system::{program, run};
+use tools::fleet::Damage;
+use tools::system::{field, program, run};
 
 /// Reads a time in any form that `date` takes.
 pub fn parse_time(text: &str) -> Result<SystemTime> {
@@ -39,7 +41,7 @@ impl Horizon {
 
 fn advice(last: Option<&HostError>) -> String {
     let disk = last.and_then(|it| it.disk.as_deref()).unwrap_or("DISK");
-    let scrub = format!("'nvme-rdma-pi scrub /dev/{disk}' lists every bad block");
+    let scrub = format!("'nvme-rdma-pi scrub /dev/{disk}' lists every bad block and its file");
     let fix = match last.and_then(|it| it.origin.as_deref()) {
         Some("medium") => &format!("{scrub}; write those again from a good copy"),
         Some("host") => "check the program that made the tuples, and this host's memory",
@@ -49,11 +51,30 @@ fn advice(last: Option<&HostError>) -> String {
     format!("{fix}. Then 'doctor --since now' closes the incident")
 }
 
-fn add(report: &mut Report, horizon: Horizon, what: &str, count: String, last: Option<&HostError>) {
+fn add(
+    report: &mut Report,
+    horizon: Horizon,
+    (what, count): (&str, String),
+    last: Option<&HostError>,
+    controller: Option<&Controller>,
+) {
     let place = last.and_then(|error| Some(format!("; last, {}", error.describe()?)));
     let cause = &(count + &place.unwrap_or_default());
     let is_recent = horizon.covers(last.and_then(|it| it.age_ms));
-    report.problem_if(is_recent, Id::PiErrors, what, cause, &advice(last));
+    let damage = last
+        .and_then(|error| error.origin.as_deref())
+        .map(|origin| Damage {
+            origin: if origin.starts_with("nvme") {
+                "path"
+            } else {
+                origin
+            }
+            .to_owned(),
+            target_address: controller
+                .and_then(|it| field(&it.address.replace(',', " "), "traddr")),
+            subsystem: controller.map(|it| it.subsystem.clone()),
+        });
+    report.damage(is_recent, [what, cause, &advice(last)], damage);
 }
 
 /// The controllers that are connected have counters.
@@ -62,24 +83,31 @@ pub fn check_controllers(report: &mut Report, host: &Host, horizon: Horizon) {
         let mut what = format!("PI has caught damaged data on {}", controller.name);
         what.extend(pi.suspended.then_some(", which is out of use for now"));
         let last = pi.last_error.as_ref();
-        add(report, horizon, &what, pi.errors.describe(), last);
+        add(
+            report,
+            horizon,
+            (&what, pi.errors.describe()),
+            last,
+            Some(controller),
+        );
     }
 }
 
 /// Those that have gone have only the log. A newer one may have the same name.
 pub fn check_log(report: &mut Report, host: &Host, log: &[Entry], horizon: Horizon) {
-    let errors = log.iter().filter_map(|entry| {
-        let (name, words) = entry.text.split_once(": damaged data: ")?;
-        let mut error = HostError::parse(words)?;
-        (error.age_ms, error.age_s) = (entry.age_ms, entry.age_ms.map(|age| age / 1000));
-        Some((name, error))
-    });
+    let errors = log.iter().filter_map(Entry::damage);
     for (name, errors) in group_by(errors, |(name, _)| *name) {
         let mut live = host.ours().filter(|(it, _)| it.name == name);
         if live.all(|(_, pi)| pi.errors.total() == 0) {
             let what = &format!("PI caught damaged data on {name}, before that was disconnected");
             let count = format!("lines in the kernel's log: {}", errors.len());
-            add(report, horizon, what, count, errors.last().map(|it| &it.1));
+            add(
+                report,
+                horizon,
+                (what, count),
+                errors.last().map(|it| &it.1),
+                None,
+            );
         }
     }
 }
@@ -90,7 +118,7 @@ pub fn check_target(report: &mut Report, target: &Target, horizon: Horizon) -> O
     let what = "PI has caught damaged data on this target";
     let fix = match &*last.command {
         "write" => "the write was refused; check that host, its adapter and the way from it",
-        _ => "the drive gave that block; write it again from a good copy, and check the drive",
+        _ => "the block was bad when this target had read it; write it again from a good copy, and check the drive and this machine's memory",
     };
     let is_recent = horizon.covers(Some(last.age_ms));
     report.problem_if(is_recent, Id::TargetPiErrors, what, cause, fix);

@@ -105,7 +105,7 @@ pub fn check(report: &mut Report, side: &Side, running: &str) -> Result<()> {
     }
     if side.loaded() == Driver::Other {
         let what = &format!("the {} that is loaded is not ours", side.name);
-        let late = "it was loaded before ours was installed, or from an old initramfs";
+        let late = "it was loaded before ours was installed, from an old initramfs, or with insmod";
         let other = "it is the stock driver or a vendor's, so our parameters do nothing";
         let (cause, first) = match installed {
             true => (late, REBUILD_INITRAMFS),

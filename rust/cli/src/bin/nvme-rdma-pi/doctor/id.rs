@@ -55,6 +55,7 @@ pub enum Id {
     TargetSummary,
     TargetSwitchesDisagree,
     TargetUnprotected,
+    TargetMetadataHidden,
     TargetAddressMissing,
     TargetPortDead,
     TargetHostUnprotected,

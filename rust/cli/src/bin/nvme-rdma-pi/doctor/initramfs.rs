@@ -68,7 +68,7 @@ pub fn check(report: &mut Report, configured: &[Options], release: &str) -> Resu
         } else if &theirs != ours {
             let (ours, theirs) = (ours.describe(), theirs.describe());
             let what = &format!("modprobe.d sets {ours}, but the initramfs {image} sets {theirs}");
-            let cause = "the image is older than the change, and wins if it loads the driver";
+            let cause = "the image was made before a change to modprobe.d, or from other files; its options win if it loads the driver";
             report.problem(Id::InitramfsOptions, what, cause, REBUILD_INITRAMFS);
         }
     }

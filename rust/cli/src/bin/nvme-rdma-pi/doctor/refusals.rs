@@ -2,8 +2,8 @@
 
 //! Connects that a rule refused. They leave no controller, so only the kernel's log has them.
 
-use super::{log::Entry, rules::List, Id, Report, ENABLE_PI, RECENT_S};
-use crate::host::Host;
+use super::{rules::List, Id, Report, ENABLE_PI, RECENT_S};
+use crate::{host::Host, log::Entry};
 use pi_settings::{Engine, EngineChoice, Word, PI_ENABLE};
 use std::collections::BTreeMap;
 

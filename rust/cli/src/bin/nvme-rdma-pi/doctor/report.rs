@@ -5,6 +5,7 @@
 use super::Id;
 use anyhow::Result;
 use serde::Serialize;
+use tools::fleet::Damage;
 use tools::output::{printable, word};
 
 #[derive(PartialEq, Eq, Serialize)]
@@ -13,6 +14,8 @@ pub struct Finding {
     summary: String,
     cause: String,
     fix: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    damage: Option<Damage>,
 }
 
 #[derive(Default, Serialize)]
@@ -28,13 +31,20 @@ pub struct Report {
 
 impl Report {
     /// Adds a finding to a list, unless another check has already made the same one.
-    fn add(&mut self, list: fn(&mut Self) -> &mut Vec<Finding>, id: Id, texts: [&str; 3]) {
+    fn add(
+        &mut self,
+        list: fn(&mut Self) -> &mut Vec<Finding>,
+        id: Id,
+        texts: [&str; 3],
+        damage: Option<Damage>,
+    ) {
         let [summary, cause, fix] = texts.map(printable);
         let finding = Finding {
             id,
             summary,
             cause,
             fix,
+            damage,
         };
         let list = match self.ignored.contains(&id) {
             true => &mut self.accepted,
@@ -46,11 +56,11 @@ impl Report {
     }
 
     pub fn problem(&mut self, id: Id, what: &str, cause: &str, fix: &str) {
-        self.add(|all| &mut all.problems, id, [what, cause, fix]);
+        self.add(|all| &mut all.problems, id, [what, cause, fix], None);
     }
 
     pub fn note(&mut self, id: Id, what: &str, cause: &str, fix: &str) {
-        self.add(|all| &mut all.notes, id, [what, cause, fix]);
+        self.add(|all| &mut all.notes, id, [what, cause, fix], None);
     }
 
     /// Adds a problem if `is_bad`, and otherwise a note.
@@ -59,15 +69,23 @@ impl Report {
         add(self, id, what, cause, fix);
     }
 
+    /// Adds damage that a host has caught, with the summary, the cause and the fix in `texts`.
+    pub fn damage(&mut self, is_recent: bool, texts: [&str; 3], damage: Option<Damage>) {
+        match is_recent {
+            true => self.add(|all| &mut all.problems, Id::PiErrors, texts, damage),
+            false => self.add(|all| &mut all.notes, Id::PiErrors, texts, damage),
+        }
+    }
+
     /// Runs a check, and says so if it could not be made.
     pub fn attempt(&mut self, id: Id, what: &str, check: impl FnOnce(&mut Self) -> Result<()>) {
         let Err(error) = check(self) else { return };
         let fix = match nix::unistd::geteuid().is_root() {
-            true => "install what is missing, and run doctor again",
+            true => "mend that, which is often a missing program, and run doctor again",
             false => "run doctor as root",
         };
         let cause = &format!("{error:#}");
-        self.add(|all| &mut all.not_checked, id, [what, cause, fix]);
+        self.add(|all| &mut all.not_checked, id, [what, cause, fix], None);
     }
 
     pub fn text(&self) -> String {

@@ -10,6 +10,9 @@ use std::path::Path;
 use tools::output::{join, word};
 
 const SWITCHES: &str = "on a Linux target, param_pi_enable and attr_pi_enable";
+const PASSTHRU: &str = "A Linux target's passthru subsystem hides every format that has metadata";
+const NO_PASSTHRU: &str =
+    "if the subsystem is a passthru one, export the drive as a namespace of an ordinary subsystem";
 
 pub fn name(controller: &Controller, nsid: u32) -> String {
     let place = format!("NSID {nsid} of {}", controller.name);
@@ -23,15 +26,19 @@ pub fn name(controller: &Controller, nsid: u32) -> String {
 fn check_flags(report: &mut Report, controller: &Controller, pi: &Pi) {
     let (own, failures, reads) = (&controller.name, pi.alloc_failures, pi.stock_tags);
     if pi.starved {
-        let what = &format!("the MR pools of {own} are starved, which slows its I/O");
-        let cause = &format!("the device has refused it an MR {failures} times so far");
+        let what = &format!(
+            "the MR pools of {own} are starved, which slows its I/O ({failures} refusals so far)"
+        );
+        let cause =
+            "the RDMA device refuses further MRs, for lack of memory or because it is at its limit";
         let fix = "connect with fewer or shallower queues, or have other controllers give MRs \
                    back with 'nvme-rdma-pi tune --idle-ms 60000' or a lower --reserve";
         report.problem(Id::PoolsStarved, what, cause, fix);
     }
     if reads != 0 {
         let what = &format!("{own} has served {reads} reads whose reference tags are wrong");
-        let cause = "without offload, stock drivers give each block the tag of its write's first";
+        let cause =
+            "a stock host without offload wrote those blocks, or else the drive has misplaced them";
         let fix = "run 'nvme-rdma-pi scrub --restamp tags' before a 'require' or 'strict' rule, \
                    another pi_engine or an adapter with offload takes those tags for damage";
         report.note(Id::StockTags, what, cause, fix);
@@ -39,7 +46,7 @@ fn check_flags(report: &mut Report, controller: &Controller, pi: &Pi) {
     let restore = format!("turn PI on ({SWITCHES}), and reset the controller");
     for &nsid in &pi.lost_nsids {
         let what = &format!("{} has lost its protection", name(controller, nsid));
-        let cause = "it had PI, and the target now reports none";
+        let cause = "it had PI, and the target now reports none: a PI switch is off there, its driver has changed, the drive was formatted, or the volume has a snapshot or a part without PI";
         let fix = &format!("{restore}; if the change is meant, disconnect and connect again");
         report.problem(Id::ProtectionLost, what, cause, fix);
     }
@@ -107,17 +114,26 @@ fn check_namespace(report: &mut Report, host: &Host, controller: &Controller, pa
     let (profile, bytes) = (path.integrity_profile.as_deref(), path.metadata_bytes);
     let empty = &format!("{name} has size 0");
     let load_ours = "load our modules, which serve it in software";
-    if path.recorded == "unsupported" {
+    let is_stock = controller.pi.is_none();
+    let sizes = controller
+        .pi
+        .as_ref()
+        .and_then(|pi| pi.block_bytes(path.nsid));
+    if path.recorded == "unsupported" && sizes.is_some_and(|bytes| bytes < 512) {
+        let cause = &format!("the target reports no block size for it. {PASSTHRU}");
+        report.problem(Id::SizeZero, empty, cause, NO_PASSTHRU);
+    } else if path.recorded == "unsupported" {
         let what = &format!("{name} cannot be served");
-        let cause = "it has a 32-bit guard, storage tags or the like; the kernel's log says which";
+        let cause = "its format has one of these, and the kernel's log says which: a 32-bit or unknown guard, \
+                     storage tags, an unknown PI type, metadata that is too short or is kept apart, or too large a block";
         let fix = "move its data away; format it with a 16-bit or 64-bit guard and no storage tags";
         report.problem(Id::SizeZero, what, cause, fix);
-    } else if path.size_bytes == 0 && bytes != 0 && profile.is_none() {
+    } else if path.size_bytes == 0 && bytes != 0 && profile.is_none() && is_stock {
         let cause = &format!("the stock driver serves one PI tuple, not {bytes} bytes of metadata");
         report.problem(Id::SizeZero, empty, cause, load_ours);
     } else if path.size_bytes == 0 {
-        let cause = "the target reports no capacity, or a block size that Linux cannot use";
-        let fix = "see nsze and the format in use in 'nvme id-ns', and correct them on the target";
+        let cause = &format!("the target reports no capacity, a block size that Linux cannot use, or none. {PASSTHRU}");
+        let fix = &format!("see nsze and the format in use in 'nvme id-ns', and correct them on the target; {NO_PASSTHRU}");
         report.problem(Id::SizeZero, empty, cause, fix);
     } else if path.recorded == "rejected" {
         let what = &format!("{name} can be neither read nor written: the target rejects PRACT");

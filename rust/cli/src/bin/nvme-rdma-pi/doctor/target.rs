@@ -3,7 +3,7 @@
 //! Problems of this machine's NVMe/RDMA target.
 
 use super::{peers, Id, Report};
-use crate::target::{Port, Subsystem, Target};
+use crate::target::{Namespace, Port, Subsystem, Target};
 use crate::{
     export::Gap,
     host::Host,
@@ -12,6 +12,10 @@ use crate::{
 use anyhow::Result;
 use pi_settings::{EngineChoice, Word};
 use tools::{output::join, rdma};
+
+const PASSTHRU: &str =
+    "it is a passthru subsystem, in which nvmet hides every format that has metadata";
+const NO_PASSTHRU: &str = "export the controller's disks as namespaces of an ordinary subsystem";
 
 /// Says how to turn both switches on.
 fn switch_on(target: &Target, port: &Port) -> String {
@@ -29,10 +33,7 @@ fn switch_on(target: &Target, port: &Port) -> String {
 /// The cause of a gap and its fix, unless it is only that a switch is off.
 fn explain(gap: Gap) -> Option<(&'static str, &'static str)> {
     Some(match gap {
-        Gap::Passthru => (
-            "it is a passthru subsystem, for which nvmet hides all metadata",
-            "export the controller's disks as namespaces of an ordinary subsystem",
-        ),
+        Gap::Passthru => (PASSTHRU, NO_PASSTHRU),
         Gap::BufferedIo => (
             "buffered_io is 1, and the page cache holds no tuples",
             "disable the namespace, set buffered_io to 0, and enable it again",
@@ -76,8 +77,35 @@ fn check_export(report: &mut Report, target: &Target, port: &Port, subsystem: &S
     for (namespace, gap) in target.gaps(port, subsystem) {
         let (cause, fix) = explain(gap).unwrap_or((&switches, &switch_on));
         let (device, nsid) = (&namespace.device, namespace.nsid);
-        let what = format!("{device} has PI but is exported without it, as NSID {nsid} of {place}");
+        let what = match gap {
+            Gap::Passthru => {
+                format!("{device} has PI, and every host sees NSID {nsid} of {place} with size 0")
+            }
+            _ => format!("{device} has PI but is exported without it, as NSID {nsid} of {place}"),
+        };
         report.problem(Id::TargetUnprotected, &what, cause, fix);
+    }
+    for Namespace { device, nsid, .. } in subsystem
+        .namespaces
+        .iter()
+        .filter(|it| it.backing.has_other_metadata())
+    {
+        if subsystem.passthru {
+            let what = &format!(
+                "{device} has metadata, and every host sees NSID {nsid} of {place} with size 0"
+            );
+            report.problem(Id::TargetMetadataHidden, what, PASSTHRU, NO_PASSTHRU);
+        } else {
+            let what = &format!("{device} has metadata without PI, which hosts do not get with NSID {nsid} of {place}");
+            let fix = "its data is served all the same, but dm-integrity's inline tags and the like cannot work on a host; \
+                       format the drive with PI to have it protected";
+            report.note(
+                Id::TargetMetadataHidden,
+                what,
+                "a Linux target exports no metadata but PI",
+                fix,
+            );
+        }
     }
 }
 
@@ -108,7 +136,7 @@ fn check_listeners(report: &mut Report, target: &Target) -> Result<()> {
             "port {} at {} is dead, and refuses every host",
             port.id, port.address
         );
-        let cause = "no RDMA device has had that address since the port's own was removed";
+        let cause = "nothing listens there: no RDMA device has that address, the device was removed or replaced since the port was enabled, or another listener had the port number";
         let fix = match target.driver {
             Driver::Ours => "bring the device back, and the port listens again within five seconds",
             _ => {

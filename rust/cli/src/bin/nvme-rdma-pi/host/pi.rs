@@ -76,6 +76,11 @@ impl Pi {
         Some((sizes.split_once('+')?.1.parse().ok()?, protection))
     }
 
+    /// The bytes of data in a block, as the target has reported them.
+    pub fn block_bytes(&self, nsid: u32) -> Option<u64> {
+        entry(&self.formats, nsid)?.split_once('+')?.0.parse().ok()
+    }
+
     /// How far beyond the target a namespace is protected, if the target has said.
     pub fn reach(&self, nsid: u32) -> Option<&str> {
         entry(&self.reach, nsid)

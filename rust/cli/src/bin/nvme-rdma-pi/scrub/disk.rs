@@ -8,16 +8,18 @@ use crate::host::{Controller, Host, Protection};
 use crate::{damage::HostError, device};
 use anyhow::{bail, ensure, Context, Result};
 use nix::errno::Errno;
-use pi_engine::status;
-use std::{fs::File, ops::Range, path::Path, thread, time::Duration};
+use pi_host::Probe;
+use std::path::{Path, PathBuf};
+use std::{fs, fs::File, ops::Range, thread, time::Duration};
+use tools::stop::{Meaning, Outage};
 use tools::{ffi::Namespace, output::join, system::read};
 
 /// The most bytes in a command, with its metadata.
 const MAX_COMMAND: u64 = 512 << 10;
 /// A passthrough command is never retried by the kernel, so one that finds no path is tried again
 /// here, at this pace, for a minute.
-const PAUSE: Duration = Duration::from_millis(100);
-const TRIES: usize = 600;
+const PAUSE: Duration = Duration::from_millis(500);
+const TRIES: usize = 120;
 /// The driver keeps the time of an error that it takes for a repeat, for up to five seconds.
 const FRESH_MS: u64 = 6000;
 
@@ -33,11 +35,52 @@ pub struct Disk {
     controllers: Vec<Controller>,
     /// Whether the kernel checks each read on its arrival. If not, this program does.
     is_protected: bool,
+    /// The file `check_blocks` of the one path that [`Disk::read`] is to take.
+    steered: Option<PathBuf>,
+}
+
+/// Whether a command that fails so has not reached the target.
+fn lacks_path(errno: Errno) -> bool {
+    matches!(
+        errno,
+        Errno::EINTR | Errno::EAGAIN | Errno::ENODEV | Errno::ENXIO
+    )
+}
+
+/// Repeats `attempt` while a path to the disk `name` may yet come back. An attempt that found no
+/// path gives `Ok(Err(_))`, with its NVMe status if it had one.
+fn with_path<T>(
+    name: &str,
+    mut attempt: impl FnMut() -> Result<Result<T, Option<u16>>>,
+) -> Result<T> {
+    let mut tries = 0;
+    loop {
+        let status = match attempt()? {
+            Ok(value) => return Ok(value),
+            Err(status) => status,
+        };
+        let paths = device::paths(Host::read(), name);
+        let outage = Outage::of(
+            &Vec::from_iter(
+                paths
+                    .iter()
+                    .map(|(controller, path)| device::state(controller, path)),
+            ),
+            status,
+        );
+        tries += 1;
+        ensure!(
+            outage.may_pass && tries < TRIES && !is_interrupted(),
+            outage
+        );
+        thread::sleep(PAUSE);
+    }
 }
 
 impl Disk {
     /// Opens it to be read, or alone and to be written too.
-    pub fn open(node: &Path, is_for_writing: bool) -> Result<Self> {
+    pub fn open(name: &str, is_for_writing: bool) -> Result<Self> {
+        let node = &Path::new("/dev").join(name);
         let (name, dir) = device::find(node, is_for_writing)?;
         let nsid = read(dir.join("nsid")).context("it is not an NVMe namespace")?;
         let paths = device::paths(Host::read(), &name);
@@ -57,7 +100,16 @@ impl Disk {
             true => device::open_exclusively(node)?,
             false => File::open(node)?,
         };
-        let namespace = Namespace::new(file, nsid)?;
+        let namespace = with_path(&name, || match Namespace::new(file.try_clone()?, nsid) {
+            Err(error)
+                if error
+                    .downcast_ref::<Errno>()
+                    .is_some_and(|&errno| lacks_path(errno)) =>
+            {
+                Ok(Err(None))
+            }
+            result => result.map(Ok),
+        })?;
         let format = namespace.format();
         let shape = Shape {
             format,
@@ -79,47 +131,90 @@ impl Disk {
             namespace,
             controllers: paths.into_iter().map(|(it, _)| it).collect(),
             is_protected,
+            steered: None,
         })
     }
 
-    /// Moves `part` of the blocks, and returns the status.
+    /// Has the checked reads go through `controller`, which is ours.
+    pub fn steer(&mut self, controller: &Controller) {
+        self.steered = Some(controller.pi_dir().join("check_blocks"));
+        self.max_blocks = self
+            .max_blocks
+            .min((Probe::MAX_LEN / self.shape.format.stride()) as u64);
+    }
+
+    /// Fails if a read is not answered for any cause but damage.
+    pub fn answers(self) -> Result<Self> {
+        self.read_raw(&mut Blocks::new(self.shape, 0..1))
+            .map(|_| self)
+    }
+
+    /// Moves `part` of the blocks. Returns whether that has succeeded, and fails unless the cause
+    /// of a failure is damage.
     fn transfer(
         &self,
         is_write: bool,
         blocks: &mut Blocks,
         part: &Range<u64>,
         is_checked: bool,
-    ) -> Result<u16> {
+    ) -> Result<bool> {
         let first = part.start;
         let command = (first, self.shape.command(part, is_checked));
         let (data, metadata) = blocks.buffers(part);
-        for _ in (0..TRIES).take_while(|&tried| tried == 0 || !is_interrupted()) {
+        with_path(&self.name, || {
             match self.namespace.transfer(is_write, command, data, metadata) {
-                Ok(code) if status::is_refusal(code) => {
-                    bail!("the command for block {first} was refused with status {code:#x}")
-                }
-                Ok(code) if !status::is_of_path(code) => return Ok(code),
-                Ok(_) | Err(Errno::EINTR | Errno::EAGAIN) => thread::sleep(PAUSE),
-                Err(error) => bail!("cannot reach block {first}: {error}"),
+                Ok(status) => match Meaning::of(status) {
+                    Meaning::Sound => Ok(Ok(true)),
+                    Meaning::Damage => Ok(Ok(false)),
+                    Meaning::NoPath => Ok(Err(Some(status))),
+                    Meaning::Stop(cause) => {
+                        bail!("cannot reach block {first} of {}: {cause}", self.name)
+                    }
+                },
+                Err(errno) if lacks_path(errno) => Ok(Err(None)),
+                Err(errno) => bail!("cannot reach block {first} of {}: {errno}", self.name),
             }
+        })
+    }
+
+    /// The same for a checked read through the path whose `check_blocks` is `file`.
+    fn read_steered(&self, file: &Path, blocks: &mut Blocks) -> Result<bool> {
+        let range = blocks.range.clone();
+        let request = format!("{} {} {}", self.nsid, range.start, range.end - range.start);
+        match fs::write(file, request).map_err(|error| error.raw_os_error().map(Errno::from_raw)) {
+            Ok(()) => Ok(true),
+            Err(Some(Errno::EILSEQ)) => Ok(false),
+            // Only a command of our own gets the status, which tells damage from other causes.
+            Err(Some(Errno::EIO)) if !self.transfer(false, blocks, &range, true)? => Ok(false),
+            Err(Some(Errno::EAGAIN | Errno::ENODEV | Errno::ENOENT)) => {
+                bail!("the path has lost its connection")
+            }
+            Err(errno) => bail!(
+                "the path cannot read block {}: {}",
+                range.start,
+                errno.unwrap_or(Errno::EIO)
+            ),
         }
-        bail!("no path is up")
     }
 
     /// Reads the blocks as they are. Returns whether that succeeded.
     pub fn read_raw(&self, blocks: &mut Blocks) -> Result<bool> {
-        Ok(self.transfer(false, blocks, &blocks.range.clone(), false)? == 0)
+        self.transfer(false, blocks, &blocks.range.clone(), false)
     }
 
     /// Reads the blocks with every check on. Returns where any damage is, as far as that is known.
     pub fn read(&self, blocks: &mut Blocks) -> Result<Option<Verdict>> {
         let range = blocks.range.clone();
-        if self.transfer(false, blocks, &range, true)? != 0 {
+        let is_sound = match &self.steered {
+            Some(file) => self.read_steered(file, blocks)?,
+            None => self.transfer(false, blocks, &range, true)?,
+        };
+        if !is_sound {
             return Ok(Some(
                 self.blame(&range).map_or(Verdict::Medium, Verdict::Path),
             ));
         }
-        let mut unchecked = range.filter(|_| !self.is_protected);
+        let mut unchecked = range.filter(|_| !self.is_protected && self.steered.is_none());
         let bad = unchecked.find_map(|block| Some((block, blocks.check(block)?)));
         Ok(bad.map(|(block, mismatch)| {
             // The target has passed it, and nothing here tells which path it took.
@@ -135,7 +230,12 @@ impl Disk {
     fn blame(&self, range: &Range<u64>) -> Option<Bad> {
         let last =
             |it: &Controller| HostError::parse(&read::<String>(it.pi_dir().join("last_error"))?);
-        let errors = self.controllers.iter().filter_map(last);
+        let is_used = |it: &&Controller| {
+            self.steered
+                .as_ref()
+                .is_none_or(|file| file.starts_with(it.pi_dir()))
+        };
+        let errors = self.controllers.iter().filter(is_used).filter_map(last);
         let fresh = errors.filter(|it| {
             it.nsid == Some(self.nsid.into())
                 && it.block.is_some_and(|block| range.contains(&block))
@@ -148,11 +248,12 @@ impl Disk {
 
     /// Writes `part` of the blocks with their metadata, in one command that the target checks.
     pub fn write(&self, blocks: &mut Blocks, part: &Range<u64>) -> Result<()> {
-        let first = part.start;
-        match self.transfer(true, blocks, part, true)? {
-            0 => Ok(()),
-            code => bail!("the write of block {first} failed with status {code:#x}"),
-        }
+        ensure!(
+            self.transfer(true, blocks, part, true)?,
+            "the target has refused the write of block {}",
+            part.start
+        );
+        Ok(())
     }
 
     pub fn flush(&self) -> Result<()> {

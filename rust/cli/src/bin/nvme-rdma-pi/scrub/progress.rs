@@ -1,111 +1,214 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What `scrub` prints. Each bad block is printed when it is found, and none is kept.
+//! What `scrub` prints. A bad block's line comes when the block is found. The search for its file
+//! walks a whole file system, and so is made for many blocks at once.
 
-use super::{disk::Disk, examine::Bad};
+use super::examine::Bad;
+use super::locate::{locate, Location};
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::json;
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
-use std::ops::Range;
 use std::time::{Duration, Instant};
-use tools::output;
+use tools::output::{self, join, printable};
+use tools::stack::{Device, Stack};
 
 const REDRAW: Duration = Duration::from_millis(250);
 const CLEAR_LINE: &str = "\r\x1b[K";
+/// The most blocks that wait for that search.
+const BATCH: usize = 1 << 16;
+
+/// An element of `damaged` in the JSON.
+#[derive(Serialize)]
+struct Entry {
+    #[serde(flatten)]
+    bad: Bad,
+    disk: String,
+    #[serde(skip)]
+    byte: u64,
+    #[serde(flatten)]
+    location: Location,
+}
 
 pub struct Progress<'a> {
-    disk: &'a Disk,
-    range: Range<u64>,
+    stack: &'a Stack,
+    /// The name of what is scrubbed, or none for every namespace.
+    name: Option<String>,
     is_json: bool,
-    /// The first block that has not been scrubbed.
-    pub next: u64,
+    bytes_read: u64,
     damaged: u64,
     restamped: u64,
+    waiting: Vec<Entry>,
+    has_printed_entry: bool,
+    /// The paths that have damaged a block, and the live ones that could not be read.
+    blamed_paths: BTreeSet<String>,
+    unread_paths: BTreeSet<String>,
     start: Instant,
     /// When the line on the terminal is next drawn. It is none if there is no terminal.
     redraw_at: Option<Instant>,
 }
 
+fn short_name(device: &Device) -> &str {
+    device.node.trim_start_matches("/dev/")
+}
+
 impl<'a> Progress<'a> {
-    pub fn begin(disk: &'a Disk, range: Range<u64>, is_json: bool) -> Result<Self> {
+    pub fn begin(stack: &'a Stack, device: Option<&Device>, is_json: bool) -> Result<Self> {
+        let name = device.map(|device| short_name(device).to_owned());
         if is_json {
-            let (name, size) = (json!(disk.name), disk.block_bytes);
-            let head = format!(r#"{{"disk": {name}, "block_bytes": {size}, "damaged": ["#);
-            output::print(head)?;
+            let (name, size) = (json!(name), json!(device.map(|device| device.block_bytes)));
+            output::print(format!(
+                r#"{{"disk": {name}, "block_bytes": {size}, "damaged": ["#
+            ))?;
         }
         let start = Instant::now();
         Ok(Self {
-            disk,
-            next: range.start,
-            range,
+            stack,
+            name,
             is_json,
+            bytes_read: 0,
             damaged: 0,
             restamped: 0,
+            waiting: Vec::new(),
+            has_printed_entry: false,
+            blamed_paths: BTreeSet::new(),
+            unread_paths: BTreeSet::new(),
             start,
             redraw_at: io::stderr().is_terminal().then_some(start),
         })
     }
 
-    fn bytes_done(&self) -> u64 {
-        (self.next - self.range.start) * self.disk.block_bytes
-    }
-
     fn print(&self, text: &str) -> Result<()> {
-        if self.redraw_at.is_some() {
+        if self.redraw_at.is_some() && !text.is_empty() {
             eprint!("{CLEAR_LINE}");
         }
         output::print(text)
     }
 
-    fn describe(&self, bad: &Bad) -> String {
-        if self.is_json {
-            let comma = if self.damaged == 0 { "" } else { "," };
-            return format!("{comma}\n  {}", json!(bad));
-        }
-        let (block, byte) = (bad.block, bad.block * self.disk.block_bytes);
+    fn describe(
+        &self,
+        Entry {
+            bad, disk, byte, ..
+        }: &Entry,
+    ) -> String {
+        let start = if self.name.as_ref() == Some(disk) {
+            ""
+        } else {
+            &format!("{disk}: ")
+        };
         let what = match &*bad.check {
             "read" => "unreadable",
             check => &format!("bad {check}"),
         };
         let kind = if bad.is_on_medium() { "" } else { "path " };
-        let place = format!("the {kind}{}", bad.origin);
         let end = if bad.restamped { "; restamped" } else { "" };
-        format!("block {block}, at byte {byte}: {what}, on {place}{end}\n")
+        format!(
+            "{start}block {}, at byte {byte}: {what}, on the {kind}{}{end}\n",
+            bad.block, bad.origin
+        )
     }
 
-    /// Notes that all blocks before `next` are done, and that these of them were bad.
-    pub fn advance(&mut self, next: u64, found: &[Bad]) -> Result<()> {
+    /// Notes bad blocks of `disk`.
+    pub fn add(&mut self, disk: &str, block_bytes: u64, found: Vec<Bad>) -> Result<()> {
         let mut text = String::new();
         for bad in found {
-            text += &self.describe(bad);
             self.damaged += 1;
             self.restamped += u64::from(bad.restamped);
+            self.blamed_paths
+                .extend((!bad.is_on_medium()).then(|| bad.origin.clone()));
+            let entry = Entry {
+                disk: disk.to_owned(),
+                byte: bad.block * block_bytes,
+                bad,
+                location: Location::default(),
+            };
+            text.extend((!self.is_json).then(|| self.describe(&entry)));
+            self.waiting.push(entry);
         }
-        self.next = next;
-        if !text.is_empty() {
-            self.print(&text)?;
-        }
-        if self.redraw_at.is_some_and(|time| time <= Instant::now()) {
-            self.redraw_at = Some(Instant::now() + REDRAW);
-            let percent = (next - self.range.start) * 100 / (self.range.end - self.range.start);
-            let rate = (self.bytes_done() >> 20) as f64 / self.start.elapsed().as_secs_f64();
-            let (name, damaged) = (&self.disk.name, self.damaged);
-            eprint!("{CLEAR_LINE}{name}: {percent}%, {rate:.0} MiB/s, {damaged} bad");
+        self.print(&text)?;
+        if self.waiting.len() >= BATCH {
+            self.print_locations()?;
         }
         Ok(())
     }
 
-    /// Prints the totals, and returns the number of blocks that are still bad.
-    pub fn end(&self) -> Result<u64> {
-        let (name, damaged, restamped) = (&self.disk.name, self.damaged, self.restamped);
-        let (done, next) = (self.bytes_done(), self.next * self.disk.block_bytes);
-        let next = json!((self.next < self.range.end).then_some(next));
-        let totals = format!("{name}: {done} bytes read; bad blocks: {damaged}");
-        self.print(&match self.is_json {
-            true => format!("\n], \"bytes_read\": {done}, \"next_offset\": {next}}}\n"),
-            false if restamped == 0 => format!("{totals}\n"),
-            false => format!("{totals}, of which restamped: {restamped}\n"),
-        })?;
+    fn print_locations(&mut self) -> Result<()> {
+        // A block that a path has damaged is sound where it is stored, so no file needs mending.
+        let mut entries = std::mem::take(&mut self.waiting);
+        let mut stored =
+            Vec::from_iter(entries.iter_mut().filter(|entry| entry.bad.is_on_medium()));
+        let locations = locate(
+            self.stack,
+            &Vec::from_iter(stored.iter().map(|entry| (&*entry.disk, entry.byte))),
+        );
+        stored
+            .iter_mut()
+            .zip(locations)
+            .for_each(|(entry, location)| entry.location = location);
+
+        let mut text = String::new();
+        for entry in entries {
+            if self.is_json {
+                let comma = if std::mem::replace(&mut self.has_printed_entry, true) {
+                    ","
+                } else {
+                    ""
+                };
+                text += &format!("{comma}\n  {}", json!(entry));
+            } else if let Some(location) = entry.location.describe() {
+                text += &format!(
+                    "what {} has in block {}: {location}\n",
+                    entry.disk, entry.bad.block
+                );
+            }
+        }
+        self.print(&text)
+    }
+
+    /// Notes that so many more bytes have been read, which makes `percent` of `device`.
+    pub fn advance(&mut self, device: &Device, bytes: u64, percent: u64) {
+        self.bytes_read += bytes;
+        if self.redraw_at.is_some_and(|time| time <= Instant::now()) {
+            self.redraw_at = Some(Instant::now() + REDRAW);
+            let rate = (self.bytes_read >> 20) as f64 / self.start.elapsed().as_secs_f64();
+            let (name, damaged) = (printable(short_name(device)), self.damaged);
+            eprint!("{CLEAR_LINE}{name}: {percent}%, {rate:.0} MiB/s, {damaged} bad");
+        }
+    }
+
+    pub fn has_blamed(&self, controller: &str) -> bool {
+        self.blamed_paths.contains(controller)
+    }
+
+    pub fn skip_path(&mut self, controller: &str, disk: &str, cause: &anyhow::Error) {
+        eprintln!("nvme-rdma-pi: the path {controller} to {disk} was not checked: {cause:#}");
+        self.unread_paths.insert(controller.to_owned());
+    }
+
+    /// Prints the totals, and returns the number of blocks that are still bad. `next` is the byte
+    /// at which the scrub has stopped, if that is before its end.
+    pub fn end(mut self, next: Option<u64>) -> Result<u64> {
+        self.print_locations()?;
+        let Self {
+            damaged,
+            restamped,
+            bytes_read,
+            ..
+        } = self;
+        let name = printable(self.name.as_deref().unwrap_or("all namespaces"));
+        let mut text = String::new();
+        if self.is_json {
+            let (next, unread) = (json!(next), json!(self.unread_paths));
+            text = format!("\n], \"bytes_read\": {bytes_read}, \"next_offset\": {next}, \"unread_paths\": {unread}}}");
+        } else {
+            if !self.unread_paths.is_empty() {
+                text = format!("paths not checked: {}\n", join(&self.unread_paths, ", "));
+            }
+            text += &format!("{name}: {bytes_read} bytes read; bad blocks: {damaged}");
+            text.extend((restamped != 0).then(|| format!(", of which restamped: {restamped}")));
+        }
+        self.print(&(text + "\n"))?;
         Ok(damaged - restamped)
     }
 }

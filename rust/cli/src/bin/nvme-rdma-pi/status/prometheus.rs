@@ -3,9 +3,10 @@
 //! `status --prometheus`, in the text format that the node exporter's textfile collector reads.
 
 use crate::host::{Controller, Host, Pi};
-use crate::{damage::Errors, side::Driver, target::Target};
-use std::collections::HashMap;
+use crate::{damage::Errors, device, log, side::Driver, target::Target};
+use std::{collections::HashMap, path::Path};
 use tools::output::word;
+use tools::record::{self, Record};
 
 /// The name and the help of each metric, in the order in which they are printed.
 const FAMILIES: &str = "\
@@ -28,6 +29,9 @@ suspended               Whether the path is out of use, because it keeps damagin
 lost_namespaces         Namespaces that had PI on this controller and have lost it.
 blocked_namespaces      Namespaces without PI that a strict rule keeps from all reads and writes.
 last_error_age_seconds  The time since a command last failed a PI check.
+host_last_error_age_seconds           The time since PI last caught damage on any controller, even one that has gone.
+scrub_last_complete_timestamp_seconds When the timed scrub last finished reading a namespace whole, or 0.
+scrub_bad_blocks                      The bad blocks that it found then.
 target_driver_loaded              Whether the nvmet-rdma that is loaded is ours.
 target_mrs                        The memory regions that the target holds.
 target_port_pi_enable             The param_pi_enable switch of an RDMA port.
@@ -108,6 +112,35 @@ impl Samples {
         }
     }
 
+    /// A controller's counters go with it, but the kernel's log stays. Only root can read that.
+    fn add_last_error(&mut self, host: &Host) {
+        let log = log::read().unwrap_or_default();
+        let logged = log.iter().filter_map(|entry| entry.damage()?.1.age_s);
+        let recorded = host
+            .ours()
+            .filter_map(|(_, pi)| pi.last_error.as_ref()?.age_s);
+        if let Some(age) = logged.chain(recorded).min() {
+            self.add("host_last_error_age_seconds", NONE, age);
+        }
+    }
+
+    /// No disk is overdue on a machine that has never run the timed scrub.
+    fn add_scrubs(&mut self, host: &Host) {
+        let folder = Path::new(record::FOLDER);
+        for (wwid, disk) in device::with_pi(host).iter().filter(|_| folder.exists()) {
+            let (own, record) = (
+                NONE.with("disk", disk).with("wwid", wwid),
+                Record::load(folder, wwid).unwrap_or_default(),
+            );
+            self.add(
+                "scrub_last_complete_timestamp_seconds",
+                &own,
+                record.completed_at,
+            );
+            self.add("scrub_bad_blocks", &own, record.bad_blocks);
+        }
+    }
+
     fn add_target(&mut self, target: &Target) {
         self.add("target_driver_loaded", NONE, target.driver == Driver::Ours);
         if let Some(mrs) = target.mrs {
@@ -153,6 +186,8 @@ pub fn render(host: &Host, target: Option<&Target>) -> String {
     for controller in &host.controllers {
         samples.add_controller(controller);
     }
+    samples.add_last_error(host);
+    samples.add_scrubs(host);
     target.into_iter().for_each(|it| samples.add_target(it));
 
     let mut text = String::new();

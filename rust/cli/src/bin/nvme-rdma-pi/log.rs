@@ -2,6 +2,7 @@
 
 //! The kernel's log, which outlives the controllers that it tells of.
 
+use crate::damage::HostError;
 use anyhow::{Context, Result};
 use tools::system::{self, program, run};
 
@@ -9,6 +10,16 @@ pub struct Entry {
     pub text: String,
     /// It is unknown if the log has no times.
     pub age_ms: Option<u64>,
+}
+
+impl Entry {
+    /// The controller and the error, if the line tells of damaged data.
+    pub fn damage(&self) -> Option<(&str, HostError)> {
+        let (name, words) = self.text.split_once(": damaged data: ")?;
+        let mut error = HostError::parse(words)?;
+        (error.age_ms, error.age_s) = (self.age_ms, self.age_ms.map(|age| age / 1000));
+        Some((name, error))
+    }
 }
 
 /// The lines of our host module, oldest first.

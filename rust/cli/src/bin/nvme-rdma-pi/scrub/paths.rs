@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reads through one path to a namespace, and not through whichever the kernel would choose.
+//!
+//! Without the NVMe core's multipath, each path has a disk of its own. With it, only our driver can
+//! be asked for a read on a given path, through the file `check_blocks`.
+
+use super::{blocks::Blocks, disk::Disk, examine::Examiner, is_interrupted, progress::Progress};
+use crate::device;
+use crate::host::{Controller, Host, Namespace, Protection};
+use anyhow::{bail, ensure, Context, Result};
+use std::ops::Range;
+use tools::stop::Outage;
+
+/// The commands of a path's sample.
+const SAMPLES: u64 = 32;
+
+type Path = (Controller, Namespace);
+
+/// Every path to the namespace that the disk `name` is, whichever disk each belongs to.
+fn all_paths(name: &str) -> Vec<Path> {
+    let wwid = device::wwid(name);
+    device::paths_where(Host::read(), |path| {
+        path.disk == name || wwid.is_some() && path.wwid() == wwid
+    })
+}
+
+fn is_usable((controller, namespace): &Path) -> bool {
+    device::state(controller, namespace).is_usable()
+}
+
+/// Opens the disk of `path`, so that its checked reads go that way.
+fn open_through(path @ (controller, namespace): &Path, all: &[Path]) -> Result<Disk> {
+    let name = &controller.name;
+    ensure!(
+        is_usable(path),
+        Outage::of(&[device::state(controller, namespace)], None)
+    );
+    let mut disk = Disk::open(&namespace.disk, false)?;
+    if all
+        .iter()
+        .filter(|other| other.1.disk == namespace.disk && is_usable(other))
+        .count()
+        > 1
+    {
+        if controller.pi.is_none() || namespace.protection == Protection::Target {
+            bail!("the kernel chooses among the paths, and only our driver with PI on can be asked for {name}");
+        }
+        disk.steer(controller);
+    }
+    Ok(disk)
+}
+
+/// Opens the namespace that has those disks: through the controller `wanted`, or else through any.
+/// Returns nothing if `wanted` is no path to it.
+pub fn open(names: &[String], wanted: Option<&str>, is_for_writing: bool) -> Result<Option<Disk>> {
+    let all = all_paths(&names[0]);
+    if let Some(wanted) = wanted {
+        let path = all
+            .iter()
+            .find(|(controller, _)| controller.name == wanted.trim_start_matches("/dev/"));
+        return path.map(|path| open_through(path, &all)).transpose();
+    }
+    let mut first_error = None;
+    for name in names {
+        // dm-multipath may well have a path that is down or on standby.
+        let disk = Disk::open(name, is_for_writing);
+        match disk.and_then(|disk| {
+            if names.len() > 1 {
+                disk.answers()
+            } else {
+                Ok(disk)
+            }
+        }) {
+            Ok(disk) => return Ok(Some(disk)),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    first_error.map_or(Ok(None), Err)
+}
+
+/// Runs of up to `step` blocks that are spread evenly over the `ranges`, and cover them if they
+/// can.
+fn spread(ranges: &[Range<u64>], step: u64) -> Vec<Range<u64>> {
+    let commands = || {
+        ranges.iter().flat_map(|range| {
+            range
+                .clone()
+                .step_by(step as usize)
+                .map(|start| start..range.end.min(start + step))
+        })
+    };
+    let count: u64 = ranges
+        .iter()
+        .map(|range| (range.end - range.start).div_ceil(step))
+        .sum();
+    commands()
+        .step_by(count.div_ceil(SAMPLES).max(1) as usize)
+        .collect()
+}
+
+/// Ends with the first read that the path damages.
+fn sample_path(
+    name: &str,
+    disk: &Disk,
+    ranges: &[Range<u64>],
+    progress: &mut Progress<'_>,
+) -> Result<()> {
+    // A single block goes first, because a faulty path may not survive a long read.
+    let first = ranges.first().map(|range| range.start..range.start + 1);
+    for range in first.into_iter().chain(spread(ranges, disk.max_blocks)) {
+        ensure!(!is_interrupted(), "interrupted");
+        if let Some(verdict) = disk.read(&mut Blocks::new(disk.shape, range.clone()))? {
+            let mut found = Examiner {
+                disk,
+                restamp: None,
+            }
+            .examine(range, verdict)?;
+            // What is bad on the medium has been listed already.
+            found.retain(|bad| !bad.is_on_medium());
+            if !found.is_empty() {
+                return progress.add(name, disk.block_bytes, found);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Has each live path to the disk `name` read some of the `ranges` that `used` has read, unless it
+/// is sure that `used` went that way.
+pub fn sample(
+    name: &str,
+    used: &Disk,
+    ranges: &[Range<u64>],
+    progress: &mut Progress<'_>,
+) -> Result<()> {
+    let all = all_paths(name);
+    for path @ (controller, _) in all.iter().filter(|path| is_usable(path)) {
+        if used.path_names() == controller.name || progress.has_blamed(&controller.name) {
+            continue;
+        }
+        let result = match open_through(path, &all) {
+            Ok(disk) => sample_path(name, &disk, ranges, progress),
+            Err(error) if error.is::<Outage>() => Err(error),
+            Err(error) => {
+                progress.skip_path(&controller.name, name, &error);
+                Ok(())
+            }
+        };
+        let is_standby = |error: &anyhow::Error| {
+            error
+                .downcast_ref::<Outage>()
+                .is_some_and(|outage| outage.is_standby)
+        };
+        if !result.as_ref().is_err_and(is_standby) {
+            result.with_context(|| {
+                format!(
+                    "the sample of {name} through {0} has failed; repeat it with --path {0}",
+                    controller.name
+                )
+            })?;
+        }
+    }
+    Ok(())
+}
