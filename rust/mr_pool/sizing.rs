@@ -77,6 +77,11 @@ impl Sizing {
         self.total > self.floor()
     }
 
+    /// Whether it will, once the MRs that are being made exist.
+    pub fn expects_surplus(&self) -> bool {
+        self.total.saturating_add(self.making) > self.floor()
+    }
+
     /// Puts the pool in use, and aims at no fewer than `count` MRs.
     pub fn want(&mut self, count: usize) {
         self.is_in_use = true;

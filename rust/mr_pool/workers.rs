@@ -175,7 +175,7 @@ impl<S: Source> Workers<S> {
     /// above its reserve. Returns whether there was one.
     pub(crate) fn reclaim(&self, source: &S) -> bool {
         let left_behind = self.disposal().count();
-        for _ in 0..RECLAIM_TRIES.0 {
+        for tries in 0..RECLAIM_TRIES.0 {
             if self
                 .disposal()
                 .destroy_one(|mr| source.shares_device_with(mr))
@@ -185,7 +185,7 @@ impl<S: Source> Workers<S> {
             let mut is_worth_waiting = self.disposal().count() != 0;
             let found = self.list.pools.lock().iter().find_map(|pool| {
                 let (mr, _) = pool.update(|state| {
-                    is_worth_waiting |= state.sizing.has_surplus();
+                    is_worth_waiting |= state.sizing.expects_surplus();
                     state.sizing.spare().then(|| state.mrs.pop())
                 });
                 Some((pool.clone(), mr?))
@@ -195,7 +195,8 @@ impl<S: Source> Workers<S> {
                 // The disposal's own worker may have destroyed the last MR of this device.
                 None if self.disposal().count() < left_behind => return true,
                 None if is_worth_waiting => fsleep(RECLAIM_TRIES.1),
-                None => break,
+                // What was waited for has gone by itself, so the device may have room now.
+                None => return tries != 0,
             }
         }
         false

@@ -44,7 +44,7 @@ echo 1 >"$NVMET/subsystems/$NQN_PREFIX:lab/attr_qid_max"
 publish lab
 wait_state "$ctrl" live
 expect_pi "$ctrl" integrity_mrs=128
-expect "the host's integrity MRs" "$(rxe_counter integrity_mrs 1)" 128
+wait_for holds /sys/kernel/debug/rxe_pi/rxe1/integrity_mrs 128
 
 # The removal does not wait for the reconnect, and the controller outlasts it. Without
 # its address it makes no attempt that the removal could catch.
