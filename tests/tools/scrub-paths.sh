@@ -60,6 +60,20 @@ disk=$(disk "$ctrl" 2)
 expect_stop 'reservation'
 disconnect "$ctrl"
 
+# The target's drive has a part that cannot be read, and then fails altogether.
+drive=$(backing_disk 2)
+map_disk failing "0 8 linear $drive 0"$'\n'"8 2 error"$'\n'"10 118 linear $drive 10"
+set_param nvmet_rdma_pi protect_plain Y
+add_namespace lab 3 /dev/mapper/failing
+ctrl=$(connect)
+disk=$(disk "$ctrl" 3)
+refuses 'block 8, .*unreadable.*block 9, .*bad blocks: 2' nvme-rdma-pi scrub "$disk"
+dmsetup wipe_table --noudevsync failing
+expect_stop 'its drive has failed'
+disconnect "$ctrl"
+write_all 0 "$subsystem/namespaces/3/enable"
+unmap_disk failing
+
 ctrl=$(connect --ctrl-loss-tmo "$(size 2 600)")
 disk=$(disk "$ctrl" 2)
 stop_with "$(size 'connection has been given up' 'lost its connection')" withdraw lab

@@ -31,6 +31,12 @@ pub struct Device {
     users: Vec<String>,
 }
 
+impl Device {
+    pub fn has_users(&self) -> bool {
+        !self.users.is_empty()
+    }
+}
+
 /// A device that has a given sector of a disk, and its own sector for that if the maps tell.
 pub struct Place {
     pub device: Rc<Device>,

@@ -26,8 +26,9 @@ impl Meaning {
         let code = status::code(status);
         Self::Stop(match code {
             0 => return Self::Sound,
-            // A Linux target calls any error of its drive internal. 0x281 is an unrecovered read.
-            status::INTERNAL | 0x281 => return Self::Damage,
+            // 0x281 is an unrecovered read. A Linux target passes that on as "access denied", and
+            // calls any other error of its drive internal.
+            status::INTERNAL | status::ACCESS_DENIED | 0x281 => return Self::Damage,
             _ if status::field(code).is_some() => return Self::Damage,
             // The transfer failed, or was aborted because a queue went away.
             0x004 | 0x007 | 0x008 | 0x021 => return Self::NoPath,
@@ -36,7 +37,6 @@ impl Meaning {
             0x00b => GONE.into(),
             status::OUT_OF_RANGE => "the namespace has shrunk".into(),
             0x01d | 0x082 | 0x084 => "the namespace is not ready, or is being formatted".into(),
-            status::ACCESS_DENIED => "the drive denies access, as a locked one does".into(),
             _ => format!("the command was refused with status {code:#x}"),
         })
     }

@@ -25,7 +25,7 @@ fn a_mount_point_keeps_every_byte_of_its_name() {
 #[test]
 fn only_a_failed_check_or_a_failed_medium_is_damage() {
     let damage = Vec::from_iter((0..0x800).filter(|&code| Meaning::of(code) == Meaning::Damage));
-    assert_eq!(damage, [0x006, 0x281, 0x282, 0x283, 0x284]);
+    assert_eq!(damage, [0x006, 0x281, 0x282, 0x283, 0x284, 0x286]);
     // The flags "more" and "do not retry" change nothing.
     assert!((0..0x800).all(|code| Meaning::of(code) == Meaning::of(code | 0x6000)));
     assert!((0x300..0x400).all(|code| Meaning::of(code) == Meaning::NoPath));

@@ -149,6 +149,7 @@ fn scrub_namespace(
             .unwrap_or_default()
             .as_secs()
     });
+    let disk = &paths::working_disk(disk);
     let device = stack.device(disk).context("the namespace has gone")?;
     let mut record = Record::default();
     if let Some(days) = args.every {
@@ -180,7 +181,12 @@ fn scrub_namespace(
         saved_at = Instant::now();
         save(&record)
     });
-    save(&if next == job.range.end {
+    // The paths take their samples at the end. If those fail, the next run goes on at the last
+    // block.
+    if result.is_err() && next == job.range.end {
+        record.next_offset = record.next_offset.saturating_sub(job.device.block_bytes);
+    }
+    save(&if result.is_ok() {
         record.completed(now())
     } else {
         record

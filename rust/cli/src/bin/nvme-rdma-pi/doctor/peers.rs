@@ -168,7 +168,7 @@ pub fn check(report: &mut Report, target: &Target) -> Result<()> {
             continue;
         }
         let cause = &format!(
-            "it does not run our driver with PI on, so it gets what the stock target gives: PI {}",
+            "it runs the stock driver, ours from before release 0.4, or ours with PI off, so it gets what the stock target gives: PI {}",
             peer.stock_limit()
         );
         let fix = &format!("install our nvme-rdma on that host; or {SERVE_ALL}, and disconnect every host before that takes effect");

@@ -35,8 +35,8 @@ pub struct Disk {
     controllers: Vec<Controller>,
     /// Whether the kernel checks each read on its arrival. If not, this program does.
     is_protected: bool,
-    /// The file `check_blocks` of the one path that [`Disk::read`] is to take.
-    steered: Option<PathBuf>,
+    /// The controller that [`Disk::read`] is to go through, and its file `check_blocks`.
+    steered: Option<(String, PathBuf)>,
 }
 
 /// Whether a command that fails so has not reached the target.
@@ -48,9 +48,11 @@ fn lacks_path(errno: Errno) -> bool {
 }
 
 /// Repeats `attempt` while a path to the disk `name` may yet come back. An attempt that found no
-/// path gives `Ok(Err(_))`, with its NVMe status if it had one.
+/// path gives `Ok(Err(_))`, with its NVMe status if it had one. If a controller is `chosen`, no
+/// other counts.
 fn with_path<T>(
     name: &str,
+    chosen: Option<&str>,
     mut attempt: impl FnMut() -> Result<Result<T, Option<u16>>>,
 ) -> Result<T> {
     let mut tries = 0;
@@ -59,7 +61,8 @@ fn with_path<T>(
             Ok(value) => return Ok(value),
             Err(status) => status,
         };
-        let paths = device::paths(Host::read(), name);
+        let mut paths = device::paths(Host::read(), name);
+        paths.retain(|(controller, _)| chosen.is_none_or(|name| name == controller.name));
         let outage = Outage::of(
             &Vec::from_iter(
                 paths
@@ -100,15 +103,17 @@ impl Disk {
             true => device::open_exclusively(node)?,
             false => File::open(node)?,
         };
-        let namespace = with_path(&name, || match Namespace::new(file.try_clone()?, nsid) {
-            Err(error)
-                if error
-                    .downcast_ref::<Errno>()
-                    .is_some_and(|&errno| lacks_path(errno)) =>
-            {
-                Ok(Err(None))
+        let namespace = with_path(&name, None, || {
+            match Namespace::new(file.try_clone()?, nsid) {
+                Err(error)
+                    if error
+                        .downcast_ref::<Errno>()
+                        .is_some_and(|&errno| lacks_path(errno)) =>
+                {
+                    Ok(Err(None))
+                }
+                result => result.map(Ok),
             }
-            result => result.map(Ok),
         })?;
         let format = namespace.format();
         let shape = Shape {
@@ -137,7 +142,10 @@ impl Disk {
 
     /// Has the checked reads go through `controller`, which is ours.
     pub fn steer(&mut self, controller: &Controller) {
-        self.steered = Some(controller.pi_dir().join("check_blocks"));
+        self.steered = Some((
+            controller.name.clone(),
+            controller.pi_dir().join("check_blocks"),
+        ));
         self.max_blocks = self
             .max_blocks
             .min((Probe::MAX_LEN / self.shape.format.stride()) as u64);
@@ -161,7 +169,7 @@ impl Disk {
         let first = part.start;
         let command = (first, self.shape.command(part, is_checked));
         let (data, metadata) = blocks.buffers(part);
-        with_path(&self.name, || {
+        with_path(&self.name, None, || {
             match self.namespace.transfer(is_write, command, data, metadata) {
                 Ok(status) => match Meaning::of(status) {
                     Meaning::Sound => Ok(Ok(true)),
@@ -181,20 +189,20 @@ impl Disk {
     fn read_steered(&self, file: &Path, blocks: &mut Blocks) -> Result<bool> {
         let range = blocks.range.clone();
         let request = format!("{} {} {}", self.nsid, range.start, range.end - range.start);
-        match fs::write(file, request).map_err(|error| error.raw_os_error().map(Errno::from_raw)) {
-            Ok(()) => Ok(true),
-            Err(Some(Errno::EILSEQ)) => Ok(false),
-            // Only a command of our own gets the status, which tells damage from other causes.
-            Err(Some(Errno::EIO)) if !self.transfer(false, blocks, &range, true)? => Ok(false),
-            Err(Some(Errno::EAGAIN | Errno::ENODEV | Errno::ENOENT)) => {
-                bail!("the path has lost its connection")
+        with_path(&self.name, self.chosen_path(), || {
+            match fs::write(file, &request)
+                .map_err(|error| error.raw_os_error().map_or(Errno::EIO, Errno::from_raw))
+            {
+                Ok(()) => Ok(Ok(true)),
+                Err(Errno::EILSEQ) => Ok(Ok(false)),
+                // Only a command of our own gets the status, which tells damage from other causes.
+                Err(Errno::EIO) => self
+                    .transfer(false, blocks, &range, true)
+                    .map(|_| Ok(false)),
+                Err(errno) if lacks_path(errno) || errno == Errno::ENOENT => Ok(Err(None)),
+                Err(errno) => bail!("the path cannot read block {}: {errno}", range.start),
             }
-            Err(errno) => bail!(
-                "the path cannot read block {}: {}",
-                range.start,
-                errno.unwrap_or(Errno::EIO)
-            ),
-        }
+        })
     }
 
     /// Reads the blocks as they are. Returns whether that succeeded.
@@ -206,7 +214,7 @@ impl Disk {
     pub fn read(&self, blocks: &mut Blocks) -> Result<Option<Verdict>> {
         let range = blocks.range.clone();
         let is_sound = match &self.steered {
-            Some(file) => self.read_steered(file, blocks)?,
+            Some((_, file)) => self.read_steered(file, blocks)?,
             None => self.transfer(false, blocks, &range, true)?,
         };
         if !is_sound {
@@ -222,6 +230,10 @@ impl Disk {
         }))
     }
 
+    pub fn chosen_path(&self) -> Option<&str> {
+        self.steered.as_ref().map(|(name, _)| name.as_str())
+    }
+
     pub fn path_names(&self) -> String {
         join(self.controllers.iter().map(|it| &it.name), ",")
     }
@@ -230,11 +242,7 @@ impl Disk {
     fn blame(&self, range: &Range<u64>) -> Option<Bad> {
         let last =
             |it: &Controller| HostError::parse(&read::<String>(it.pi_dir().join("last_error"))?);
-        let is_used = |it: &&Controller| {
-            self.steered
-                .as_ref()
-                .is_none_or(|file| file.starts_with(it.pi_dir()))
-        };
+        let is_used = |it: &&Controller| self.chosen_path().is_none_or(|name| name == it.name);
         let errors = self.controllers.iter().filter(is_used).filter_map(last);
         let fresh = errors.filter(|it| {
             it.nsid == Some(self.nsid.into())

@@ -19,6 +19,8 @@ const MEDIUM: &str = "medium";
 /// misplaced, and a new tag would hide that for good. Stock writes leave such a run only if as many
 /// of them overlapped, each one block before the last.
 const MISPLACED_RUN: usize = 8;
+/// The parts into which a disk is divided, to tell whether any of it can be read.
+const PLACES: u64 = 8;
 
 #[derive(Default, Serialize)]
 pub struct Bad {
@@ -68,11 +70,26 @@ impl Examiner<'_> {
             Verdict::Medium => None,
         };
         self.trust_paths(first.as_slice())?;
-        let mut all = self.find(range)?;
+        let mut all = self.find(range.clone())?;
         all.extend(first);
+        if all.is_empty() {
+            all.extend(self.blame_chosen_path(range)?);
+        }
         all.sort_by_key(|it| it.block);
         all.dedup_by_key(|it| it.block);
         Ok(all)
+    }
+
+    /// [`Self::find`] reads through any path. If the blocks are sound that way, and the chosen path
+    /// fails them again, the fault is that path's, whatever the driver has made of it.
+    fn blame_chosen_path(&self, range: Range<u64>) -> Result<Option<Bad>> {
+        let Some(controller) = self.disk.chosen_path() else {
+            return Ok(None);
+        };
+        let verdict = self
+            .disk
+            .read(&mut Blocks::new(self.disk.shape, range.clone()))?;
+        Ok(verdict.map(|_| Bad::new(range.start, "read", controller)))
     }
 
     /// A new guard would vouch for whatever a path had done to the data.
@@ -92,12 +109,32 @@ impl Examiner<'_> {
         Ok(!self.disk.read_raw(&mut moved)? || moved.block(block) == blocks.block(block))
     }
 
+    /// A target reports the loss of its drive as it does a bad block, but for every block.
+    fn expect_drive(&self) -> Result<()> {
+        let Disk {
+            name,
+            shape,
+            blocks,
+            ..
+        } = self.disk;
+        for block in (0..=PLACES).map(|place| (blocks - 1) / PLACES * place) {
+            if self
+                .disk
+                .read_raw(&mut Blocks::new(*shape, block..block + 1))?
+            {
+                return Ok(());
+            }
+        }
+        bail!("no part of {name} can be read: its drive has failed, has gone, is locked, or is reserved by another machine than the target")
+    }
+
     fn find(&self, range: Range<u64>) -> Result<Vec<Bad>> {
         let shape = self.disk.shape;
         let [mut blocks, mut again] = [0; 2].map(|_| Blocks::new(shape, range.clone()));
         if !self.disk.read_raw(&mut blocks)? || !self.disk.read_raw(&mut again)? {
             let middle = range.start + (range.end - range.start) / 2;
             if middle == range.start {
+                self.expect_drive()?;
                 return Ok(vec![Bad::new(middle, "read", MEDIUM)]);
             }
             let mut all = self.find(range.start..middle)?;

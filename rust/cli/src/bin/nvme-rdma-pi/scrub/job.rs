@@ -192,9 +192,11 @@ impl<'a> Job<'a> {
             .iter()
             .zip(&done)
             .filter(|_| self.args.path.is_none());
+        let before = progress.bad_blocks();
         members.into_iter().try_for_each(|(member, done)| {
             paths::sample(&member.names[0], &member.disk, done, progress)
-        })
+        })?;
+        observe(*next, progress.bad_blocks() - before)
     }
 
     /// Also returns the first byte of the device that is not done.

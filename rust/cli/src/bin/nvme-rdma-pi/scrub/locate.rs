@@ -55,14 +55,30 @@ pub fn locate(stack: &Stack, blocks: &[(&str, u64)]) -> Vec<Location> {
     let mut questions = BTreeMap::<(usize, String), Vec<(u64, usize)>>::new();
     for (index, &(disk, byte)) in blocks.iter().enumerate() {
         let (above, mut location) = (stack.above(disk, byte >> 9), Location::default());
-        location
-            .volumes
-            .extend(above.iter().map(|place| place.device.node.clone()));
-        location.obstacle = above.last().map(|top| match top.sector {
-            Some(_) => "no file system that is mounted here has the block".to_owned(),
-            None => format!(
-                "the map of {} is of a kind that cannot be followed",
-                top.device.node
+        // A map that cannot be followed claims all of its devices. If several do, nothing tells
+        // which of them has the block.
+        let nodes = |is_sure: bool| {
+            let places = above
+                .iter()
+                .filter(|place| place.sector.is_some() == is_sure);
+            Vec::from_iter(places.map(|place| place.device.node.clone()))
+        };
+        let unsure = nodes(false);
+        location.volumes = nodes(true);
+        let is_only_top = above
+            .iter()
+            .all(|place| place.sector.is_none() || place.device.has_users());
+        location.volumes.extend(
+            unsure
+                .first()
+                .filter(|_| unsure.len() == 1 && is_only_top)
+                .cloned(),
+        );
+        location.obstacle = above.first().map(|_| match unsure.is_empty() {
+            true => "no file system that is mounted here has the block".to_owned(),
+            false => format!(
+                "the map of {} cannot be followed, for its kind or for want of dmsetup",
+                join(unsure.iter().map(|node| node.escape_debug()), " or ")
             ),
         });
         let own = stack.device(disk).map(|device| Place {

@@ -17,6 +17,16 @@ const SAMPLES: u64 = 32;
 
 type Path = (Controller, Namespace);
 
+/// The error for a path that may be sound, but that nothing can send a read through.
+#[derive(Debug)]
+struct CannotChoose;
+
+impl std::fmt::Display for CannotChoose {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the kernel chooses among the paths, and only our driver with PI on can be asked for one of them")
+    }
+}
+
 /// Every path to the namespace that the disk `name` is, whichever disk each belongs to.
 fn all_paths(name: &str) -> Vec<Path> {
     let wwid = device::wwid(name);
@@ -31,7 +41,6 @@ fn is_usable((controller, namespace): &Path) -> bool {
 
 /// Opens the disk of `path`, so that its checked reads go that way.
 fn open_through(path @ (controller, namespace): &Path, all: &[Path]) -> Result<Disk> {
-    let name = &controller.name;
     ensure!(
         is_usable(path),
         Outage::of(&[device::state(controller, namespace)], None)
@@ -44,7 +53,7 @@ fn open_through(path @ (controller, namespace): &Path, all: &[Path]) -> Result<D
         > 1
     {
         if controller.pi.is_none() || namespace.protection == Protection::Target {
-            bail!("the kernel chooses among the paths, and only our driver with PI on can be asked for {name}");
+            bail!(CannotChoose);
         }
         disk.steer(controller);
     }
@@ -77,6 +86,25 @@ pub fn open(names: &[String], wanted: Option<&str>, is_for_writing: bool) -> Res
         }
     }
     first_error.map_or(Ok(None), Err)
+}
+
+/// A disk of the same namespace as `name` that answers. Without the NVMe core's multipath, only a
+/// read tells which paths are on standby.
+pub fn working_disk(name: &str) -> String {
+    let mut names = Vec::from_iter(
+        all_paths(name)
+            .into_iter()
+            .filter(is_usable)
+            .map(|(_, path)| path.disk),
+    );
+    names.dedup();
+    let answers =
+        |name: &&String| names.len() > 1 && Disk::open(name, false).and_then(Disk::answers).is_ok();
+    names
+        .iter()
+        .find(answers)
+        .map_or(name, String::as_str)
+        .to_owned()
 }
 
 /// Runs of up to `step` blocks that are spread evenly over the `ranges`, and cover them if they
@@ -141,11 +169,11 @@ pub fn sample(
         }
         let result = match open_through(path, &all) {
             Ok(disk) => sample_path(name, &disk, ranges, progress),
-            Err(error) if error.is::<Outage>() => Err(error),
-            Err(error) => {
+            Err(error) if error.is::<CannotChoose>() => {
                 progress.skip_path(&controller.name, name, &error);
                 Ok(())
             }
+            Err(error) => Err(error),
         };
         let is_standby = |error: &anyhow::Error| {
             error

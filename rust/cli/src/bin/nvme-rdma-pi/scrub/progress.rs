@@ -18,6 +18,8 @@ const REDRAW: Duration = Duration::from_millis(250);
 const CLEAR_LINE: &str = "\r\x1b[K";
 /// The most blocks that wait for that search.
 const BATCH: usize = 1 << 16;
+/// How long they wait at most, since a block can pass to another file meanwhile.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// An element of `damaged` in the JSON.
 #[derive(Serialize)]
@@ -40,6 +42,7 @@ pub struct Progress<'a> {
     damaged: u64,
     restamped: u64,
     waiting: Vec<Entry>,
+    waiting_since: Instant,
     has_printed_entry: bool,
     /// The paths that have damaged a block, and the live ones that could not be read.
     blamed_paths: BTreeSet<String>,
@@ -71,6 +74,7 @@ impl<'a> Progress<'a> {
             damaged: 0,
             restamped: 0,
             waiting: Vec::new(),
+            waiting_since: start,
             has_printed_entry: false,
             blamed_paths: BTreeSet::new(),
             unread_paths: BTreeSet::new(),
@@ -112,6 +116,9 @@ impl<'a> Progress<'a> {
     /// Notes bad blocks of `disk`.
     pub fn add(&mut self, disk: &str, block_bytes: u64, found: Vec<Bad>) -> Result<()> {
         let mut text = String::new();
+        if self.waiting.is_empty() {
+            self.waiting_since = Instant::now();
+        }
         for bad in found {
             self.damaged += 1;
             self.restamped += u64::from(bad.restamped);
@@ -127,7 +134,7 @@ impl<'a> Progress<'a> {
             self.waiting.push(entry);
         }
         self.print(&text)?;
-        if self.waiting.len() >= BATCH {
+        if self.waiting.len() >= BATCH || self.waiting_since.elapsed() >= PATIENCE {
             self.print_locations()?;
         }
         Ok(())
@@ -175,6 +182,10 @@ impl<'a> Progress<'a> {
             let (name, damaged) = (printable(short_name(device)), self.damaged);
             eprint!("{CLEAR_LINE}{name}: {percent}%, {rate:.0} MiB/s, {damaged} bad");
         }
+    }
+
+    pub fn bad_blocks(&self) -> u64 {
+        self.damaged
     }
 
     pub fn has_blamed(&self, controller: &str) -> bool {
