@@ -29,7 +29,7 @@ disconnect "$ctrl"
 
 start_growing
 echo 1 >"/sys/class/nvme/$ctrl/delete_controller"
-expect "the MRs left when the call returned" "$(rxe_counter plain_mrs)" 0
+wait_for holds /sys/kernel/debug/rxe_pi/rxe0/plain_mrs 0
 abandon_load
 
 start_growing

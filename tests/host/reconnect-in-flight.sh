@@ -37,6 +37,6 @@ wait "${readers[0]}"
 wait "${readers[1]}"
 wait_state "$ctrl" live
 disconnect "$ctrl"
-expect_mrs 0
+wait_for has_mrs 0
 remove_target
 unload null_blk

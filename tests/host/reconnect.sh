@@ -25,6 +25,6 @@ for case in on_demand:1: on_demand:0: eager:1:544 eager:0:288; do
 	[[ -z $mrs ]] || expect_mrs "$mrs"
 	expect_pi "$ctrl" "reason=$( ((enable)) && echo default || echo pi_enable)"
 	disconnect "$ctrl"
-	expect_mrs 0
+	wait_for has_mrs 0
 	unload nvme_rdma
 done

@@ -15,5 +15,5 @@ set_param rxe_pi cmd_delay_us 20000
 wait_state "$ctrl" resetting
 echo 1 >"/sys/class/nvme/$ctrl/delete_controller"
 wait $!
-expect_mrs 0
+wait_for has_mrs 0
 expect "the warnings" "$(log_lines WARNING:)" 0

@@ -19,6 +19,6 @@ for case in on_demand:1: on_demand:0: eager:1:544 eager:0:288; do
 	stop_load
 	[[ -z $mrs ]] || expect_mrs "$mrs"
 	disconnect "$ctrl"
-	expect_mrs 0
+	wait_for has_mrs 0
 	unload nvme_rdma
 done

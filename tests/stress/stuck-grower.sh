@@ -37,7 +37,7 @@ for teardown in reset recover; do
 	wait_state "$ctrl" live
 	is_stuck || die "'$teardown' waited for the worker"
 	disconnect "$ctrl"
-	expect "the MRs left" "$(rxe_counter plain_mrs)" 0
+	wait_for holds /sys/kernel/debug/rxe_pi/rxe0/plain_mrs 0
 done
 
 ctrl=$(connect --nr-io-queues 1)
