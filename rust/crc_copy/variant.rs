@@ -121,13 +121,12 @@ impl Variant {
         for guards in guards.chunks_mut(count) {
             let is_in_device = from.cursor.is_in_device()
                 || to.as_mut().is_some_and(|to| to.cursor.is_in_device());
-            // SAFETY: The CPU has the feature, which by the type invariants is all that `routine`
-            // needs besides the registers. `routine` neither sleeps nor asks for those again.
-            let fused = routine
-                .filter(|_| !is_in_device)
-                .and_then(|routine| unsafe {
-                    platform::with_vectors(|| routine(len, from, to.as_deref_mut(), guards))
-                });
+            let fused = routine.filter(|_| !is_in_device).and_then(|routine| {
+                // SAFETY: The CPU has the feature, which by the type invariants is all that
+                // `routine` needs besides the registers. `routine` neither sleeps nor asks for
+                // those again.
+                unsafe { platform::with_vectors(|| routine(len, from, to.as_deref_mut(), guards)) }
+            });
             fused.unwrap_or_else(|| {
                 guards.iter_mut().try_for_each(|guard| {
                     let target = to.as_mut().map(|to| &mut to.cursor);

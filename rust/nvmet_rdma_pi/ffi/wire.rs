@@ -138,18 +138,16 @@ impl Wire {
             let start = index.saturating_mul(size);
             for offset in (start..start.saturating_add(size)).step_by(part) {
                 // SAFETY: `data` is in a terminated list, by the safety requirements.
-                self.own
-                    .push_within_capacity(unsafe { slice(&mut data, offset, part) }?)
-                    .ok()?;
+                let entry = unsafe { slice(&mut data, offset, part) }?;
+                self.own.push_within_capacity(entry).ok()?;
             }
             let (place, len) = (
                 Self::place_of_metadata(layout, index),
                 layout.wire.metadata_size,
             );
             // SAFETY: `metadata` is in the list of `bounce`, which is terminated.
-            self.own
-                .push_within_capacity(unsafe { slice(&mut metadata, place, len) }?)
-                .ok()?;
+            let entry = unsafe { slice(&mut metadata, place, len) }?;
+            self.own.push_within_capacity(entry).ok()?;
         }
         // SAFETY: The entry is initialised.
         unsafe { rust_nvmet_sg_mark_end(self.own.last_mut()?) };
