@@ -4,6 +4,7 @@
 # scrub reads through every path, and calls nothing damage that is not: not a reservation, an ANA
 # state, a lost connection or a namespace that has gone.
 # vm: --kernel debian
+# soak
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
