@@ -16,6 +16,10 @@ $(foreach object,nvme/host/rdma nvme/target/rdma infiniband/sw/rxe/rxe, \
 
 crates := rust/
 nvme_headers := $(obj)/drivers/nvme
+# scripts/make/prepare leaves the source of the private runtime here, if the kernel needs that.
+ifneq ($(wildcard $(obj)/runtime/rust),)
+include $(src)/rust/runtime/Makefile
+endif
 include $(src)/rust/Makefile
 
 # This one is for `make bench`, and is never installed.

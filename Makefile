@@ -35,8 +35,10 @@ FUZZ_SECONDS ?= 60
 
 ifdef KDIR
 modules:
-	@scripts/make/patch-drivers "$(KDIR)" "$(MO)" $(if $(KSRC),"$(KSRC)")
-	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" MO="$(abspath $(MO))" modules
+	@scripts/make/prepare "$(KDIR)" "$(MO)" $(if $(KSRC),"$(KSRC)")
+	$(MAKE) -C "$(KDIR)" M="$(abspath $(MO))" MO="$(abspath $(MO))" \
+		$$(grep -sh ^CONFIG_RUSTC_VERSION= "$(MO)/runtime/auto.conf") modules
+	@scripts/make/check-layouts "$(KDIR)" "$(MO)"
 else
 modules:
 	@stage=$$(scripts/make/modules debian) && install -D -m 644 -t "$(MO)" ".$${stage#/src}"/updates/*.ko

@@ -20,15 +20,17 @@ struct nvme_rdma_pi_pd;
 struct nvme_rdma_pi_queue;
 struct request;
 
+/* What nvme_rdma_pi_ctrl_connect() allows a controller. */
 enum nvme_rdma_pi_features {
-	NVME_RDMA_PI_OFFLOAD	= 1 << 0, /* Its I/O queues can use integrity MRs. */
-	NVME_RDMA_PI_PROFILES	= 1 << 1, /* Its disks can have integrity profiles. */
+	NVME_RDMA_PI_OFFLOAD	= 1 << 0, /* The I/O queues can use integrity MRs. */
+	NVME_RDMA_PI_PROFILES	= 1 << 1, /* The disks can have integrity profiles. */
 };
 
+/* How a request ended, for nvme_rdma_pi_io_end(). */
 enum nvme_rdma_pi_outcome {
 	NVME_RDMA_PI_UNSENT,	/* Nothing was posted. */
-	NVME_RDMA_PI_ABANDONED,	/* It was posted, so its key may be valid. */
-	NVME_RDMA_PI_ANSWERED,	/* The target replied, and its key is invalid. */
+	NVME_RDMA_PI_ABANDONED,	/* No reply came, so the key may be valid. */
+	NVME_RDMA_PI_ANSWERED,	/* The target replied, and the key is invalid. */
 };
 
 /**
@@ -43,7 +45,7 @@ enum nvme_rdma_pi_outcome {
  * @pi_type:	with @offload, the PI type
  * @started:	whether @state is in use
  * @has_attempt: whether @attempt is in use
- * @mr_status:	where the driver leaves that MR's status
+ * @mr_status:	where the driver leaves the integrity MR's status
  * @work:	private to the module
  * @state:	private to the module
  * @attempt:	private to the module
@@ -70,18 +72,19 @@ struct nvme_rdma_pi_io {
 extern const struct attribute_group nvme_rdma_pi_group;
 #define NVME_RDMA_PI_GROUP	(&nvme_rdma_pi_group)
 
-/* Makes a parameter of the driver's variable pi_enable. */
+/* Declares the driver's variable pi_enable as a module parameter. */
 #define NVME_RDMA_PI_SWITCH()			\
 	module_param(pi_enable, bool, 0444);	\
 	MODULE_PARM_DESC(pi_enable, "Protect I/O with T10 protection information (default: Y)")
 
 /*
  * Fails, and logs why, unless @build is the module's own RDMA_PI_BUILD. Both
- * modules have a switch: @pi_enable is the driver's, and becomes the one in force.
+ * modules have a parameter pi_enable. @pi_enable is the driver's, and is set to
+ * the value in force, which is true only if both are.
  */
 int nvme_rdma_pi_attach(const char *build, bool *pi_enable);
 
-/* Forgets the driver's switch. */
+/* Forgets the driver's pi_enable. */
 void nvme_rdma_pi_detach(void);
 
 /*
@@ -95,7 +98,10 @@ void nvme_rdma_pi_pd_put(struct ib_pd *pd, struct nvme_rdma_pi_pd *hold);
 /* Reads the parameters for @ctrl, which has its options and is not in sysfs yet. */
 struct nvme_rdma_pi_ctrl *nvme_rdma_pi_ctrl_create(struct nvme_ctrl *ctrl);
 
-/* Every queue must have been closed. When this returns, every MR is gone. */
+/*
+ * Every queue must have been closed. When this returns, the module has dropped
+ * its reference to the controller. A worker may destroy some of the clean MRs later.
+ */
 void nvme_rdma_pi_ctrl_destroy(struct nvme_rdma_pi_ctrl *ctrl);
 
 /*
@@ -120,7 +126,8 @@ int nvme_rdma_pi_ctrl_admit(struct nvme_rdma_pi_ctrl *ctrl);
 
 /*
  * Gives queue @qid its MR pools, for up to @depth requests of up to @pages
- * pages. The stub returns NULL, and the driver then makes its own.
+ * pages. @integrity says whether its QP can use integrity MRs. The stub returns
+ * NULL, and the driver then makes its own pools.
  */
 struct nvme_rdma_pi_queue *
 nvme_rdma_pi_queue_open(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_pd *hold,
@@ -128,31 +135,32 @@ nvme_rdma_pi_queue_open(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_pd *
 
 /*
  * The QP must be drained, and every request ended. When this returns, no key that
- * the queue has sent is valid. Its MRs may be kept for the next connection.
+ * the queue has sent is valid, unless the device has failed to destroy an MR, which
+ * is logged. The clean MRs may be kept for the next connection.
  */
 void nvme_rdma_pi_queue_close(struct nvme_rdma_pi_ctrl *ctrl,
 			      struct nvme_rdma_pi_queue *queue);
 
 /*
- * The hooks below run in any context. @io is part of @rq, which the calling
- * thread holds, and which belongs to the open @queue of @ctrl.
+ * The hooks below never sleep, and so run in any context, hard interrupts included.
+ * @io is part of @rq, which the calling thread holds, and which belongs to the
+ * open @queue of @ctrl.
  */
 
 /*
  * Chooses how @rq travels, and sets the fields of its command that depend on the
- * format. -EAGAIN asks for a retry when one of the queue's requests has ended,
- * -ENOBUFS for one when one of the controller's has, and -EIO for another path.
+ * format. -EAGAIN asks for a retry, because the queue has no MR or because the path
+ * is waiting for a format or a cross-check. -ENOBUFS asks for a retry when any
+ * request of the controller has ended, and -EIO for another path. Any other error
+ * fails the request.
  * After a success, nvme_rdma_pi_io_end() must follow.
  */
 int nvme_rdma_pi_io_start(struct nvme_rdma_pi_ctrl *ctrl, struct nvme_rdma_pi_queue *queue,
 			  struct nvme_rdma_pi_io *io, struct request *rq);
 
-/* Called for a request that is turned away before nvme_rdma_pi_io_start(). */
-void nvme_rdma_pi_io_leave(struct request *rq);
-
 /*
  * Called when the request's own memory does not fit an MR, and is unmapped again.
- * Gives it bounce pages instead. -EAGAIN asks for a retry, and -EINVAL is final.
+ * Gives the request bounce pages instead. -EAGAIN asks for a retry, and -EINVAL is final.
  */
 int nvme_rdma_pi_io_copy(struct nvme_rdma_pi_io *io);
 
@@ -160,9 +168,11 @@ int nvme_rdma_pi_io_copy(struct nvme_rdma_pi_io *io);
 struct ib_mr *nvme_rdma_pi_io_mr(struct nvme_rdma_pi_queue *queue, struct nvme_rdma_pi_io *io);
 
 /*
- * Called once nothing is mapped for DMA. It may change the request's status.
- * For a request that was answered it may return false, and then completes or
- * requeues it itself.
+ * Called once nothing is mapped for DMA, and also for a request that is turned away
+ * before nvme_rdma_pi_io_start(). It may change the request's status.
+ * True lets the driver go on to complete the request. For NVME_RDMA_PI_ANSWERED
+ * the result may be false: the module then completes or requeues the request
+ * itself, and the driver must not touch @rq or @io again.
  */
 bool nvme_rdma_pi_io_end(struct nvme_rdma_pi_io *io, struct request *rq,
 			 enum nvme_rdma_pi_outcome outcome);
@@ -236,10 +246,6 @@ static inline int nvme_rdma_pi_io_start(struct nvme_rdma_pi_ctrl *ctrl,
 					struct nvme_rdma_pi_io *io, struct request *rq)
 {
 	return 0;
-}
-
-static inline void nvme_rdma_pi_io_leave(struct request *rq)
-{
 }
 
 static inline int nvme_rdma_pi_io_copy(struct nvme_rdma_pi_io *io)

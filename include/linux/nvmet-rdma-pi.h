@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The hooks through which nvmet-rdma calls nvmet_rdma_pi, and the stubs that
- * leave it the stock driver when that module is not configured.
+ * make nvmet-rdma behave as the stock driver when that module is not configured.
  *
- * A hook may sleep unless it says otherwise. One that returns a pointer returns
- * an ERR_PTR() when it fails.
+ * Below, "the driver" is nvmet-rdma, "the module" is nvmet_rdma_pi, and "the
+ * core" is nvmet.
+ *
+ * A hook may sleep unless its comment says "Any context". A hook that returns a
+ * pointer returns an ERR_PTR() when it fails.
  */
 #ifndef _LINUX_NVMET_RDMA_PI_H
 #define _LINUX_NVMET_RDMA_PI_H
@@ -18,24 +21,20 @@ struct nvmet_sq;
 struct nvmet_rdma_pi_dev;
 struct nvmet_rdma_pi_queue;
 
-enum nvmet_rdma_pi_engine {
-	NVMET_RDMA_PI_NONE,
-	NVMET_RDMA_PI_SOFTWARE,
-	NVMET_RDMA_PI_OFFLOAD,
-};
-
 /**
  * struct nvmet_rdma_pi_io - the module's part of a command, which starts as zeros
- * @bounce:	if not NULL, the list to transfer, without an integrity MR. If that has
- *		pages of the command's own, the command has its memory when it starts.
- * @nents:	the entries of @bounce
+ * @bounce:	if not NULL, the scatterlist to transfer in place of req->sg, without an
+ *		integrity MR. If the list includes the command's own pages, the module
+ *		has allocated req->sg before it calls the driver's start().
+ * @nents:	the number of entries in @bounce
  * @executes:	whether nvmet_rdma_pi_io_execute() takes the place of req->execute()
- * @has_work:	whether nvmet_rdma_pi_io_executed() is wanted
- * @started:	private to the module, as the rest are
+ * @has_work:	whether the driver is to call nvmet_rdma_pi_io_executed()
+ * @started:	whether @state is in use. This field and those below are private to the
+ *		module.
  * @req:	the command
- * @queue:	its queue
+ * @queue:	the command's queue
  * @work:	runs the bios that follow the command's first
- * @state:	what the module knows of the command
+ * @state:	the module's Transfer, which is what it knows of the command
  */
 struct nvmet_rdma_pi_io {
 	struct scatterlist		*bounce;
@@ -62,14 +61,16 @@ struct nvmet_rdma_pi_driver {
 };
 
 /**
- * struct nvmet_rdma_pi_queue_attr - a queue of the driver, which outlives the module's
+ * struct nvmet_rdma_pi_queue_attr - describes a queue of the driver
  * @driver:	the driver's functions
  * @sq:		the argument for @driver.resume
- * @qp:		its QP, which was taken over
- * @contexts:	what nvmet_rdma_pi_take_over() returned
- * @depth:	the commands that it transfers at once
- * @commands:	the commands that its host may send at once
- * @may_have_pi: whether it is an I/O queue on a port with PI
+ * @qp:		the queue's QP
+ * @contexts:	the MRs of each kind that the RDMA core would have made for the QP
+ * @depth:	how many commands the queue transfers at once
+ * @commands:	how many commands the host may send at once
+ * @may_have_pi: whether the queue is an I/O queue on a port with PI
+ *
+ * @sq and @qp outlive the module's struct nvmet_rdma_pi_queue.
  */
 struct nvmet_rdma_pi_queue_attr {
 	struct nvmet_rdma_pi_driver	driver;
@@ -86,29 +87,19 @@ struct nvmet_rdma_pi_queue_attr {
 /* Fails, and logs why, unless @build is the module's own RDMA_PI_BUILD. */
 int nvmet_rdma_pi_attach(const char *build);
 
-/* What would handle protection information on @device, by the parameters now. */
-enum nvmet_rdma_pi_engine nvmet_rdma_pi_engine_for(struct ib_device *device);
-
-/* Allocates a PD, and in @dev what the queues of @device share. */
+/* Allocates a PD, and returns in @dev the state that the queues of @device share. */
 struct ib_pd *nvmet_rdma_pi_pd_alloc(struct ib_device *device, struct nvmet_rdma_pi_dev **dev);
 
-/* Every queue of @dev must have been destroyed. */
+/* Frees @dev and gives up @pd. Every queue of @dev must have been destroyed. */
 void nvmet_rdma_pi_pd_free(struct ib_pd *pd, struct nvmet_rdma_pi_dev *dev);
 
-/* Keeps the RDMA core from making the MRs of a QP, and returns how many it would have made. */
-static inline u32 nvmet_rdma_pi_take_over(struct ib_device *device, u32 port,
-					  struct ib_qp_init_attr *attr)
-{
-	u32 contexts = attr->cap.max_rdma_ctxs;
-	u64 wrs = rdma_rw_max_send_wr(device, port, contexts, 0);
-	u32 commands = min(contexts, attr->cap.max_send_wr);
-
-	/* A command that has an integrity MR needs only one context, however long it is. */
-	wrs = max_t(u64, wrs, rdma_rw_max_send_wr(device, port, commands, attr->create_flags));
-	attr->cap.max_send_wr = min_t(u64, attr->cap.max_send_wr + wrs, device->attrs.max_qp_wr);
-	attr->cap.max_rdma_ctxs = 0;
-	return contexts;
-}
+/*
+ * Called before the QP of the queue that @attr describes is created on @port of @device.
+ * Changes @cap so that the RDMA core makes no MRs, adds IB_QP_CREATE_INTEGRITY_EN to
+ * @create_flags if the queue is to offload PI, and sets @attr->contexts.
+ */
+void nvmet_rdma_pi_qp_prepare(struct ib_device *device, u32 port, struct ib_qp_cap *cap,
+			      u32 *create_flags, struct nvmet_rdma_pi_queue_attr *attr);
 
 /* Gives MR pools to a queue whose QP is in the PD of @dev. */
 struct nvmet_rdma_pi_queue *nvmet_rdma_pi_queue_create(struct nvmet_rdma_pi_dev *dev,
@@ -116,20 +107,23 @@ struct nvmet_rdma_pi_queue *nvmet_rdma_pi_queue_create(struct nvmet_rdma_pi_dev 
 
 /*
  * Called by the Connect command, once @sq has its controller. Returns an error, or
- * whether the controller has PI. A host of ours may turn that on later.
+ * whether the controller has PI. Our host may turn PI on later, with its greeting.
  */
 int nvmet_rdma_pi_queue_join(struct nvmet_rdma_pi_queue *queue, struct nvmet_sq *sq);
 
 /* Whether the controller of @queue may send commands too long for an integrity MR. */
 bool nvmet_rdma_pi_queue_has_long_commands(struct nvmet_rdma_pi_queue *queue);
 
-/* Called when the subsystem is taken away from the host of @queue. */
+/*
+ * Called when the subsystem is taken away from the host of @queue. The module then
+ * does not keep the subsystem's settings for that host's return.
+ */
 void nvmet_rdma_pi_queue_withdraw(struct nvmet_rdma_pi_queue *queue);
 
 /*
  * Called while the core completes an admin command of a controller with success,
- * to correct its reply. The device receives @inline_size bytes of data with a
- * command. Any context.
+ * to correct its reply. The device can receive @inline_size bytes of in-capsule
+ * data with a command. Any context.
  */
 void nvmet_rdma_pi_admin_done(struct nvmet_rdma_pi_queue *queue, struct nvmet_req *req,
 			      u32 inline_size);
@@ -137,17 +131,19 @@ void nvmet_rdma_pi_admin_done(struct nvmet_rdma_pi_queue *queue, struct nvmet_re
 /* Fails the commands that wait to start, for which nvmet_sq_destroy() would wait. */
 void nvmet_rdma_pi_queue_stop(struct nvmet_rdma_pi_queue *queue);
 
-/* The QP must be drained but not destroyed, and every command ended. */
+/* Frees @queue. The QP must be drained but not destroyed, and every command ended. */
 void nvmet_rdma_pi_queue_destroy(struct nvmet_rdma_pi_queue *queue);
 
 /*
- * In the hooks below, the calling thread holds the command that @io belongs to.
+ * In the hooks below, the calling thread holds the command that @io belongs to:
+ * nothing else is using the command.
  */
 
 /*
  * Takes a command that the core has initialised. The module fails it, or passes it
- * to the driver's start() once it has the MRs and the pages that it needs. That
- * sets its metadata_len, and nvmet_rdma_pi_io_end() must follow.
+ * to the driver's start() once the command has the MRs and the pages that it needs.
+ * The module sets req->metadata_len before start(), and the driver must call
+ * nvmet_rdma_pi_io_end() when a command that has started ends.
  */
 void nvmet_rdma_pi_io_submit(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdma_pi_io *io,
 			     struct nvmet_req *req);
@@ -156,19 +152,23 @@ void nvmet_rdma_pi_io_submit(struct nvmet_rdma_pi_queue *queue, struct nvmet_rdm
 void nvmet_rdma_pi_io_execute(struct nvmet_rdma_pi_io *io);
 
 /*
- * Called if @io has work once the command has completed with success. It readies
- * the blocks of a read for the wire. Returns an NVMe status to fail the command with.
+ * Called if @io->has_work is set once the command has completed with success. It
+ * readies the blocks of a read for the wire, or checks the guards of a write once
+ * more. Returns an NVMe status to fail the command with, or 0.
  */
 u16 nvmet_rdma_pi_io_executed(struct nvmet_rdma_pi_io *io);
 
 /*
  * Called once a transfer has moved its data and is unmapped. @status is that of
- * its integrity MR, or zeros. Returns the NVMe status of the checks. A write then
- * has its data and its metadata.
+ * its integrity MR, or zeros. Returns the NVMe status of the checks. The data and
+ * the metadata of a write are then in req->sg and req->metadata_sg.
  */
 u16 nvmet_rdma_pi_io_moved(struct nvmet_rdma_pi_io *io, const struct ib_mr_status *status);
 
-/* Called once nothing is mapped, and ignored unless @io is started. Any context. */
+/*
+ * Gives back the command's MRs and bounce pages, once nothing is mapped for DMA.
+ * Does nothing unless @io->started is set. Any context.
+ */
 void nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_io *io);
 
 #else
@@ -176,13 +176,6 @@ void nvmet_rdma_pi_io_end(struct nvmet_rdma_pi_io *io);
 static inline int nvmet_rdma_pi_attach(const char *build)
 {
 	return 0;
-}
-
-static inline enum nvmet_rdma_pi_engine nvmet_rdma_pi_engine_for(struct ib_device *device)
-{
-	if (device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER)
-		return NVMET_RDMA_PI_OFFLOAD;
-	return NVMET_RDMA_PI_NONE;
 }
 
 static inline struct ib_pd *nvmet_rdma_pi_pd_alloc(struct ib_device *device,
@@ -196,10 +189,12 @@ static inline void nvmet_rdma_pi_pd_free(struct ib_pd *pd, struct nvmet_rdma_pi_
 	ib_dealloc_pd(pd);
 }
 
-static inline u32 nvmet_rdma_pi_take_over(struct ib_device *device, u32 port,
-					  struct ib_qp_init_attr *attr)
+static inline void nvmet_rdma_pi_qp_prepare(struct ib_device *device, u32 port,
+					    struct ib_qp_cap *cap, u32 *create_flags,
+					    struct nvmet_rdma_pi_queue_attr *attr)
 {
-	return 0;
+	if (attr->may_have_pi && (device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER))
+		*create_flags |= IB_QP_CREATE_INTEGRITY_EN;
 }
 
 static inline struct nvmet_rdma_pi_queue *

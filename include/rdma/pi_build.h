@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Names the build that a patched driver and its Rust module come from. Out of
- * tree, Kbuild defines it as a digest of the source. In a kernel tree the two
- * are built and installed together.
+ * RDMA_PI_BUILD names the build that a patched driver and its Rust module come
+ * from. The two share structures, so the module refuses a driver from another
+ * build. Out of tree, Kbuild defines RDMA_PI_DIGEST as a digest of the source.
+ * In a kernel tree the driver and the module are built and installed together,
+ * so a constant is enough.
  */
 #ifndef _RDMA_PI_BUILD_H
 #define _RDMA_PI_BUILD_H

@@ -2,8 +2,9 @@
 /*
  * The hooks through which rdma_rxe calls rxe_pi.
  *
- * A hook may sleep unless it says otherwise. One that returns a pointer returns
- * an ERR_PTR() when it fails. Call them only if IS_ENABLED(CONFIG_RDMA_RXE_PI).
+ * A hook may sleep unless its comment says otherwise. A hook that returns a
+ * pointer returns an ERR_PTR() when it fails. Call the hooks only if
+ * IS_ENABLED(CONFIG_RDMA_RXE_PI).
  */
 #ifndef _RDMA_RXE_PI_H
 #define _RDMA_RXE_PI_H
@@ -22,29 +23,34 @@ struct scatterlist;
 /* Fails, and logs why, unless @build is the module's own RDMA_PI_BUILD. */
 int rxe_pi_attach(const char *build);
 
-/* Gives @attr the limits and the integrity handover that the parameters ask for. */
+/*
+ * Makes rxe_pi's state for a new link. Gives @attr the limits and the integrity
+ * handover that rxe_pi's parameters ask for.
+ */
 struct rxe_pi_dev *rxe_pi_dev_alloc(struct ib_device_attr *attr);
 
-/* The device to map memory for, which lasts as long as @dev, or NULL for virtual DMA. */
+/* Returns the device to map memory for, which lasts as long as @dev, or NULL for virtual DMA. */
 struct device *rxe_pi_dev_dma(struct rxe_pi_dev *dev);
 
 /* Shows the device's counters in debugfs, once it has its final @name. */
 int rxe_pi_dev_publish(struct rxe_pi_dev *dev, const char *name);
 
-/* Every MR of @dev must have been destroyed. NULL is ignored. */
+/* Frees @dev. Every MR of @dev must have been destroyed. NULL is ignored. */
 void rxe_pi_dev_destroy(struct rxe_pi_dev *dev);
 
-/* Takes the modelled time to create and connect a kernel RC QP, or to @destroy one. */
+/* Sleeps for the modelled time to create and connect a kernel RC QP, or to @destroy one. */
 void rxe_pi_dev_charge_qp(struct rxe_pi_dev *dev, bool destroy);
 
 /*
- * The companion of a fast-registration MR. That of a plain MR only accounts for
- * it. That of an integrity MR holds up to @max_data and @max_meta segments.
+ * Makes the companion of a fast-registration MR, which is rxe_pi's state for
+ * that MR. A plain MR's companion only counts the MR in the modelled firmware.
+ * An integrity MR's companion also holds up to @max_data segments of data and
+ * @max_meta segments of metadata.
  */
 struct rxe_pi_mr *rxe_pi_mr_create(struct rxe_pi_dev *dev, bool integrity,
 				   u32 max_data, u32 max_meta);
 
-/* NULL is ignored. */
+/* Frees the companion @mr. NULL is ignored. */
 void rxe_pi_mr_destroy(struct rxe_pi_mr *mr);
 
 /*
@@ -53,8 +59,9 @@ void rxe_pi_mr_destroy(struct rxe_pi_mr *mr);
  */
 
 /*
- * As ib_map_mr_sg_pi(). The last registration stays as it is. The CPU finds
- * the memory at DMA address N at @dma_base + N.
+ * Implements ib_map_mr_sg_pi(). The memory is staged for the next registration,
+ * and the current registration stays as it is. The CPU finds the memory with
+ * the DMA address N at @dma_base + N.
  */
 int rxe_pi_mr_map(struct rxe_pi_mr *mr, struct ib_mr *ibmr, void *dma_base,
 		  struct scatterlist *data_sg, int data_nents,
@@ -63,15 +70,15 @@ int rxe_pi_mr_map(struct rxe_pi_mr *mr, struct ib_mr *ibmr, void *dma_base,
 
 /*
  * Checks an IB_WR_REG_MR_INTEGRITY as it is posted, and copies @ibmr's
- * sig_attrs. When it refuses, it sets @why.
+ * sig_attrs. On failure, @why points to a static string with the reason.
  */
 int rxe_pi_mr_post(struct rxe_pi_mr *mr, const struct ib_mr *ibmr, int access,
 		   bool integrity_qp, const char **why);
 
-/* Carries out the registration that was posted. */
+/* Carries out the registration that rxe_pi_mr_post() accepted, under @key. */
 int rxe_pi_mr_register(struct rxe_pi_mr *mr, u32 key);
 
-/* Once this returns, the memory is no longer touched. */
+/* Ends the registration. After this hook returns, @mr's memory is not touched. */
 int rxe_pi_mr_invalidate(struct rxe_pi_mr *mr);
 
 /* Fails unless @mr is valid and the range, in wire bytes, lies inside it. */
@@ -81,7 +88,7 @@ int rxe_pi_mr_check_range(struct rxe_pi_mr *mr, u64 iova, size_t length);
 int rxe_pi_mr_copy(struct rxe_pi_mr *mr, u64 iova, void *payload, u32 length,
 		   bool to_mr);
 
-/* As ib_check_mr_status(). */
+/* Implements ib_check_mr_status(). A @check_mask of 0 reports no error, for any MR. */
 int rxe_pi_mr_check_status(struct rxe_pi_mr *mr, u32 check_mask,
 			   struct ib_mr_status *status);
 

@@ -30,6 +30,7 @@ def goals:
   ((("4k randwrite" + ", PI"), long("PI")) | [., "ours", ., "stock", {least: 0.98}]),
   ("4k randread, plain", ("4k randread", "4k randwrite") + ", PI", long("PI") | [., "our target", ., "stock", {least: 0.98}]),
   (("4k randread", "4k randwrite") + ", default", long("default") | [., "software", ., "no PI", {least: 0.85}], [., "offload", ., "no PI", {}]),
+  ("4k reads beside a scrub" | [., "at a tenth", ., "no scrub", {least: 0.8}], [., "at full rate", ., "no scrub", {}]),
   ("whole disk, " + ("offload", "software") | [., "scrub", ., "fio", {least: 0.9}]),
   (("512+8", "4096+8", "4096+16") as $format | (("write, ", "read, ") + ("avx512", "avx2", "avx", "sse", "pmull")) as $way
    | ("engine in the cache, " + $format | [., $way, ., "ISA-L", {most: 0.7}]),

@@ -14,19 +14,22 @@ RECORD=/job/load
 
 prepare_end() { :; }
 
-# set_up ours|stock native|dm
+# set_up ours|stock native|round-robin|dm|dm-bio
 set_up() {
 	local native=N
-	[[ $2 == dm ]] || native=Y
+	[[ $2 == dm* ]] || native=Y
 	if ! holds /sys/module/nvme_core/parameters/multipath $native; then
 		unload nvme_rdma nvme_rdma_pi nvme_tcp nvme_fabrics nvme_core
 		modprobe nvme-core multipath=$native
 		modprobe nvme-tcp
 	fi
-	[[ $2 == native ]] || need dm-multipath dm-round-robin
+	[[ $2 != dm* ]] || need dm-multipath dm-round-robin
+	if [[ $2 == round-robin ]]; then set_param nvme_core iopolicy round-robin; else set_param nvme_core iopolicy numa; fi
 	remember multipath "$2"
 	load_driver nvme "$1"
 }
+
+has_dm_multipath() { knows multipath && [[ $(</tmp/state/multipath) == dm* ]]; }
 
 controllers() {
 	local file
@@ -35,15 +38,16 @@ controllers() {
 
 # Makes the map of dm-multipath fit the paths, with a priority group for each as multipathd has by default.
 map_paths() {
-	local ctrl disk disks=() groups=''
+	local ctrl disk disks=() groups='' features='1 queue_if_no_path'
 	for ctrl in $(controllers); do
 		disk=$(disk "$ctrl" 1) disks+=("$disk") groups+=" round-robin 0 1 1 $disk 1"
 	done
 	remember disks "${disks[@]}"
-	if holds /tmp/state/multipath native; then
+	if ! has_dm_multipath; then
 		remember disk "${disks[0]}"
 	else
-		map paths "0 $(blockdev --getsz "${disks[0]}") multipath 1 queue_if_no_path 0 ${#disks[@]} 1$groups"
+		! holds /tmp/state/multipath dm-bio || features='3 queue_if_no_path queue_mode bio'
+		map paths "0 $(blockdev --getsz "${disks[0]}") multipath $features 0 ${#disks[@]} 1$groups"
 		knows disk || in_background checker reinstate_paths
 		remember disk /dev/mapper/paths
 	fi
@@ -174,11 +178,14 @@ follow_growth() {
 	[[ ! -e /dev/lab/volume || -e /dev/lab/backup ]] || lvextend -qq --size +4M lab/volume
 }
 
+# A disk that takes no discards counts as refusing them.
 trim() {
-	local top device
+	local top device output
 	read -r top device </tmp/state/top
-	(($(lsblk --nodeps --noheadings --bytes --output DISC-MAX "$device") > 0)) || return 0
-	if [[ $top == raw ]]; then blkdiscard -fq --offset 8M --length 8M "$device"; else fstrim /tmp/fs; fi
+	if [[ $top == raw ]]; then set -- blkdiscard -f --offset 8M --length 8M "$device"; else set -- fstrim /tmp/fs; fi
+	output=$("$@" 2>&1) && return
+	[[ $output != *'not supported'* ]] || return $REFUSED
+	die "$output"
 }
 
 # in_background NAME COMMAND...: leaves its status in /tmp/state/NAME.status, and its words in NAME.out.
@@ -229,6 +236,8 @@ stop_load() {
 probe() {
 	local verb=probe
 	[[ $1 == read ]] || verb=plant
+	# After a failover dm-multipath stays with the second path, and it must not be luck which one is used.
+	! has_dm_multipath || dmsetup message paths 0 switch_group 1
 	in_background probe pi-load $verb /tmp/data
 	(PATIENCE=10 wait_for has_ended probe) || return $REFUSED
 	result_of probe
@@ -254,7 +263,7 @@ take_down() {
 # The same after a step that has failed, when requests may be waiting for a target that has gone.
 abandon() {
 	rm -f /tmp/state/running
-	! holds /tmp/state/multipath dm || dmsetup message paths 0 fail_if_no_path || true
+	! has_dm_multipath || dmsetup message paths 0 fail_if_no_path || true
 	remove_target
 	! knows rounds || stop_load || true
 	take_down

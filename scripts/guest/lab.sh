@@ -224,6 +224,10 @@ remove_target() {
 		holds "$path/transport" pcie || echo 1 >"$path/delete_controller"
 	done
 	rm -f "$NVMET"/ports/*/subsystems/*
+	# Linux 6.12 may have leaked a reference to a namespace, and rmdir would then leave that enabled.
+	for path in "$NVMET"/subsystems/*/namespaces/*/enable; do
+		echo 0 >"$path"
+	done
 	for path in "$NVMET"/ports/* "$NVMET"/subsystems/*/namespaces/* "$NVMET"/subsystems/*; do
 		rmdir "$path"
 	done

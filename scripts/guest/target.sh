@@ -46,29 +46,33 @@ use_scsi_drives() {
 	remember drives /dev/sd?
 }
 
-# make_volume none|file|lvm|thin|md1|md5|md10: each has at least 64 MiB.
+# make_volume none|file|lvm|origin|thin|md1|md5|md10: each has at least 64 MiB.
 make_volume() {
 	local drives
 	read -ra drives </tmp/state/drives
-	remember kind "$1"
+	remember kind "${1/origin/lvm}"
 	case $1 in
 	none) remember volume "${drives[0]}" ;;
 	file)
-		need ext4
-		mke2fs -qF -t ext4 -b 4096 -m 0 -N 64 -O ^has_journal -E nodiscard "${drives[0]}"
-		mount -t ext4 "${drives[0]}" /tmp/fs
+		# ext4 changes its inode blocks while they are being written, which a drive with PI refuses
+		# now and then, under either driver. XFS locks a block for the write.
+		need xfs
+		TEST_DIR=1 TEST_DEV=1 QA_CHECK_FS=1 mkfs.xfs -qfK "${drives[0]}" >/dev/null
+		mount -t xfs "${drives[0]}" /tmp/fs
 		truncate -s 64M /tmp/fs/volume
 		remember volume /tmp/fs/volume
 		;;
-	lvm)
+	lvm | origin)
 		use_lvm "${drives[@]}" "$(backing_disk 7)"
 		vgcreate -qq --yes --force --physicalextentsize 1M lab "${drives[0]}"
 		lvcreate -qq --yes --name volume --size 64M lab
+		[[ $1 == lvm ]] || toggle_lvm_snapshot
 		remember volume /dev/lab/volume
 		;;
 	thin)
 		need dm-thin-pool
-		map pool "0 163840 thin-pool ${drives[1]} ${drives[0]} 128 0"
+		# dm-thin changes its metadata while that is being written, which a drive with PI now and then refuses.
+		map pool "0 163840 thin-pool $(backing_disk 7) ${drives[0]} 128 0"
 		dmsetup message pool 0 create_thin 0
 		map thin '0 131072 thin /dev/mapper/pool 0'
 		remember volume /dev/mapper/thin
@@ -81,11 +85,11 @@ make_volume() {
 	esac
 }
 
-# export_volume pi|no-pi: the serial number and the UUID are fixed, so that hosts know them after a boot.
+# export_volume pi|no-port-pi|no-pi: the serial number and the UUID are fixed, so that hosts know them after a boot.
 export_volume() {
 	local dir=$SUBSYSTEM_DIR/namespaces/1 pi=0
 	[[ $1 == no-pi ]] || pi=1
-	remember pi $pi
+	if [[ $1 == pi ]]; then remember port-pi 1; else remember port-pi 0; fi
 	TARGET_PI=$pi add_subsystem lab
 	echo 0123456789 >"$SUBSYSTEM_DIR/attr_serial"
 	mkdir "$dir"
@@ -99,7 +103,7 @@ add_port() {
 	local port=$NVMET/ports/$(($1 + 1)) setting
 	if [[ $2 == rdma ]]; then
 		add_adapter "$1" "$3"
-		TARGET_PI=$(recall pi) publish lab "$1"
+		TARGET_PI=$(recall port-pi) publish lab "$1"
 		return
 	fi
 	mkdir "$port"

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# Chooses a series of Linux, and fetches its packages from Debian's backports or from
+# Chooses a series of Linux, and fetches its packages from Debian and its backports, or from
 # the apt source in $NVME_RDMA_PI_ARCHIVE.
 
 # Runs an apt program against the archive, with its state in a temporary folder.
@@ -52,24 +52,30 @@ choose_series() {
 		echo "$LINUX"
 		return
 	fi
-	choice=$CACHE/default-of-$(IFS=- && echo "${SUPPORTED[*]}")
+	choice=$CACHE/newest-of-$(IFS=- && echo "${SUPPORTED[*]}")
 	if [[ ! -e $choice/.complete ]]; then
 		found=$(newest_offered "${SUPPORTED[@]}")
-		ln -sfn "debs-${found%% *}" "$choice"
+		ln -sfn "packages-${found%% *}" "$choice"
 	fi
 	choice=$(readlink "$choice")
-	echo "${choice#debs-}"
+	echo "${choice#packages-}"
 }
 
 # download SERIES DIR. Backports keeps only its last few point releases, so the newest
 # is fetched in one go and then kept: delete the folder to move on.
 download() {
-	local found version release
+	local found version release packages
 	found=$(newest_offered "$1")
 	read -r _ version release <<<"$found"
 	cd "$2" || exit
-	step "Downloading Linux $version" 8 archive apt-get download \
-		"linux-source-$1=$version" linux-{binary-unsigned,modules,base,headers}-"$release=$version"
+	packages=("linux-source-$1" "linux-headers-$release" "linux-headers-${release%-*}-common" "linux-kbuild-${release%-*}")
+	# Debian has since split its image into the kernel itself and its modules.
+	if archive apt-cache show "linux-modules-$release" 2>/dev/null | grep ^Package >/dev/null; then
+		packages+=(linux-{binary-unsigned,modules,base}-"$release")
+	else
+		packages+=("linux-image-$release-unsigned")
+	fi
+	step "Downloading Linux $version" 8 archive apt-get download "${packages[@]/%/=$version}"
 	echo "$version" >version
 	echo "$release" >release
 }

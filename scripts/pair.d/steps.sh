@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 #
 # The steps that scenarios are made of. Each prints `outcome STEP RESULT`, and ends the scenario unless
-# RESULT is `ok`, or the `refused` or `damaged` of a step that damages data. Documentation/parity.rst
+# RESULT is `ok`, `refused` or `damaged`. Documentation/parity.rst
 # lists the steps. What they do inside the guests is in scripts/guest/host.sh and target.sh.
 #
 # With DRIVERS=stock, every guest has the stock driver whatever the scenario says.
@@ -26,6 +26,15 @@ step_name() {
 	echo "$last"
 }
 
+# Whether each guest that has logged a fault has the stock driver. During change_driver, either may be at work.
+is_stock_fault() {
+	local end
+	has_fault && [[ $(step_name) != change_driver ]] || return 1
+	for end in host target; do
+		! has_fault $end || [[ ${DRIVERS:-$(recall $end)} == stock ]] || return 1
+	done
+}
+
 # outcome STATUS [OUTPUT]: reports the end of a step.
 outcome() {
 	local result=failed
@@ -41,6 +50,7 @@ outcome() {
 	echo "outcome $(step_name) $result"
 	[[ ! $result =~ ^(ok|refused|damaged)$ ]] || return 0
 	printf '%s\n' "${2:-}"
+	! is_stock_fault || echo 'only a guest with the stock driver has crashed'
 	if has_fault; then show_fault; else tail -v -n 8 "$PAIR"/{host,target}/log | sed "s|$PAIR/||"; fi
 	exit 1
 }
@@ -67,7 +77,7 @@ choose_driver() {
 
 other_driver() { if [[ $(recall "$1") == ours ]]; then echo stock; else echo ours; fi; }
 
-# drivers HOST TARGET native|dm: the first step. Each driver is `ours` or `stock`.
+# drivers HOST TARGET native|round-robin|dm|dm-bio: the first step. Each driver is `ours` or `stock`.
 drivers() {
 	boot host target
 	remember multipath "$3"
@@ -111,7 +121,8 @@ drives() {
 	outcome 0
 }
 
-# stack_on_target none|file|lvm|thin|md1|md5|md10 pi|no-pi: exports that, with the PI switches on or off.
+# stack_on_target none|file|lvm|origin|thin|md1|md5|md10 pi|no-port-pi|no-pi: exports that, with both PI
+# switches on, with the subsystem's alone, or with neither.
 stack_on_target() {
 	remember pi "$2"
 	must target make_volume "$1"
@@ -153,8 +164,10 @@ grow() {
 
 # trim: the host discards the space that it does not use.
 trim() {
-	must host trim
-	settle
+	local status=0 output
+	output=$(on host trim) || status=$?
+	((status != 0 && status != REFUSED)) || must host settle
+	outcome $status "$output"
 }
 
 # reset N: the host resets the controller of that path.

@@ -38,6 +38,7 @@ expect_no_retries "$ctrl"
 remove_target
 
 remove_links
+[[ -d $DMA_API ]] || skip 'the rest needs the checks of the DMA API, which this kernel lacks'
 expect_file $DMA_API/disabled N
 expect_file $DMA_API/error_count 0
 expect "the mappings that are left" "$(awk '/rxe_pi/ { n++ } END { print n + 0 }' $DMA_API/dump)" 0

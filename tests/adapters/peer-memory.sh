@@ -15,6 +15,8 @@ disk=$(disk "$(connect --queue-size 32)" 2)
 head -c 64k /dev/urandom >/tmp/data
 dd if=/tmp/data of="$disk" bs=64k oflag=direct status=none
 
+[[ -d /sys/class/nvme/nvme0/device/p2pmem ]] || skip 'this kernel has no peer-to-peer memory'
+
 # The program never touches that memory. It reads blocks into it, and writes them from it.
 python3 -S - "$disk" /sys/class/nvme/nvme0/device/p2pmem/allocate <<-'END'
 	import mmap, os, sys

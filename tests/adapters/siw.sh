@@ -7,6 +7,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+modinfo siw &>/dev/null || skip 'this kernel has no siw'
 modprobe -a siw nvme_core
 # A reset over siw sometimes waits for an admin command to time out; see lab.rst.
 set_param nvme_core admin_timeout "$(size 15 60)"

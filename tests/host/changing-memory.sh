@@ -19,6 +19,7 @@ attach() {
 }
 
 for engine in auto any software; do
+	[[ $engine == auto ]] || needs_profiles
 	set_param nvme_rdma_pi pi_engine $engine
 	attach
 	read_overlapping "$disk"

@@ -8,6 +8,8 @@
 . "$(dirname "$0")/../lib/test.sh"
 
 modprobe -a ib_uverbs udp_tunnel
+# The test kernel has no IPv6, and so no such module.
+modprobe -q ip6_udp_tunnel || true
 load_stock rdma_rxe
 add_cable
 add_link 1

@@ -8,6 +8,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+needs_profiles
 TARGET_PI=1 serve 2 3 4
 modprobe nvme-rdma
 head -c 1M /dev/urandom >/tmp/noise

@@ -24,7 +24,7 @@ verify "$disk"
 expect_pi "$starved" integrity_mrs=0
 expect_above "$starved" software_requests 50
 expect_pi "$good" software_requests=0
-expect "the failovers" "$(cat /sys/class/nvme/{"$starved","$good"}/nvme*n*/diag/multipath_failover_count | xargs)" '0 0'
+! has_diag "$good" || expect "the failovers" "$(cat /sys/class/nvme/{"$starved","$good"}/nvme*n*/diag/multipath_failover_count | xargs)" '0 0'
 
 set_param rxe_pi refuse_integrity N
 start_load "$disk"

@@ -28,8 +28,12 @@ for standby in Y N; do
 	fi
 
 	# A reset cancels what is in flight, and the next path gets it as it is.
-	failovers() { cat /sys/class/nvme/"$first"/nvme*n*/diag/multipath_failover_count; }
-	until (($(failovers) > 0)); do
+	# Where the core does not count failovers, a few resets have to do.
+	resets=0
+	has_failed_over() {
+		if has_diag "$first"; then (($(cat /sys/class/nvme/"$first"/nvme*n*/diag/multipath_failover_count) > 0)); else ((resets++ == 3)); fi
+	}
+	until has_failed_over; do
 		echo 1 >"/sys/class/nvme/$first/reset_controller"
 		round_robin
 		sleep 0.3

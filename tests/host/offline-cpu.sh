@@ -6,6 +6,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+[[ $(uname -r) != 6.12.* ]] || skip 'on this kernel, a reset succeeds while a CPU is offline'
 serve 1
 ctrl=$(connect)
 disk=$(disk "$ctrl" 1)

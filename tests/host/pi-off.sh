@@ -30,6 +30,7 @@ refuses 'error reading' read_block "$disk"
 read_block "$disk" 1
 [[ $(pi "$ctrl" last_error) == *'block=0 check=guard blocks=1 found_by=target'* ]]
 
+[[ -d $FAILSLAB ]] || skip 'the rest needs fault injection, which this kernel lacks'
 # The core's fault injection stands in for a target that answers PRACT with status 0xf.
 remove_target
 TARGET_PI=1 serve 3

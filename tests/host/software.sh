@@ -7,6 +7,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+needs_profiles
 modprobe -a ib_uverbs udp_tunnel ip6_udp_tunnel
 load_stock rdma_rxe
 modprobe nvmet_rdma_pi pi_engine=any

@@ -28,6 +28,7 @@ mend_packets 1
 read_letters "$(backing_disk 2)"
 disconnect "$GOOD"
 
+needs_unchecked_bios
 damage_block 2 11
 refuses 'Internal Error' nvme read "$disk" --start-block=11 --data-size=512 --prinfo=12
 refuses 'Invalid or incomplete' dd if="$disk" of=/dev/null bs=8k count=1 iflag=direct

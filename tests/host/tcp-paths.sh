@@ -3,6 +3,7 @@
 #
 # A TCP path beside one with a profile works in either order, through resets and failovers, and the
 # RDMA path stays protected.
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -7,7 +7,7 @@
 # shellcheck source=tests/lib/install.sh
 . tests/lib/install.sh
 
-new_system '*-modules-*.deb' '*-tools_*.deb'
+new_system '*-modules' '*-tools_*.deb'
 MODULES='dummy rdma_rxe nvmet-rdma nvme-rdma'
 echo 'options nvme_rdma_pi pi_rules="*:a=off, *:b=require" mr_reserve=3' >"$SYSTEM/etc/modprobe.d/test.conf"
 

@@ -2,21 +2,21 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # When the archive offers no supported kernel, the demo, the tests and `make port` work
-# on a plain kernel.org tree. Debian's upstream tarball of the oldest series is that tree.
+# on a plain kernel.org tree. Debian's upstream tarball of the series before the newest is that tree.
 
 # shellcheck source=tests/lib/install.sh
 . tests/lib/install.sh
 
 fetch() {
 	# shellcheck disable=SC2016 # The inner shell expands it.
-	LINUX=${SUPPORTED[-1]} scripts/in-root --share "$1" bash -c '. scripts/lib.sh; . scripts/make/archive.sh
-		version=$(<"$CACHE/debs-$(scripts/make/kernel series)/version")
-		NVME_RDMA_PI_ARCHIVE=$(archive_source / | sed "s/^deb /deb-src /")
+	LINUX=${SUPPORTED[1]} scripts/in-root --share "$1" bash -c '. scripts/lib.sh; . scripts/make/archive.sh
+		version=$(<"$CACHE/packages-$(scripts/make/kernel series)/version")
+		NVME_RDMA_PI_ARCHIVE=$(archive_source / | tail -n 1 | sed "s/^deb /deb-src /")
 		cd /tmp
 		archive apt-get source --download-only "linux=$version"
 		tar -xf linux_*.orig.tar.xz -C /job --strip-components=1 --no-same-owner'
 }
-tree=$CACHE/upstream-${SUPPORTED[-1]}
+tree=$CACHE/upstream-${SUPPORTED[1]}
 cached "$tree" fetch
 
 empty=$TOP/build/empty-archive

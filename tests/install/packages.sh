@@ -7,9 +7,9 @@
 # shellcheck source=tests/lib/install.sh
 . tests/lib/install.sh
 
-new_system 'nvme-rdma-pi-modules-*.deb' '*-tools_*.deb'
+new_system 'nvme-rdma-pi-modules' '*-tools_*.deb'
 expect "the lab's and the target's modules on a storage host" "$(find "$SYSTEM/usr/lib/modules" -name 'rxe_pi*' -o -name 'nvmet_rdma_pi*')" ''
-inside 'apt-get install /debs/rxe-pi-modules-*.deb /debs/nvmet-rdma-pi-modules-*.deb; man -w nvme-rdma-pi rxe_cfg'
+inside "apt-get install /debs/{rxe,nvmet-rdma}-pi-modules-${RELEASE}_*.deb; man -w nvme-rdma-pi rxe_cfg"
 expect "the modules with KUnit code" "$(grep -li kunit "$SYSTEM/usr/lib/modules/$RELEASE"/updates/*/*.ko 2>&1 || true)" ''
 expect_main_job
 

@@ -36,6 +36,6 @@ expect_saved_state() {
 }
 
 expect_saved_state
-inside "apt-get install /debs/{nvme-rdma,rxe}-pi-modules-*.deb /debs/*-tools_*.deb"
+inside "apt-get install /debs/{nvme-rdma,rxe}-pi-modules-${RELEASE}_*.deb /debs/*-tools_*.deb"
 inside "modinfo -k $RELEASE -p nvme_rdma_pi | grep ^pi_engine:"
 expect_saved_state

@@ -7,7 +7,7 @@
 ODD_SIZES=--bssplit=4608/30:8704/30:16896/20:33280/20
 
 # expect_no_retries CONTROLLER: no command has failed, not even one that then succeeded.
-expect_no_retries() { expect "the retries" "$(sort -u /sys/class/nvme/"$1"/nvme*n*/diag/command_retries_count)" 0; }
+expect_no_retries() { ! has_diag "$1" || expect "the retries" "$(sort -u /sys/class/nvme/"$1"/nvme*n*/diag/command_retries_count)" 0; }
 
 # main_job [NSID...]: with nothing configured, a plain and a PI namespace keep their data, through
 # a reset too, and damage is caught.
@@ -55,7 +55,8 @@ shortage_job() {
 	set_param rxe_pi mr_limit 1
 	verify "$disk" --iodepth=32 --size=1M
 	expect_pi "$ctrl" starved=1
-	expect_log "nvme_rdma_pi: $ctrl: .*gives no more \(Error\(($1)\)"
+	# Debian's kernels print an error's name, and the test kernel its number.
+	expect_log "nvme_rdma_pi: $ctrl: .*gives no more \((Error\(($1)|E[A-Z]+)\)"
 	set_param rxe_pi mr_limit 0
 
 	set_param rxe_pi refuse_integrity Y

@@ -32,6 +32,7 @@ spare_debug_slabs() {
 
 # aim_faults MODULE [EXCEPT]: at allocations that have MODULE on their stack, and not EXCEPT.
 aim_faults() {
+	[[ -d $FAILSLAB ]] || skip 'this kernel has no fault injection'
 	trap 'failslab probability=0' EXIT
 	failslab ignore-gfp-wait=N verbose=0 stacktrace-depth=32 reject-start=0 reject-end=0
 	grep -F '[' /proc/kallsyms >/tmp/symbols

@@ -8,16 +8,27 @@
 # shellcheck source=tests/lib/expect.sh
 . tests/lib/expect.sh
 
-# new_system [PACKAGE_GLOB...]: a fresh Debian in $SYSTEM, with those of our packages.
+# new_system [PACKAGE_GLOB...]: a fresh Debian in $SYSTEM, with those of our packages. A glob that ends in
+# -modules takes the package for the system's kernel, which is $WITH_RELEASE or else the default one.
 new_system() {
 	scripts/release/deb
-	SYSTEM=$(scripts/system new test)
+	SYSTEM=$(scripts/system new test ${WITH_RELEASE:+"$WITH_RELEASE"})
 	# After a failure it stays, to be looked at.
 	trap '(($?)) || rm -rf "$SYSTEM"' EXIT
 	RELEASE=$(ls "$SYSTEM/usr/lib/modules")
 	# shellcheck disable=SC2034 # The tests use it.
 	SERIES=$(scripts/make/kernel series)
+	set -- "${@/%-modules/-modules-${RELEASE}_*.deb}"
 	(($# == 0)) || inside "apt-get install ${*/#//debs/}"
+}
+
+# install_headers RELEASE: as linux-headers-amd64 would have, when that kernel was its newest.
+install_headers() {
+	mkdir -p "$SYSTEM/tmp/headers/DEBIAN"
+	printf '%s\n' 'Package: headers-of-the-test' 'Version: 1' 'Architecture: all' "Depends: linux-headers-$1" \
+		'Provides: linux-headers-generic' 'Maintainer: none <none@example.org>' 'Description: made up' \
+		>"$SYSTEM/tmp/headers/DEBIAN/control"
+	inside 'dpkg-deb --build /tmp/headers && apt-get install /tmp/headers.deb'
 }
 
 # inside COMMANDS
@@ -55,9 +66,12 @@ expect_main_job() {
 	END
 }
 
+# Prints the name of the package that has the kernel's own modules.
+stock_package() { inside "dpkg --search /usr/lib/modules/$RELEASE/modules.order" | cut -d: -f1; }
+
 expect_stock_driver() {
-	inside "modinfo -k $RELEASE -n nvme-rdma | grep /kernel/drivers/nvme/ && dpkg --verify linux-modules-$RELEASE"
-	expect "our files in the initramfs" "$(inside 'lsinitramfs /boot/initrd.img-*' | grep -c nvme_rdma_pi || true)" 0
+	inside "modinfo -k $RELEASE -n nvme-rdma | grep /kernel/drivers/nvme/ && dpkg --verify $(stock_package)"
+	expect "our files in the initramfs" "$(inside 'ls /boot/initrd.img-* | xargs -n1 lsinitramfs' | grep -c nvme_rdma_pi || true)" 0
 	boot <<-'END'
 		serve 1
 		ctrl=$(connect)

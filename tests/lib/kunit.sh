@@ -18,7 +18,8 @@ kunit_suite() {
 # kunit_module MODULE [EXCEPT]: runs every suite that the module's source declares.
 kunit_module() {
 	local suite suites
-	suites=$(grep -rhoP '#\[kunit_tests\(\K\w+' "/src/rust/$1" | sort) || die "$1 declares no KUnit suite"
+	suites=$(grep -rhoP '#\[kunit_tests\(\K\w+' "/src/rust/modules/$1" | sort) || die "$1 declares no KUnit suite"
+	[[ -d /sys/kernel/debug/kunit ]] || skip 'this kernel has no KUnit'
 	modprobe "$1"
 	for suite in $suites; do
 		[[ $suite =~ ^(${2:-})$ ]] || kunit_suite "$suite"

@@ -38,6 +38,7 @@ expect_good_tuples() {
 
 # Gives the disks of later controllers integrity profiles, as tests that send tuples of their own need.
 use_profiles() {
+	needs_profiles
 	modprobe nvme_rdma_pi
 	set_param nvme_rdma_pi pi_engine any
 }
@@ -112,7 +113,8 @@ expect_damage_caught() {
 	expect_caught 1 'Application Tag Check' blocks write "$disk" 0 8 /tmp/bad 7 --cdw15=0xffff"$(od -An -j2 -N2 -tx2 --endian=big /tmp/good.pi | xargs)"
 	next_io_succeeds
 
-	# On the medium.
+	# On the medium. A drive that checks every bio refuses the read before an MR sees it.
+	can_clear_checks || ends=0
 	damage pi 56
 	blocks write "$backing" 0 8 /tmp/bad >/dev/null
 	expect_caught $ends 'Guard Check' blocks read "$disk" 0 8 /tmp/now 5

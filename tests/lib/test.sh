@@ -29,6 +29,19 @@ RANDOM=${SEED:-0}
 # Under emulation, these start four times faster than coreutils' do.
 hash -p "$(type -P busybox)" ln mkdir rm rmdir sleep tr
 
+# skip REASON: for a test that this kernel cannot run.
+skip() { echo "$*" && exit 77; }
+
+# Linux 6.12 has no BIP_CHECK_GUARD. Its drives check every bio, and its multipath disks get no profile.
+can_clear_checks() { [[ $(uname -r) != 6.1[23].* ]]; }
+
+needs_profiles() { can_clear_checks || grep -qw nvme_core.multipath=N /proc/cmdline || skip 'this kernel gives a multipath disk no profile'; }
+
+needs_unchecked_bios() { can_clear_checks || skip "on this kernel, the target's drive checks every bio"; }
+
+# has_diag CONTROLLER: whether the core counts that path's retries and failovers, as Linux 6.12 does not.
+has_diag() { compgen -G "/sys/class/nvme/$1/nvme*n*/diag" >/dev/null; }
+
 # size QUICK FULL: the first for `make test`, the second for `make soak`.
 size() { if [[ -n ${SOAK:-} ]]; then echo "$2"; else echo "$1"; fi; }
 
@@ -97,7 +110,7 @@ reset_controller() { echo 1 >"/sys/class/nvme/$1/reset_controller"; }
 
 # Nothing has failed, been reset or been logged for want of an MR.
 expect_quiet_log() {
-	expect "the troubles logged" "$(dmesg | grep -E 'nvme_rdma_pi: nvme|Failed to map|I/O [Ee]rror|error recovery|timeout' || true)" ''
+	expect "the troubles logged" "$(dmesg | grep -E 'nvme_rdma_pi: nvme|Failed to map|I/O [Ee]rror|error recovery|timeout' | grep -v 'gets no integrity profile' || true)" ''
 }
 
 # Both modules show the value of pi_enable that is in force.

@@ -10,5 +10,5 @@ set -euo pipefail
 if [[ -n ${SOAK:-} ]]; then
 	scripts/parity --scenarios 300
 else
-	SEED=1 scripts/parity --first 9 --scenarios 3 --labs 1 --no-shrink | grep -v '^ \|^$'
+	SEED=1 scripts/parity --only 5,12,15 --labs 1 --no-shrink | grep -v '^ \|^$'
 fi

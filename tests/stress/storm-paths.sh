@@ -26,10 +26,6 @@ options=(--queue-size 16 --duplicate-connect)
 # This path is reset and dropped, but never deleted.
 anchor=$(connect "${options[@]}")
 
-# Not in a subshell, which would have its own random numbers.
-pick() { shift $((RANDOM % $#)); picked=$1; }
-pick_controller() { ctrls=(/sys/class/nvme/nvme[1-9]*); pick "${ctrls[@]##*/}"; }
-
 start() {
 	disk=$(disk "$anchor" 1)
 	PASS=1M start_load "$disk" --size=1M --iodepth=8 --bsrange=4k-160k
@@ -63,10 +59,7 @@ op_tcp() {
 	pick_controller
 	((${#ctrls[@]} >= 5)) || wait_for join connect_tcp
 }
-op_delete() {
-	pick_controller
-	[[ $picked == "$anchor" ]] || echo 1 >"/sys/class/nvme/$picked/delete_controller"
-}
+op_delete() { delete_any_but "$anchor"; }
 op_reset() {
 	pick_controller
 	# A controller that is recovering refuses.
@@ -107,19 +100,16 @@ op_reformat() {
 
 start
 round_robin
-: >/tmp/operations
 # A short run too has each kind once.
 first=(connect tcp switch reset reformat drop policy delete)
-for ((n = 0; n < $(size 30 300); n++)); do
+for ((n = 0; n < $(size 18 300); n++)); do
 	pick connect{,,} tcp delete{,} reset{,} drop switch{,} policy reformat
 	picked=${first[n]:-$picked}
-	echo "<4>operation $n: $picked" >/dev/kmsg
-	echo "$picked" >>/tmp/operations
-	"op_$picked"
+	run_operation "$n" "$picked"
 	wait_for has_done "$disk" "$(requests_done "$disk")"
 done
 stop
 expect "the damage and the refusals logged" "$(log_lines 'damaged data|refused: ')" 0
 remove_target
 unmap_disk format{1,2,3,4}
-sort /tmp/operations | uniq -c | xargs
+count_operations

@@ -23,18 +23,11 @@ start_storm_load "${disks[@]}"
 extra=$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/3
 add_namespace lab 3
 
-# Not in a subshell, which would have its own random numbers.
-pick() { shift $((RANDOM % $#)); picked=$1; }
-pick_controller() { ctrls=(/sys/class/nvme/nvme[1-9]*); pick "${ctrls[@]##*/}"; }
-
 op_connect() {
 	pick_controller
 	((${#ctrls[@]} >= 4)) || LINK=$((RANDOM % 2)) connect_directly $options
 }
-op_disconnect() {
-	pick_controller
-	[[ $picked == "$anchor" ]] || echo 1 >"/sys/class/nvme/$picked/delete_controller"
-}
+op_delete() { delete_any_but "$anchor"; }
 op_reset() {
 	pick_controller
 	echo 1 >"/sys/class/nvme/$picked/reset_controller"
@@ -70,13 +63,10 @@ done &
 reader=$!
 
 count=$(size 20 1000)
-: >/tmp/operations
 for ((n = 0; n < count; n++)); do
-	pick connect{,} disconnect reset namespace parameter{,} link tune read
-	echo "<4>operation $n: $picked" >/dev/kmsg
-	echo "$picked" >>/tmp/operations
-	"op_$picked"
+	pick connect{,} delete reset namespace parameter{,} link tune read
+	run_operation "$n" "$picked"
 done
 kill "$reader"
 stop_storm_load "${disks[@]}"
-sort /tmp/operations | uniq -c | xargs
+count_operations

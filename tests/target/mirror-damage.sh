@@ -33,7 +33,7 @@ for case in auto:Y:/dev/md7 auto:Y:/dev/mapper/volume any:N:/dev/md7 auto:N:/dev
 	expect_data "$disk"
 	expect_data "${legs[0]}"
 
-	if [[ $handover == Y ]]; then
+	if [[ $handover == Y ]] && can_clear_checks; then
 		# Block 9 gets the reference tag of block 8, as from one write of the stock drivers'.
 		for leg in "${legs[@]}"; do
 			stored read "$leg" 9 /tmp/block
@@ -49,7 +49,8 @@ for case in auto:Y:/dev/md7 auto:Y:/dev/mapper/volume any:N:/dev/md7 auto:N:/dev
 
 	for leg in "${legs[@]}"; do damage_stored "$leg" 77; done
 	refuses 'error reading' dd if="$disk" of=/dev/null bs=64k count=1 iflag=direct
-	expect_target_error '^nsid=1 block=77 check=guard '
+	# Where the drives refuse the block, md turns their error into EIO.
+	! can_clear_checks || expect_target_error '^nsid=1 block=77 check=guard '
 
 	disconnect "$ctrl"
 	remove_target

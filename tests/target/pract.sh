@@ -29,22 +29,24 @@ for engine in auto software; do
 	pract write
 	dd if="$drive" bs=4k skip=1 count=1 iflag=direct status=none | cmp - /tmp/data
 
-	# Block 9 gets the reference tag of block 8, as the stock drivers could have stored it.
-	stored read "$drive" 9 /tmp/block
-	flip /tmp/block.pi 7
-	stored write "$drive" 9 /tmp/block
-	pract read
-	cmp /tmp/{got,data}
-	printf '\x70\x69' | dd of=/tmp/block.pi bs=1 seek=2 conv=notrunc status=none
-	stored write "$drive" 9 /tmp/block
-	refuses 'Reference Tag Check' pract read
-	expect_target_error '^nsid=2 block=9 check=reftag '
+	if can_clear_checks; then
+		# Block 9 gets the reference tag of block 8, as the stock drivers could have stored it.
+		stored read "$drive" 9 /tmp/block
+		flip /tmp/block.pi 7
+		stored write "$drive" 9 /tmp/block
+		pract read
+		cmp /tmp/{got,data}
+		printf '\x70\x69' | dd of=/tmp/block.pi bs=1 seek=2 conv=notrunc status=none
+		stored write "$drive" 9 /tmp/block
+		refuses 'Reference Tag Check' pract read
+		expect_target_error '^nsid=2 block=9 check=reftag '
+	fi
 
 	pract write
 	damage_stored "$drive" 12
 	refuses 'Guard Check' pract read
 	expect_target_error '^nsid=2 block=12 check=guard '
-	blocks read "$disk" 8 8 /tmp/raw 0 >/dev/null
+	! can_clear_checks || blocks read "$disk" 8 8 /tmp/raw 0 >/dev/null
 	disconnect "$ctrl"
 done
 

@@ -24,9 +24,9 @@ expect "the reach with DIF" "$(reach)" 'medium medium'
 errors=$(echo /sys/kernel/debug/scsi_debug/*:0/error)
 echo '2 -1000 0x28 0x0 0x0 0x2 0xb 0x10 0x1' >"$errors"
 refuses 'error reading' dd if="$disk" of=/dev/null bs=4k skip=3 count=1 iflag=direct
-expect_target_error '^nsid=1 block=24 check=guard blocks=8 command=read '
+expect_target_error '^nsid=1 block=24 check=guard blocks=1 command=read '
 expect_above "$ctrl" guard_errors 0
-refuses 'one of the 8 blocks from 24 on of NSID 1' nvme-rdma-pi doctor
+refuses 'block 24 of NSID 1' nvme-rdma-pi doctor
 remove_target
 unload scsi_debug
 

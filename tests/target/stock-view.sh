@@ -27,7 +27,8 @@ view() {
 	nvme id-ctrl "/dev/$1" | grep -v ^cntlid
 	for nsid in 1 2 5; do
 		nvme id-ns "/dev/$1" --namespace-id=$nsid --raw-binary | od -An -tx1
-		nvme nvm-id-ns "/dev/$1" --namespace-id=$nsid --output-format=binary | od -An -tx1
+		# The target of Linux 6.12 refuses this one, and ours must then refuse it in the same way.
+		{ nvme nvm-id-ns "/dev/$1" --namespace-id=$nsid --output-format=binary 2>&1 || true; } | od -An -tx1
 	done
 }
 

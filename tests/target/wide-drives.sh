@@ -50,11 +50,13 @@ expect_common() {
 	damage_stored "$drive" 3
 	refuses 'error reading' read_block "$disk" 3
 	expect_target_error "^nsid=$1 block=3 check=guard .* command=read"
-	before=$(target_errors)
-	rm /tmp/own.{data,pi}
-	blocks read "$disk" 3 1 /tmp/own >/dev/null
-	expect "the errors of a read that asked for no check" "$(target_errors)" "$before"
-	refuses 'Guard Check' blocks write "$disk" 3 1 /tmp/own 4
+	if can_clear_checks; then
+		before=$(target_errors)
+		rm /tmp/own.{data,pi}
+		blocks read "$disk" 3 1 /tmp/own >/dev/null
+		expect "the errors of a read that asked for no check" "$(target_errors)" "$before"
+		refuses 'Guard Check' blocks write "$disk" 3 1 /tmp/own 4
+	fi
 	disconnect "$ctrl"
 	rmdir "$NVMET/subsystems/$NQN_PREFIX:lab/namespaces/$1"
 }

@@ -23,7 +23,8 @@ offer() {
 		release=${version%-only}+deb13-amd64 series=${version%.*}
 		mkdir -p "$dir"/tree/{DEBIAN,usr/src} "$dir/linux"
 		tar -cJf "$dir/tree/usr/src/linux-source-$series.tar.xz" -C "$dir" linux
-		for name in "linux-source-$series" linux-{binary-unsigned,modules,base,headers}-"$release"; do
+		for name in "linux-source-$series" linux-{binary-unsigned,modules,base,headers}-"$release" \
+			"linux-headers-${release%-*}-common" "linux-kbuild-${release%-*}"; do
 			printf '%s\n' "Package: $name" "Version: ${version%-only}-1~bpo13+1" 'Architecture: all' \
 				'Maintainer: none <none@example.org>' 'Description: made up' >"$dir/tree/DEBIAN/control"
 			dpkg-deb --root-owner-group --build "$dir/tree" "$dir" >/dev/null
@@ -39,7 +40,7 @@ offer "$oldest.9" "$newest.9" "$newest.10" "$newest.11-only" 99.1.0
 expect "the kernel taken" "$(taken)" "linux-$newest.10-1-bpo13-1"
 expect "the kernel taken when asked for" "$(LINUX=$oldest taken)" "linux-$oldest.9-1-bpo13-1"
 expect "the kernel taken later, with no archive" "$(NVME_RDMA_PI_ARCHIVE='deb file:/gone ./' taken)" "linux-$newest.10-1-bpo13-1"
-LINUX=6.12 refuses "'6.12' is not supported; choose $newest or" scripts/make/kernel source
+LINUX=6.1 refuses "'6.1' is not supported; choose $newest or" scripts/make/kernel source
 
 offer "$oldest.9" 99.1.0
 expect "the kernel taken when the newest has gone" "$(taken)" "linux-$oldest.9-1-bpo13-1"

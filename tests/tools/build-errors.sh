@@ -17,15 +17,23 @@ refuses() {
 	}
 }
 
+configure() { printf '%s\n' "$@" >>"$tree/.config"; }
+
 refuses 'not a built kernel tree'
-touch "$tree/.config"
-refuses 'without Rust'
-echo CONFIG_RUST=y >>"$tree/.config"
+configure CONFIG_X86_64=y
 refuses CONFIG_NVME_RDMA=m
-echo CONFIG_NVME_RDMA=m >>"$tree/.config"
-refuses 'lacks the Rust metadata'
-install -D /dev/null "$tree/rust/libkernel.rmeta"
+configure CONFIG_NVME_RDMA=m
+for option in RANDSTRUCT CFI CFI_CLANG LTO; do
+	configure "CONFIG_$option=y"
+	refuses "has CONFIG_${option%_CLANG}"
+	sed -i '$d' "$tree/.config"
+done
 refuses "lacks the drivers' source"
 (cd "$source" && cp -r --parents -t "$tree" Makefile drivers/nvme/{host,target} drivers/infiniband/sw/rxe)
+configure '# Linux/x86 6.12.1 Kernel Configuration'
+refuses 'but the kernel in '"$tree"' is 6.12.1'
+# shellcheck disable=SC2016 # The $ is sed's.
+grep -h '^# Linux/' "$(scripts/make/kernel debian)/build/.config" | sed -i '$r /dev/stdin' "$tree/.config"
+sed -i '/ 6.12.1 /d' "$tree/.config"
 sed -i s/pi_capable/can_offload/ "$tree/drivers/nvme/host/rdma.c"
 refuses 'does not fit'

@@ -48,18 +48,23 @@ expect_stop 'ANA state inaccessible'
 set_ana optimized
 wait_for holds "$(path_of "$GOOD")/ana_state" optimized
 stop_with 'has gone' write_all 0 "$subsystem/namespaces/2/enable"
-write_all 1 "$subsystem"/namespaces/2/{resv_enable,enable}
 disconnect "$GOOD"
 
-ctrl=$(connect)
-disk=$(disk "$ctrl" 2)
-nvme resv-register "$disk" --nrkey=1 >/dev/null
-nvme resv-acquire "$disk" --crkey=1 --rtype=2 >/dev/null
-disconnect "$ctrl"
-ctrl=$(connect --hostnqn "$NQN_PREFIX:standby" --hostid 6e766d65-7264-4d61-8070-690000000002)
-disk=$(disk "$ctrl" 2)
-expect_stop 'reservation'
-disconnect "$ctrl"
+# The target of Linux 6.12 has no reservations.
+if [[ -e $subsystem/namespaces/2/resv_enable ]]; then
+	write_all 1 "$subsystem"/namespaces/2/{resv_enable,enable}
+	ctrl=$(connect)
+	disk=$(disk "$ctrl" 2)
+	nvme resv-register "$disk" --nrkey=1 >/dev/null
+	nvme resv-acquire "$disk" --crkey=1 --rtype=2 >/dev/null
+	disconnect "$ctrl"
+	ctrl=$(connect --hostnqn "$NQN_PREFIX:standby" --hostid 6e766d65-7264-4d61-8070-690000000002)
+	disk=$(disk "$ctrl" 2)
+	expect_stop 'reservation'
+	disconnect "$ctrl"
+else
+	write_all 1 "$subsystem/namespaces/2/enable"
+fi
 
 # The target's drive has a part that cannot be read, and then fails altogether.
 drive=$(backing_disk 2)

@@ -7,6 +7,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+needs_profiles
 modprobe raid1
 export MDADM_NO_UDEV=1
 options=/etc/modprobe.d/arrays.conf

@@ -8,6 +8,7 @@
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
 
+needs_unchecked_bios
 unload nvmet_rdma
 modprobe -a nvme nvmet rdma_cm
 load_stock nvmet-rdma

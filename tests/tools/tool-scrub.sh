@@ -67,7 +67,10 @@ stored read "$(backing_disk 2)" 901 /tmp/moved
 stored write "$(backing_disk 2)" 900 /tmp/moved
 bad='5:guard:medium 6:guard:medium 900:reftag:medium 2047:guard:medium'
 expect "the drive's bad blocks" "$(found "$(backing_disk 2)")" "$bad"
-refuses 'block 900, at byte 460800: bad reftag, on the medium.*bad blocks: 1$' nvme-rdma-pi scrub "$disk" --offset 4K --length 512K
+# Over the fabric, a drive that checks every bio does not tell which check has failed.
+fault='bad reftag'
+can_clear_checks || fault=unreadable bad='5:read:medium 6:read:medium 900:read:medium 2047:read:medium'
+refuses "block 900, at byte 460800: $fault, on the medium.*bad blocks: 1\$" nvme-rdma-pi scrub "$disk" --offset 4K --length 512K
 disconnect "$BAD"
 set_param rxe_pi handover N
 add_link 2
@@ -82,6 +85,7 @@ for case in ours:0:auto ours:2:auto ours:0:off stock:0: stock:2:; do
 done
 
 # Wide formats, and the 64-bit guard.
+needs_unchecked_bios
 use_host ours
 set_param nvmet_rdma_pi wire_format native
 format_drive 4096+64 1

@@ -37,10 +37,12 @@ second=$(connect --nr-io-queues 1 --host-traddr "$(link_address 1)")
 disk "$second" 2 >/dev/null
 ln -s "$disk" '/tmp/-my disk'
 selftest '/tmp/-my disk'
-expect "the checks skipped" "$(checks skip)" "offload:$second"
+# A drive that checks every bio does not let the test store a bad block.
+if can_clear_checks; then passed=' bad-read' skipped=''; else passed='' skipped=' bad-read'; fi
+expect "the checks skipped" "$(checks skip)" "offload:$second$skipped"
 both() { echo "$1:$first $1:$second"; }
 expect "the checks passed" "$(checks pass)" "sizes depth protection:$first offload:$first software:$first \
-protection:$second software:$second $(both bad-guard) $(both bad-ref-tag) bad-read $(both reset)"
+protection:$second software:$second $(both bad-guard) $(both bad-ref-tag)$passed $(both reset)"
 expect "the resets" "$(log_lines 'creating 1 I/O queues')" 4
 expect "the kernel" "$(jq -r .kernel /tmp/report)" "$(uname -r)"
 policy=$(echo /sys/class/nvme-subsystem/*/"${disk##*/}")/../iopolicy
@@ -63,6 +65,7 @@ selftest "$disk" 1
 mend_packets 1
 disconnect "$second"
 
+needs_unchecked_bios
 ctrl=$(connect --nr-io-queues 1)
 set_param rxe_pi check_local N
 report=$(try "$(disk "$ctrl" 3)") && die "it passed with a target that checks nothing"

@@ -69,7 +69,9 @@ for engine in offload software; do
 	damage_block 4 9
 	refuses 'Guard Check' blocks read "$disk" 8 4 /tmp/now 5
 	expect_target_error '^nsid=4 block=9 check=guard .* command=read'
-	expect "the commands that went by software" $(($(target_counter software_requests) - before)) "$([[ $engine == software ]] && echo 4 || echo 0)"
+	# A read that the drive itself refuses never reaches the engine.
+	if [[ $engine == offload ]]; then count=0; elif can_clear_checks; then count=4; else count=3; fi
+	expect "the commands that went by software" $(($(target_counter software_requests) - before)) $count
 	disconnect "$ctrl"
 done
 expect "the counters" "$(nvme-rdma-pi status --json | jq -c '.target.pi | [.guard_errors, .reftag_errors, .apptag_errors, .last_error.block]')" '[4,2,2,9]'

@@ -6,21 +6,10 @@
 pub mod extents;
 
 use anyhow::{anyhow, Context, Result};
-use pi_engine::Command;
+use pi_engine::{admin, Command};
+use pi_host::request::{READ, WRITE};
 use std::{fs::File, os::fd::AsRawFd};
 use t10pi::{Format, Reply, Report};
-
-const WRITE: u8 = 0x01;
-const READ: u8 = 0x02;
-const IDENTIFY: u8 = 0x06;
-/// What Identify can be asked for.
-const NAMESPACE: u32 = 0;
-const CONTROLLER: u32 = 1;
-const NVM_NAMESPACE: u32 = 5;
-/// The bytes of the replies that say whether there are extended LBA formats, and whether blocks are
-/// followed by their metadata, each with its bit.
-const ELBAS: (usize, u8) = (97, 1 << 7);
-const EXTENDED: (usize, u8) = (26, 1 << 4);
 
 mod ioctl {
     /// `struct nvme_passthru_cmd`.
@@ -40,32 +29,36 @@ mod ioctl {
         pub result: u32,
     }
 
+    // These are `NVME_IOCTL_ADMIN_CMD` and `NVME_IOCTL_IO_CMD`.
     nix::ioctl_readwrite!(admin, b'N', 0x41, Passthru);
     nix::ioctl_readwrite!(io, b'N', 0x43, Passthru);
 }
 
-/// An open namespace.
+/// The open block device of an NVMe namespace, to which passthrough commands can be sent.
 ///
 /// # Invariants
 ///
-/// `format` is what the namespace has reported, so a command moves as many bytes as that says.
-pub struct Namespace {
+/// `format` is the format that the namespace reported to [`Self::new`]. So the bytes that a read or
+/// a write moves can be computed from `format` and the command's number of blocks.
+pub struct OpenNamespace {
     file: File,
     nsid: u32,
     format: Format,
 }
 
-fn identify(file: &File, nsid: u32, cns: u32) -> Result<Reply> {
-    let mut data = vec![0; 4096];
+/// Sends the Identify command that `cns` selects, and returns the start of the reply.
+fn identify(file: &File, nsid: u32, cns: u8) -> Result<Reply> {
+    let mut data = vec![0; admin::IDENTIFY_LEN];
     let mut command = ioctl::Passthru {
-        opcode: IDENTIFY,
+        opcode: admin::IDENTIFY,
         nsid,
         addr: data.as_mut_ptr() as u64,
-        data_len: 4096,
-        cdw10_15: [cns, 0, 0, 0, 0, 0],
+        data_len: data.len() as u32,
+        cdw10_15: [cns.into(), 0, 0, 0, 0, 0],
         ..Default::default()
     };
-    // SAFETY: Identify writes 4096 bytes, and `data` has them until the call returns.
+    // SAFETY: Identify writes `admin::IDENTIFY_LEN` bytes. `data` has that length, and outlives the
+    // ioctl, which returns only when the command has ended.
     match unsafe { ioctl::admin(file.as_raw_fd(), &mut command) }? {
         0 => Ok(*data.first_chunk().context("Identify is too short")?),
         status => Err(anyhow!("Identify failed with status {status:#x}")),
@@ -74,25 +67,35 @@ fn identify(file: &File, nsid: u32, cns: u32) -> Result<Reply> {
 
 /// Writes to all of `buffer`, so that each of its pages belongs to this process alone.
 ///
-/// Debian's Linux 6.12 pins the metadata buffer of a read as if the drive would only read from it.
-/// A page that was never written is the kernel's shared page of zeros, and the drive would then
-/// store its tuples in the untouched memory of every program. The value is not 0, because the
-/// compiler may leave out a store of zeros to memory that was allocated as zeros.
+/// Debian's Linux 6.12 pins the metadata buffer of a passthrough read as if the drive would only
+/// read from the buffer, so copy-on-write is not broken. A page that was never written is the
+/// kernel's shared page of zeros, and the drive would then store its tuples in the untouched memory
+/// of every program. The value written is not 0, because the compiler may leave out a store of
+/// zeros to memory that was allocated as zeros.
 pub fn make_private(buffer: &mut [u8]) {
     buffer.fill(0xff);
 }
 
-impl Namespace {
-    /// Asks the namespace `nsid`, which `file` is, for its format.
+impl OpenNamespace {
+    /// Reads the format of the namespace `nsid` with Identify commands. `file` is the block device
+    /// of that namespace.
     pub fn new(file: File, nsid: u32) -> Result<Self> {
-        let mut reply = identify(&file, nsid, NAMESPACE)?;
-        // A local drive has its metadata apart, which for the format makes no difference.
-        reply[EXTENDED.0] |= EXTENDED.1;
+        let mut reply = identify(&file, nsid, admin::CNS_NAMESPACE)?;
+        // `Report::format` refuses metadata in a separate buffer, which fabrics lack but a local
+        // drive has. The sizes and the PI are alike either way, so claim extended blocks.
+        t10pi::claim_extended_blocks(&mut reply);
         let mut report = Report::new(&reply).context("the namespace is not attached")?;
-        let has_elbas = identify(&file, 0, CONTROLLER)?[ELBAS.0] & ELBAS.1 != 0;
+        let controller = identify(&file, 0, admin::CNS_CONTROLLER)?;
+        let attributes = controller[admin::CTRATT..]
+            .first_chunk()
+            .copied()
+            .map(u32::from_le_bytes);
+        let has_elbas = attributes.is_some_and(|bits| bits & admin::ELBAS != 0);
         if report.needs_guard(has_elbas) {
-            // A controller that lacks this reply has a 16-bit guard, as a reply of zeros says.
-            let second = identify(&file, nsid, NVM_NAMESPACE).unwrap_or([0; size_of::<Reply>()]);
+            // A controller that does not know `CNS_COMMAND_SET_NAMESPACE` has a 16-bit guard, and a
+            // reply of zeros says just that.
+            let second = identify(&file, nsid, admin::CNS_COMMAND_SET_NAMESPACE)
+                .unwrap_or([0; size_of::<Reply>()]);
             report = report.with_guard_of(&second);
         }
         let format = report.format().map_err(|why| anyhow!(why.explain()))?;
@@ -109,7 +112,13 @@ impl Namespace {
     }
 
     /// Reads or writes the blocks of `command` from block `first` on, and returns the NVMe status.
-    /// Their metadata is in `metadata`, or else follows each block in `data`.
+    /// The blocks' metadata is in `metadata`. If `metadata` is empty, each block in `data` is
+    /// followed by its metadata instead.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the two buffers do not have just the bytes that `command` moves, or if `command`
+    /// has PRACT set.
     pub fn transfer(
         &self,
         is_write: bool,
@@ -147,8 +156,11 @@ impl Namespace {
             ],
             ..Default::default()
         };
-        // SAFETY: By the invariant and the assertions, the command moves just the bytes of the two
-        // buffers. Both are borrowed until it has ended.
+        // SAFETY: By the type invariant, `layout.wire_len()` is the number of bytes that the
+        // command moves, and the assertions above show that `data` and `metadata` together have
+        // that length. The kernel maps each buffer with the length given here, and refuses a
+        // separate `metadata` on a disk that has no integrity profile. Both are borrowed mutably
+        // until the ioctl returns, when the command has ended.
         unsafe { ioctl::io(self.file.as_raw_fd(), &mut raw) }.map(|status| status as u16)
     }
 }

@@ -16,19 +16,21 @@ use std::{
 /// No report comes near this size, so a larger file is refused before it has been read.
 const MAX_BYTES: u64 = 16 << 20;
 
-/// Where a host's damage was done, and which target it came from. `doctor --json` has it as
-/// `damage`.
+/// Where the data that a host caught was damaged, and which target the data came from. This is the
+/// member `damage` of a finding in `doctor --json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Damage {
-    /// `medium`, `path` or `host`.
+    /// Where the damage was done: `medium`, `path` or `host`.
     #[serde(rename = "where")]
     pub origin: String,
-    /// The address and the NQN are unknown once the controller has gone.
+    /// The target's address. Like the NQN in `subsystem`, it is unknown once the controller has
+    /// gone.
     pub target_address: Option<String>,
     pub subsystem: Option<String>,
 }
 
-/// The identifier is text here, since a machine may have a later release with further findings.
+/// One finding of a saved report. `id` is text and not an enum, since the machine may run a later
+/// release that has further identifiers.
 #[derive(Deserialize)]
 struct Finding {
     id: String,
@@ -38,6 +40,7 @@ struct Finding {
     damage: Option<Damage>,
 }
 
+/// The lists of one machine's `doctor --json` that the summary uses.
 #[derive(Deserialize)]
 struct Report {
     problems: Vec<Finding>,
@@ -45,7 +48,8 @@ struct Report {
     not_checked: Vec<Finding>,
 }
 
-/// The findings that have one cause. `summary` and `fix` are those of the first of them.
+/// The findings, from any machines, that share an `id` and a cause. `summary` and `fix` are taken
+/// from the first such finding.
 #[derive(Serialize)]
 pub struct Group {
     pub id: String,
@@ -58,18 +62,19 @@ pub struct Group {
 /// A target behind which several hosts have caught damage.
 #[derive(Serialize)]
 pub struct Suspect {
-    /// Its address, or the NQN of its subsystem where the hosts use different addresses.
+    /// The target's address, or the NQN of its subsystem where the hosts use different addresses.
     pub target: String,
     pub machines: BTreeSet<String>,
 }
 
+/// A file that could not be read as a report.
 #[derive(Serialize)]
 pub struct Unread {
     pub file: String,
     pub cause: String,
 }
 
-/// The fields are those of `doctor --summarize --json`.
+/// The merged reports. The fields are the members of `doctor --summarize --json`.
 #[derive(Serialize)]
 pub struct Summary {
     /// The number of reports that were read.
@@ -101,7 +106,8 @@ fn read(file: &Path) -> Result<Report> {
     report.context("it is not the output of 'doctor --json'")
 }
 
-/// The cause of a finding of damage has its counts and its block, which differ on every machine.
+/// The cause by which `finding` is grouped. The `cause` of a finding of damage has counts and a
+/// block number, which differ on every machine, so a fixed text stands in for it.
 fn common_cause(finding: &Finding) -> &str {
     match (
         &*finding.id,
@@ -115,7 +121,8 @@ fn common_cause(finding: &Finding) -> &str {
     }
 }
 
-/// The groups with the most machines come first.
+/// Groups the findings that `list` picks from each report. The groups with the most machines come
+/// first.
 fn group(reports: &[(String, Report)], list: fn(&Report) -> &[Finding]) -> Vec<Group> {
     let mut groups = BTreeMap::new();
     for (machine, report) in reports {
@@ -143,6 +150,10 @@ fn group(reports: &[(String, Report)], list: fn(&Report) -> &[Finding]) -> Vec<G
     groups
 }
 
+/// Finds the targets behind which more than one host has caught damage on a medium or a path.
+///
+/// Targets are matched by address first and then by NQN. An NQN is left out if all of its hosts
+/// already point at one address.
 fn suspects(reports: &[(String, Report)]) -> Vec<Suspect> {
     let mut suspects = Vec::<Suspect>::new();
     let keys: [fn(&Damage) -> &Option<String>; 2] =
@@ -175,8 +186,8 @@ fn suspects(reports: &[(String, Report)]) -> Vec<Suspect> {
     suspects
 }
 
-/// A machine is called what its file is, less `.json`. Where two would share a name, each has its
-/// path.
+/// Names each machine after its file, less `.json`. If any two machines would share a name, every
+/// machine is named by its file's whole path.
 fn names(files: &BTreeSet<&PathBuf>) -> Vec<String> {
     let short = |file: &Path| {
         file.file_name()
@@ -199,6 +210,7 @@ fn names(files: &BTreeSet<&PathBuf>) -> Vec<String> {
 }
 
 impl Summary {
+    /// Reads and merges the reports in `files`. A file that cannot be read is listed in `unread`.
     pub fn of(files: &[PathBuf]) -> Self {
         let (files, mut reports, mut unread) = (BTreeSet::from_iter(files), Vec::new(), Vec::new());
         for (file, machine) in files.iter().zip(names(&files)) {
@@ -220,7 +232,8 @@ impl Summary {
         }
     }
 
-    /// The causes of problems, and the files whose machines might have any.
+    /// Counts the groups of problems, and also the unread files, whose machines might have
+    /// problems.
     pub fn count_problems(&self) -> usize {
         self.problems.len() + self.unread.len()
     }

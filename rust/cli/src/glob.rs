@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Globs as the kernel's `glob_match` reads them, so that the tool and `pi_rules` agree.
+//! Globs as the kernel's `glob_match()` reads them, so that the tool and `pi_rules` agree.
 //!
-//! Unlike a library's globs, two of these can be compared, which finds a rule that an earlier one
-//! hides.
+//! No library is used, because [`Glob::covers`] must compare two patterns. With that, `doctor`
+//! finds a rule that an earlier rule hides.
 
 /// One element of a glob.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,8 @@ fn literal(text: &str) -> Vec<Token> {
     text.bytes().map(|byte| Token::OneOf(bit(byte))).collect()
 }
 
-/// Reads what follows a `[`. Returns the set and the rest, unless the `]` is missing.
+/// Reads a character class from `text`, which follows a `[`. Returns the set of bytes and the text
+/// after the `]`, or `None` if the `]` is missing.
 fn class(text: &[u8]) -> Option<(u128, &[u8])> {
     let inverted = text.strip_prefix(b"!");
     let (mut set, mut rest) = (0, inverted.unwrap_or(text));
@@ -45,7 +46,7 @@ fn class(text: &[u8]) -> Option<(u128, &[u8])> {
 pub struct Glob(Vec<Token>);
 
 impl Glob {
-    /// Reads a pattern. Every text is one: a `[` that is never closed stands for itself.
+    /// Reads a pattern. No text is invalid: a `[` that is never closed stands for itself.
     pub fn new(pattern: &str) -> Self {
         let (mut tokens, mut rest) = (Vec::new(), pattern.as_bytes());
         while let Some((&first, after)) = rest.split_first() {
@@ -64,14 +65,15 @@ impl Glob {
         Self(tokens)
     }
 
-    /// Whether it matches the whole of `name`.
+    /// Whether the glob matches the whole of `name`.
     pub fn matches(&self, name: &str) -> bool {
         self.covers(&Self(literal(name)))
     }
 
-    /// Whether it is sure to match every name that `other` does.
+    /// Whether this glob is sure to match every name that `other` matches.
     pub fn covers(&self, other: &Self) -> bool {
-        // `reached[n]` says whether our tokens so far can stand for the other's first `n`.
+        // `reached[n]` says whether the tokens of `self` that have been taken so far match all that
+        // the first `n` tokens of `other` can match.
         let mut reached = vec![false; other.0.len() + 1];
         reached[0] = true;
         for token in &self.0 {
@@ -89,7 +91,7 @@ impl Glob {
         reached[other.0.len()]
     }
 
-    /// Whether it matches any name that begins with `prefix`.
+    /// Whether the glob matches some name that begins with `prefix`.
     pub fn can_begin_with(&self, prefix: &str) -> bool {
         let mut tokens = self.0.iter();
         for byte in prefix.bytes() {

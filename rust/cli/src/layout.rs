@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! How a stacked block device spreads its sectors over the devices below it. This is arithmetic
-//! alone, and all places and lengths are in sectors of 512 bytes.
+//! How a stacked block device spreads its sectors over the devices below it, which are called its
+//! legs. This module is arithmetic alone: [`crate::stack`] reads the layouts from the machine. All
+//! places and lengths are in sectors of 512 bytes.
 
 use std::ops::Range;
 
-/// A device below, and the sector of it at which the data starts.
+/// A device under a stacked device, and the sector of the lower device at which the data starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leg {
     pub device: String,
@@ -15,17 +16,21 @@ pub struct Leg {
 /// Chunks that are dealt to the legs in turn, as by dm's `striped` and md's levels 0 and 10.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stripes {
+    /// The sectors in a chunk.
     pub chunk: u64,
     /// The sectors of each leg that hold chunks.
     pub leg_len: u64,
     /// The copies of a chunk that lie side by side, on neighbouring legs.
     pub near: u64,
-    /// How often all of that is repeated, each time shifted by `near` legs.
+    /// The number of md's far copies: how often the whole arrangement of near copies is repeated,
+    /// each time shifted by `near` legs.
     pub far: u64,
-    /// Whether each repetition is in the next row of chunks, and not in the next part of the legs.
+    /// Whether each far copy is in the next row of chunks, as in md's `offset` layout, and not in
+    /// the next part of the legs, as in its `far` layout.
     pub is_offset: bool,
 }
 
+/// How the sectors of a [`Segment`] are arranged on its legs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
     /// Every leg has all of the sectors in order: a partition, a linear or crypt map, or a mirror.
@@ -35,9 +40,10 @@ pub enum Layout {
     Unknown,
 }
 
-/// The sectors `start..start + len` of a stacked device.
+/// The sectors `start..start + len` of a stacked device, which share one layout. Each line of a dm
+/// table is a segment.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Part {
+pub struct Segment {
     pub start: u64,
     pub len: u64,
     pub layout: Layout,
@@ -46,7 +52,8 @@ pub struct Part {
 }
 
 impl Stripes {
-    /// The place, in the part, of what lies at `sector` of leg number `leg` of `legs`.
+    /// The sector, counted from the start of the segment, that is stored at `sector` of leg number
+    /// `leg`. `legs` is the number of legs.
     fn place_of(&self, leg: u64, legs: u64, sector: u64) -> Option<u64> {
         let (row, rows) = (sector / self.chunk, self.leg_len / self.chunk / self.far);
         let (repetition, row) = match self.is_offset {
@@ -59,7 +66,8 @@ impl Stripes {
             .then_some(chunk * self.chunk + sector % self.chunk)
     }
 
-    /// The sectors of each leg that have a chunk of `range`, or share a row with one that does.
+    /// The sectors of each leg that hold a chunk of `range`, or share a row with such a chunk. With
+    /// far copies the answer is the whole leg.
     fn rows_of(&self, legs: u64, range: Range<u64>) -> Range<u64> {
         let first = range.start / self.chunk * self.near / legs;
         let end = (range.end.div_ceil(self.chunk) * self.near).div_ceil(legs);
@@ -70,8 +78,9 @@ impl Stripes {
     }
 }
 
-impl Part {
-    /// The sectors of each leg that hold those of `range`, which counts in the stacked device.
+impl Segment {
+    /// Maps `range`, in sectors of the stacked device, to each leg's name and a range of the leg
+    /// that includes the data.
     pub fn below(&self, range: &Range<u64>) -> Vec<(&str, Range<u64>)> {
         let (start, end) = (
             range.start.max(self.start),
@@ -94,8 +103,9 @@ impl Part {
             .collect()
     }
 
-    /// Each place of the stacked device that `sector` of `device` holds. A place is absent if the
-    /// sector belongs to this part, but the layout does not tell where.
+    /// Maps `sector` of the leg `device` to the sectors of the stacked device that it holds. An
+    /// element is `None` if `sector` may belong to this segment, but the layout does not tell
+    /// where.
     pub fn above(&self, device: &str, sector: u64) -> Vec<Option<u64>> {
         let place = |(number, leg): (u64, &Option<Leg>)| {
             let sector =

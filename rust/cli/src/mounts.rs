@@ -5,18 +5,20 @@
 use anyhow::{Context, Result};
 use std::{ffi::OsString, fs, os::unix::ffi::OsStringExt, path::PathBuf};
 
+/// One line of `/proc/self/mountinfo`.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Mount {
-    /// The major and the minor number of its device, such as `254:3`.
+    /// The major and the minor number of the file system's device, such as `254:3`.
     pub number: String,
     /// The folder of the file system that is mounted, which is `/` unless this is a bind mount.
     pub root: PathBuf,
     pub point: PathBuf,
+    /// The type of the file system, such as `xfs`.
     pub kind: String,
 }
 
-/// The kernel writes a space, a tab, a newline and a backslash as a backslash and three octal
-/// digits.
+/// Decodes a path of `mountinfo`, in which the kernel writes a space, a tab, a newline or a
+/// backslash as a backslash and three octal digits.
 fn unescape(field: &[u8]) -> Option<PathBuf> {
     let mut pieces = field.split(|&byte| byte == b'\\');
     let mut path = pieces.next()?.to_vec();

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Standard output.
+//! Printing to standard output: text, tables, JSON and completion scripts.
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
@@ -18,7 +18,8 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// Replaces control characters. A target chooses its own name, which must not steer the terminal.
+/// Replaces each control character with `?`. A target chooses its own NQN, which must not be able
+/// to send escape sequences to the terminal.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "?")
 }

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Finds what a mounted XFS or ext4 keeps at some bytes of its device.
+//! Finds what a mounted XFS or ext4 keeps at given bytes of its device. Such a byte offset is
+//! called a place here.
 //!
-//! `FS_IOC_GETFSMAP` tells free space and most metadata, and on an XFS that has a reverse map, the
-//! inode of a file. Only a walk through the folders gives an inode's names. Where the inode is not
-//! known, as on ext4, that walk also asks each file where its data is. One walk serves all places.
+//! `FS_IOC_GETFSMAP` identifies free space and most metadata and, on an XFS that has a reverse map,
+//! gives the inode of a file. Only a walk through the folders gives an inode's names. Where the
+//! inode is not known, as on ext4, the walk also asks `FS_IOC_FIEMAP` where each file's data is.
+//! One walk serves all places.
 
-use crate::ffi::extents::{claims, extents, Claim};
+use crate::ffi::extents::{extents, fsmaps, FsMap};
 use crate::mounts::Mount;
 use crate::system::{program, run};
 use anyhow::{ensure, Context, Result};
@@ -16,15 +18,19 @@ use std::fs::{self, File, Metadata};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-/// The flags of a [`Claim`]: its owner is no inode, or it is an inode's attributes or extent map.
+/// `FMR_OF_SPECIAL_OWNER`: the owner of an [`FsMap`] is not an inode.
 const SPECIAL: u32 = 0x10;
+/// `FMR_OF_ATTR_FORK` and `FMR_OF_EXTENT_MAP`: the bytes hold an inode's attributes or its extent
+/// map, and not its data.
 const OF_INODE_ITSELF: u32 = 0x02 | 0x04;
-/// Two of the special owners.
+/// The special owner `FMR_OWN_FREE`.
 const FREE: u64 = 1;
+/// The special owner `FMR_OWN_UNKNOWN`.
 const UNKNOWN: u64 = 2;
 /// ext4 keeps its journal and other data of its own in the inodes up to this one.
 const LAST_RESERVED_INODE: u64 = 10;
 
+/// What sort of thing a place holds. If the answers for a place differ, the later variant wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -40,33 +46,35 @@ pub enum Kind {
 #[derive(Clone, Debug, Default)]
 pub struct Owner {
     pub kind: Kind,
-    /// Every name of the files that share the place, or of the file or folder whose metadata it is.
+    /// Every name of the files that share the place, or of the file or folder whose metadata the
+    /// place holds.
     pub files: Vec<PathBuf>,
+    /// The inodes that `FS_IOC_GETFSMAP` has given for the place.
     inodes: Vec<u64>,
 }
 
 impl Owner {
-    fn of(claims: &[Claim]) -> Self {
-        let kind = |claim: &Claim| match (claim.flags & SPECIAL != 0, claim.owner) {
+    fn of(fsmaps: &[FsMap]) -> Self {
+        let kind = |fsmap: &FsMap| match (fsmap.flags & SPECIAL != 0, fsmap.owner) {
             (true, FREE) => Kind::Free,
             (true, UNKNOWN) => Kind::Unknown,
-            (false, _) if claim.flags & OF_INODE_ITSELF == 0 => Kind::File,
+            (false, _) if fsmap.flags & OF_INODE_ITSELF == 0 => Kind::File,
             _ => Kind::Metadata,
         };
         Self {
-            kind: claims.iter().map(kind).max().unwrap_or_default(),
+            kind: fsmaps.iter().map(kind).max().unwrap_or_default(),
             files: Vec::new(),
-            inodes: claims
+            inodes: fsmaps
                 .iter()
-                .filter(|claim| claim.flags & SPECIAL == 0)
-                .map(|claim| claim.owner)
+                .filter(|fsmap| fsmap.flags & SPECIAL == 0)
+                .map(|fsmap| fsmap.owner)
                 .collect(),
         }
     }
 }
 
-/// Shows `visit` all that is in the folder `top` and on its file system. What cannot be read is
-/// left out, since the damage may well be in a folder.
+/// Calls `visit` for `top` and for everything below `top` that is on the same file system. What
+/// cannot be read is skipped, since the damage may well be in a folder.
 fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata)) -> Result<()> {
     let root = fs::metadata(top)?;
     visit(top, &root);
@@ -90,6 +98,8 @@ fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata)) -> Result<()> {
     Ok(())
 }
 
+/// Walks the file system at `top`, and fills in `Owner::files` for each place in `owners`: by inode
+/// where the inode is known, and otherwise by each file's extents.
 fn find_names(top: &Path, owners: &mut BTreeMap<u64, Owner>) -> Result<()> {
     let mut by_inode = BTreeMap::<u64, Vec<u64>>::new();
     for (&place, owner) in owners.iter() {
@@ -98,19 +108,19 @@ fn find_names(top: &Path, owners: &mut BTreeMap<u64, Owner>) -> Result<()> {
             .iter()
             .for_each(|&inode| by_inode.entry(inode).or_default().push(place));
     }
-    let unclaimed = Vec::from_iter(
+    let unknown = Vec::from_iter(
         owners
             .iter()
             .filter(|(_, owner)| owner.kind == Kind::Unknown)
             .map(|(&place, _)| place),
     );
-    if by_inode.is_empty() && unclaimed.is_empty() {
+    if by_inode.is_empty() && unknown.is_empty() {
         return Ok(());
     }
     let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOATIME;
     walk(top, |path, status| {
         let mut places = by_inode.get(&status.ino()).cloned().unwrap_or_default();
-        if !unclaimed.is_empty() && (status.is_file() || status.is_dir()) && status.blocks() != 0 {
+        if !unknown.is_empty() && (status.is_file() || status.is_dir()) && status.blocks() != 0 {
             let file = File::options()
                 .read(true)
                 .custom_flags(flags.bits())
@@ -121,8 +131,8 @@ fn find_names(top: &Path, owners: &mut BTreeMap<u64, Owner>) -> Result<()> {
                 .unwrap_or_default()
             {
                 let [first, end] = [extent.start, extent.end]
-                    .map(|edge| unclaimed.partition_point(|&place| place < edge));
-                places.extend(&unclaimed[first..end]);
+                    .map(|edge| unknown.partition_point(|&place| place < edge));
+                places.extend(&unknown[first..end]);
             }
         }
         for place in places {
@@ -137,7 +147,8 @@ fn find_names(top: &Path, owners: &mut BTreeMap<u64, Owner>) -> Result<()> {
     })
 }
 
-/// The places that no file has are mostly in ext4's journal, which only `debugfs` tells.
+/// Marks as metadata the unknown places that belong to ext4's reserved inodes. A place that no file
+/// has is mostly in the journal, and only `debugfs` can tell.
 fn find_journal(mount: &Mount, node: &str, owners: &mut BTreeMap<u64, Owner>) -> Result<()> {
     let block_size = nix::sys::statvfs::statvfs(&mount.point)?.block_size();
     let mut unknown = Vec::from_iter(
@@ -149,7 +160,7 @@ fn find_journal(mount: &Mount, node: &str, owners: &mut BTreeMap<u64, Owner>) ->
         let request = batch.iter().fold("icheck".to_owned(), |text, (place, _)| {
             format!("{text} {}", **place / block_size)
         });
-        // A line of titles is followed by a block and its inode on each line.
+        // `icheck` prints a line of titles, and then a block and its inode on each line.
         let answer = run(program("debugfs").args(["-R", &request, node]))?;
         for ((_, owner), line) in batch.iter_mut().zip(answer.lines().skip(1)) {
             let inode = line
@@ -164,7 +175,7 @@ fn find_journal(mount: &Mount, node: &str, owners: &mut BTreeMap<u64, Owner>) ->
     Ok(())
 }
 
-/// The owner of each of those bytes of `node`, which is the device of `mount`.
+/// Finds the owner of each of `places`, which are byte offsets on `node`, the device of `mount`.
 pub fn find(
     mount: &Mount,
     node: &str,
@@ -187,17 +198,18 @@ pub fn find(
         "another mount hides the file system"
     );
     let device = u32::try_from(device).context("the device's number is too large")?;
-    // A damaged file system may fail the question, and the walk may then still find the file.
+    // `FS_IOC_GETFSMAP` may fail on a damaged file system. The error is ignored, because
+    // `find_names` may still find the file.
     let owner = |place| {
         (
             place,
-            Owner::of(&claims(&top, device, place).unwrap_or_default()),
+            Owner::of(&fsmaps(&top, device, place).unwrap_or_default()),
         )
     };
     let mut owners = BTreeMap::from_iter(places.map(owner));
     find_names(&mount.point, &mut owners)?;
     if mount.kind == "ext4" {
-        // Without debugfs those places stay unknown.
+        // If `debugfs` is missing or fails, the journal's places stay `Kind::Unknown`.
         let _ = find_journal(mount, node, &mut owners);
     }
     for owner in owners.values_mut() {

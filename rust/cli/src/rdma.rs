@@ -10,6 +10,7 @@ use std::net::SocketAddr;
 /// The folder of sysfs that has one entry for each RDMA device.
 pub const CLASS: &str = "/sys/class/infiniband";
 
+/// Runs `rdma -j` with `args`, and parses the list that it prints.
 fn show<T: DeserializeOwned>(args: &[&str]) -> Result<Vec<T>> {
     // Running `rdma` would load the RDMA core on a machine that does not use it.
     if system::list(CLASS).is_empty() {
@@ -24,7 +25,8 @@ fn show<T: DeserializeOwned>(args: &[&str]) -> Result<Vec<T>> {
 pub struct Port {
     #[serde(rename = "ifname")]
     pub device: String,
-    /// The kernel names the interface only if it is in the caller's network namespace.
+    /// The port's network interface. The kernel names the interface only if it is in the caller's
+    /// network namespace.
     #[serde(rename = "netdev")]
     pub interface: Option<String>,
 }
@@ -40,13 +42,15 @@ pub fn ports() -> Result<Vec<Port>> {
 struct Resource {
     ifname: String,
     comm: String,
-    /// A resource of the kernel's has no process.
+    /// The process that owns the resource. For a resource of the kernel's there is none, and `comm`
+    /// names the module.
     pid: Option<u32>,
     state: String,
     src_addr: String,
     dst_addr: String,
 }
 
+/// The resources of one `kind`, such as `mr` or `cm_id`, that the kernel module `module` holds.
 fn resources(kind: &str, module: &str) -> Result<Vec<Resource>> {
     let mut all: Vec<Resource> = show(&["resource", "show", kind])?;
     all.retain(|resource| resource.pid.is_none() && resource.comm == module);

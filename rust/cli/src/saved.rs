@@ -2,24 +2,24 @@
 
 //! The list of interfaces that `rxe_cfg start` adds.
 //!
-//! People edit it, so it is kept as the bytes that they wrote, and a change touches only the
-//! lines that it is about.
+//! People edit the file, so [`List`] keeps the bytes that they wrote, and a change touches only the
+//! lines of the interface that is added or removed.
 
 use anyhow::{bail, Result};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-/// The one field after the name that means something.
+/// The only field after the interface's name that has a meaning. Others are ignored.
 const NO_PI: &str = "no-pi";
 
 /// A saved interface.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub name: String,
-    /// Whether its link is to have no integrity handover.
+    /// Whether the interface's Soft-RoCE device is to have no integrity handover.
     pub no_pi: bool,
 }
 
-/// Keeps each interface once, in order. It has no PI if any of its entries says so.
+/// Keeps each interface once, in order. An interface gets `no_pi` if any of its entries has it.
 pub fn merge(all: impl Iterator<Item = Entry>) -> Vec<Entry> {
     let mut entries = Vec::<Entry>::new();
     for entry in all {
@@ -53,6 +53,7 @@ impl Line {
 
 /// The contents of the file.
 pub struct List {
+    /// The byte-order mark with which the file starts, if there is one.
     start: Vec<u8>,
     lines: Vec<Line>,
 }
@@ -103,7 +104,7 @@ impl List {
         self.entries().into_iter().find(|entry| entry.name == name)
     }
 
-    /// Saves an interface. One that is saved without PI stays so.
+    /// Adds an interface, unless it is listed. An interface that is listed with `no-pi` keeps that.
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
         let name = &entry.name;
         let read_back = Self::parse(name.as_bytes()).ok().and_then(|l| l.find(name));

@@ -5,7 +5,7 @@
 //! [`Stack::below`] finds the disks under a volume, and [`Stack::above`] the volumes over a sector
 //! of a disk. A map that is not understood becomes [`Layout::Unknown`], and is never guessed at.
 
-use crate::layout::{Layout, Leg, Part, Stripes};
+use crate::layout::{Layout, Leg, Segment, Stripes};
 use crate::system::{link_name, list, program, read, run};
 use std::{
     cell::RefCell,
@@ -16,18 +16,19 @@ use std::{
     rc::Rc,
 };
 
+/// A block device: a disk, a partition, or a device of dm or md.
 pub struct Device {
     /// The kernel's name, such as `dm-3`.
     pub name: String,
-    /// The path that people know it by, such as `/dev/mapper/vg-data`.
+    /// The path by which people know the device, such as `/dev/mapper/vg-data`.
     pub node: String,
-    /// Its major and its minor number, such as `254:3`.
+    /// The major and the minor number, such as `254:3`.
     pub number: String,
     pub sectors: u64,
     pub block_bytes: u64,
-    /// A disk has none.
-    parts: Vec<Part>,
-    /// Its partitions, and the devices that hold it.
+    /// How the device maps to the devices below it. A disk at the bottom has no segments.
+    segments: Vec<Segment>,
+    /// The names of the device's partitions, and of the devices in its `holders` folder.
     users: Vec<String>,
 }
 
@@ -37,7 +38,8 @@ impl Device {
     }
 }
 
-/// A device that has a given sector of a disk, and its own sector for that if the maps tell.
+/// Where a sector of a disk appears in a device that is stacked on the disk. `sector` counts in
+/// `device`, and is `None` if the layout of `device` is unknown.
 pub struct Place {
     pub device: Rc<Device>,
     pub sector: Option<u64>,
@@ -46,6 +48,7 @@ pub struct Place {
 /// Gives the table of the dm device that has a number such as `254:3`.
 type Tables = Box<dyn Fn(&str) -> Option<String>>;
 
+/// The block devices of a machine. Each is read when it is first asked for, and is then cached.
 pub struct Stack {
     sysfs: PathBuf,
     tables: Tables,
@@ -57,8 +60,9 @@ fn ask_dmsetup(number: &str) -> Option<String> {
     run(program("dmsetup").args(["table", "--major", major, "--minor", minor])).ok()
 }
 
-fn whole(len: u64, layout: Layout, legs: Vec<Option<Leg>>) -> Part {
-    Part {
+/// A segment that starts at the stacked device's first sector.
+fn whole(len: u64, layout: Layout, legs: Vec<Option<Leg>>) -> Segment {
+    Segment {
         start: 0,
         len,
         layout,
@@ -85,7 +89,9 @@ fn md_layout(dir: &Path, least: u64) -> Option<Layout> {
     if level == "raid0" {
         return Some(Layout::Striped(raid0));
     }
-    // Higher bits of the layout divide the legs into sets, each with its own far copies.
+    // RAID 10's `layout` has the near copies in bits 0 to 7, the far copies in bits 8 to 15, and
+    // the offset flag in bit 16. Higher bits divide the legs into sets, each with its own far
+    // copies, which `Stripes` cannot describe.
     let bits =
         read::<u64>(dir.join("layout")).filter(|bits| level == "raid10" && bits >> 17 == 0)?;
     let (near, far, is_offset) = (bits & 0xff, (bits >> 8) & 0xff, bits >> 16 == 1);
@@ -99,7 +105,8 @@ fn md_layout(dir: &Path, least: u64) -> Option<Layout> {
     }))
 }
 
-fn md_parts(dir: &Path, sectors: u64) -> Option<Vec<Part>> {
+/// The segments of an md array of `sectors` sectors, whose folder `md` is `dir`.
+fn md_segments(dir: &Path, sectors: u64) -> Option<Vec<Segment>> {
     let mut legs = vec![None; read(dir.join("raid_disks"))?];
     let mut sizes = Vec::new();
     for member in list(dir)
@@ -128,7 +135,7 @@ fn md_parts(dir: &Path, sectors: u64) -> Option<Vec<Part>> {
             ..leg
         })
     };
-    let rest = Part {
+    let rest = Segment {
         start: len,
         ..whole(
             sectors - len,
@@ -139,7 +146,7 @@ fn md_parts(dir: &Path, sectors: u64) -> Option<Vec<Part>> {
     Some(
         [whole(len, layout, legs), rest]
             .into_iter()
-            .filter(|part| part.len != 0)
+            .filter(|segment| segment.len != 0)
             .collect(),
     )
 }
@@ -149,6 +156,7 @@ impl Stack {
         Self::new("/sys".into(), Box::new(ask_dmsetup))
     }
 
+    /// Reads devices from the sysfs at `sysfs`, and dm's tables from `tables`. Tests fake both.
     pub fn new(sysfs: PathBuf, tables: Tables) -> Self {
         Self {
             sysfs,
@@ -163,7 +171,7 @@ impl Stack {
     }
 
     /// Reads a line of a dm table: the start, the length, the target, and the target's arguments.
-    fn dm_part(&self, line: &str) -> Option<Part> {
+    fn dm_segment(&self, line: &str) -> Option<Segment> {
         let [start, len, target, arguments @ ..] = &Vec::from_iter(line.split_whitespace())[..]
         else {
             return None;
@@ -202,7 +210,7 @@ impl Stack {
             }
             _ => (Layout::Unknown, every_device()),
         };
-        Some(Part {
+        Some(Segment {
             start: start.parse().ok()?,
             len,
             layout,
@@ -215,7 +223,7 @@ impl Stack {
         let (number, sectors) = (read::<String>(dir.join("dev"))?, read(dir.join("size"))?);
         let (dm_name, start) = (read::<String>(dir.join("dm/name")), read(dir.join("start")));
         let disk = if start.is_some() { dir.parent()? } else { &dir };
-        let parts = match (start, &dm_name) {
+        let segments = match (start, &dm_name) {
             (Some(offset), _) => {
                 let device = disk.file_name()?.to_string_lossy().into_owned();
                 Some(vec![whole(
@@ -225,11 +233,11 @@ impl Stack {
                 )])
             }
             (_, Some(_)) => (self.tables)(&number)
-                .and_then(|table| table.lines().map(|line| self.dm_part(line)).collect()),
-            _ => md_parts(&dir.join("md"), sectors),
+                .and_then(|table| table.lines().map(|line| self.dm_segment(line)).collect()),
+            _ => md_segments(&dir.join("md"), sectors),
         };
-        // The namespaces behind the NVMe core's multipath are no slaves, so such a disk is a
-        // bottom.
+        // The paths of the NVMe core's multipath are not listed in `slaves`, so a multipath disk
+        // counts as the bottom of the stack.
         let slaves = Vec::from_iter(
             list(dir.join("slaves"))
                 .into_iter()
@@ -250,14 +258,14 @@ impl Stack {
             number,
             sectors,
             block_bytes: read(disk.join("queue/logical_block_size"))?,
-            parts: parts
-                .filter(|parts| !parts.is_empty())
+            segments: segments
+                .filter(|segments| !segments.is_empty())
                 .unwrap_or_else(unknown),
             users: partitions.chain(list(dir.join("holders"))).collect(),
         })
     }
 
-    /// The device of that name, as it was when it was first asked for.
+    /// The device that the kernel calls `name`, as it was when it was first asked for.
     pub fn device(&self, name: &str) -> Option<Rc<Device>> {
         let mut known = self.known.borrow_mut();
         known
@@ -266,12 +274,13 @@ impl Stack {
             .clone()
     }
 
-    /// Has every device read again, because tables change during a long scrub.
-    pub fn forget(&self) {
+    /// Empties the cache of devices, because dm's tables can change during a long scrub.
+    pub fn clear_cache(&self) {
         self.known.take();
     }
 
-    /// The disks at the bottom, each with sectors that include those which hold `range` of `name`.
+    /// Maps the sectors `range` of the device `name` to the disks at the bottom of the stack. Each
+    /// disk's range includes the sectors that hold the data, and may be wider.
     pub fn below(&self, name: &str, range: Range<u64>) -> Vec<(String, Range<u64>)> {
         let Some(device) = self
             .device(name)
@@ -280,10 +289,13 @@ impl Stack {
             return Vec::new();
         };
         let range = range.start..range.end.min(device.sectors);
-        if device.parts.is_empty() {
+        if device.segments.is_empty() {
             return vec![(name.to_owned(), range)];
         }
-        let legs = device.parts.iter().flat_map(|part| part.below(&range));
+        let legs = device
+            .segments
+            .iter()
+            .flat_map(|segment| segment.below(&range));
         legs.flat_map(|(leg, range)| self.below(leg, range))
             .collect()
     }
@@ -298,9 +310,9 @@ impl Stack {
         for device in users.iter().filter_map(|user| self.device(user)) {
             let mut sectors = Vec::from_iter(
                 device
-                    .parts
+                    .segments
                     .iter()
-                    .flat_map(|part| part.above(name, sector)),
+                    .flat_map(|segment| segment.above(name, sector)),
             );
             sectors.dedup();
             for sector in sectors {

@@ -63,7 +63,8 @@ pub fn program(name: &str) -> Command {
     command
 }
 
-/// Runs a command, with no shell, and returns its output. A failure carries its complaint.
+/// Runs a command, with no shell, and returns its standard output. If the command fails, the error
+/// carries its standard error.
 pub fn run(command: &mut Command) -> Result<String> {
     let name = command.get_program().to_string_lossy().into_owned();
     let output = command.output().context(format!("cannot run {name}"))?;
@@ -80,8 +81,9 @@ pub fn need_root() -> Result<()> {
     Ok(())
 }
 
-/// Runs `action` in place of the first signal that would end the program. It must be called before
-/// any other thread starts, which would otherwise get the signals.
+/// Runs `action`, on a thread of its own, in place of the first SIGINT, SIGTERM or SIGHUP. Call
+/// `on_signal` before any other thread starts: an earlier thread would not have the signals
+/// blocked, and would receive them.
 pub fn on_signal(action: fn(Signal)) -> Result<()> {
     let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
     signals.thread_block()?;

@@ -4,8 +4,8 @@
 
 use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
 use tools::mounts;
-use tools::record::Record;
-use tools::stop::{Meaning, Outage, PathState};
+use tools::outcome::{Outage, Outcome, PathState};
+use tools::scrub_record::Record;
 
 const DAY: u64 = 86400;
 
@@ -24,18 +24,18 @@ fn a_mount_point_keeps_every_byte_of_its_name() {
 
 #[test]
 fn only_a_failed_check_or_a_failed_medium_is_damage() {
-    let damage = Vec::from_iter((0..0x800).filter(|&code| Meaning::of(code) == Meaning::Damage));
+    let damage = Vec::from_iter((0..0x800).filter(|&code| Outcome::of(code) == Outcome::Damage));
     assert_eq!(damage, [0x006, 0x281, 0x282, 0x283, 0x284, 0x286]);
     // The flags "more" and "do not retry" change nothing.
-    assert!((0..0x800).all(|code| Meaning::of(code) == Meaning::of(code | 0x6000)));
-    assert!((0x300..0x400).all(|code| Meaning::of(code) == Meaning::NoPath));
+    assert!((0..0x800).all(|code| Outcome::of(code) == Outcome::of(code | 0x6000)));
+    assert!((0x300..0x400).all(|code| Outcome::of(code) == Outcome::NoPath));
     for (code, word) in [
         (0x083, "reservation"),
         (0x00b, "has gone"),
         (0x080, "shrunk"),
         (0x002, "status 0x2"),
     ] {
-        assert!(matches!(Meaning::of(code), Meaning::Stop(cause) if cause.contains(word)));
+        assert!(matches!(Outcome::of(code), Outcome::Stop(cause) if cause.contains(word)));
     }
 }
 

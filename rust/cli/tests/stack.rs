@@ -12,7 +12,7 @@ struct Machine {
 }
 
 impl Machine {
-    /// It has the disks `a`, `b` and `c`, with the numbers 9:0 to 9:2.
+    /// Makes a machine with the disks `a`, `b` and `c`, whose numbers are 9:0 to 9:2.
     fn new() -> Self {
         let mut machine = Self {
             sysfs: tempfile::tempdir().unwrap(),
@@ -68,7 +68,8 @@ impl Machine {
         self.tables.insert(number, table.into());
     }
 
-    /// An array `md0` with chunks of 8 sectors, whose members have those sizes after 16 sectors.
+    /// Adds an array `md0` with chunks of 8 sectors. `members` has each member's name and its
+    /// sectors of data, which start at sector 16.
     fn md(&mut self, level: &str, layout: u32, sectors: u64, members: &[(&str, u64)]) {
         self.add(
             "md0",

@@ -4,16 +4,18 @@
 
 use std::{fs::File, ops::Range, os::fd::AsRawFd};
 
-/// The records that one call may return.
-const ROOM: usize = 128;
+/// The most records that one ioctl may return.
+const MAX_RECORDS: usize = 128;
 
-/// `struct fsmap`: one owner of some bytes of a file system's device.
+/// `struct fsmap`: a range of bytes on a file system's device, and one owner of that range.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Claim {
+pub struct FsMap {
     device: u32,
+    /// The `FMR_OF_*` flags.
     pub flags: u32,
     physical: u64,
+    /// An inode number or, with the flag `FMR_OF_SPECIAL_OWNER`, one of the `FMR_OWN_*` values.
     pub owner: u64,
     offset: u64,
     length: u64,
@@ -23,18 +25,18 @@ pub struct Claim {
 /// `struct fsmap_head`.
 #[derive(Default)]
 #[repr(C)]
-struct MapHead {
+struct FsMapHead {
     flags: [u32; 2],
     count: u32,
     entries: u32,
     reserved: [u64; 6],
-    keys: [Claim; 2],
+    keys: [FsMap; 2],
 }
 
 /// `struct fiemap`.
 #[derive(Default)]
 #[repr(C)]
-struct FileHead {
+struct FiemapHead {
     start: u64,
     length: u64,
     flags: u32,
@@ -46,7 +48,7 @@ struct FileHead {
 /// `struct fiemap_extent`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Extent {
+struct FiemapExtent {
     logical: u64,
     physical: u64,
     length: u64,
@@ -55,40 +57,41 @@ struct Extent {
     more_reserved: [u32; 3],
 }
 
-/// The argument of either ioctl.
+/// The argument of either ioctl: a head `H`, followed by room for the records `R` of the answer.
 #[repr(C)]
-struct Query<H, R>(H, [R; ROOM]);
+struct Query<H, R>(H, [R; MAX_RECORDS]);
 
 mod ioctl {
-    nix::ioctl_readwrite!(get_fs_map, b'X', 59, super::MapHead);
-    nix::ioctl_readwrite!(get_file_map, b'f', 11, super::FileHead);
+    nix::ioctl_readwrite!(get_fs_map, b'X', 59, super::FsMapHead);
+    nix::ioctl_readwrite!(get_file_map, b'f', 11, super::FiemapHead);
 }
 
-/// Who owns byte `place` of the device with the number `device`, in the file system that has
-/// `file`.
-pub fn claims(file: &File, device: u32, place: u64) -> nix::Result<Vec<Claim>> {
-    let low = Claim {
+/// Asks `FS_IOC_GETFSMAP` for the owners of byte `place` of the device with the number `device`.
+/// `file` is any open file of the file system on that device.
+pub fn fsmaps(file: &File, device: u32, place: u64) -> nix::Result<Vec<FsMap>> {
+    let low = FsMap {
         device,
         physical: place,
-        ..Claim::default()
+        ..FsMap::default()
     };
-    let high = Claim {
+    let high = FsMap {
         flags: u32::MAX,
         physical: place + 511,
         owner: u64::MAX,
         offset: u64::MAX,
         ..low
     };
-    let head = MapHead {
-        count: ROOM as u32,
+    let head = FsMapHead {
+        count: MAX_RECORDS as u32,
         keys: [low, high],
-        ..MapHead::default()
+        ..FsMapHead::default()
     };
-    let mut query = Query(head, [Claim::default(); ROOM]);
-    // SAFETY: The pointer is to the whole query, in which the head is followed by `count` records.
+    let mut query = Query(head, [FsMap::default(); MAX_RECORDS]);
+    // SAFETY: The kernel writes the head and at most `head.count` records after it. The pointer
+    // is to the whole of `query`, which has room for that many.
     unsafe { ioctl::get_fs_map(file.as_raw_fd(), (&raw mut query).cast()) }?;
-    let has_place = |claim: &Claim| {
-        claim.device == device && (claim.physical..claim.physical + claim.length).contains(&place)
+    let has_place = |fsmap: &FsMap| {
+        fsmap.device == device && (fsmap.physical..fsmap.physical + fsmap.length).contains(&place)
     };
     Ok(query
         .1
@@ -98,26 +101,28 @@ pub fn claims(file: &File, device: u32, place: u64) -> nix::Result<Vec<Claim>> {
         .collect())
 }
 
-/// The bytes of its device that hold the data of `file`.
+/// Asks `FS_IOC_FIEMAP` for the ranges of bytes, on the file system's device, that hold the data of
+/// `file`.
 pub fn extents(file: &File) -> nix::Result<Vec<Range<u64>>> {
-    /// The flags of an extent that has no place yet, and of one that lies within its inode.
+    /// `FIEMAP_EXTENT_UNKNOWN` marks an extent that has no place on the device yet, and
+    /// `FIEMAP_EXTENT_DATA_INLINE` one that lies within its inode.
     const NOWHERE: u32 = 0x002 | 0x200;
     let (mut all, mut start) = (Vec::new(), 0);
     loop {
-        let head = FileHead {
+        let head = FiemapHead {
             start,
             length: u64::MAX,
-            count: ROOM as u32,
-            ..FileHead::default()
+            count: MAX_RECORDS as u32,
+            ..FiemapHead::default()
         };
-        let mut query = Query(head, [Extent::default(); ROOM]);
-        // SAFETY: The pointer is to the whole query, in which the head is followed by `count`
-        // records.
+        let mut query = Query(head, [FiemapExtent::default(); MAX_RECORDS]);
+        // SAFETY: The kernel writes the head and at most `head.count` records after it. The pointer
+        // is to the whole of `query`, which has room for that many.
         unsafe { ioctl::get_file_map(file.as_raw_fd(), (&raw mut query).cast()) }?;
-        let found = &query.1[..ROOM.min(query.0.entries as usize)];
+        let found = &query.1[..MAX_RECORDS.min(query.0.entries as usize)];
         let placed = found.iter().filter(|extent| extent.flags & NOWHERE == 0);
         all.extend(placed.map(|extent| extent.physical..extent.physical + extent.length));
-        match found.get(ROOM - 1) {
+        match found.get(MAX_RECORDS - 1) {
             Some(last) => start = last.logical + last.length,
             None => return Ok(all),
         }

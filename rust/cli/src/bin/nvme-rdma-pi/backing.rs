@@ -1,25 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What is behind a namespace of the target, from sysfs.
+//! The block device or file behind a namespace of the target, as sysfs describes it.
 
 use nix::sys::stat::{major, minor};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use tools::system::{self, read};
 
-/// A file has the default: no profile and no metadata.
+/// What a namespace's backing device can do with PI. A regular file gets the default: no profile
+/// and no metadata.
 #[derive(Default)]
 pub struct Backing {
+    /// The name in `integrity/format`, such as `T10-DIF-TYPE1-CRC`, unless that is `none`.
     pub profile: Option<String>,
-    /// Only NVMe drives, and what is stacked on them, tell this.
+    /// The bytes of metadata in a block. They are known only for an NVMe drive, and for a device
+    /// that is stacked on one.
     metadata_bytes: Option<u32>,
-    /// Whether the drive itself says so, and not one below it.
+    /// Whether the device's own `metadata_bytes` is not 0, as opposed to that of a drive below it.
     has_own_metadata: bool,
+    /// Whether `integrity/read_verify` is 0.
     skips_verify: bool,
     pub is_zoned: bool,
-    /// Whether other block devices lie under it, as with dm and md.
+    /// Whether other block devices lie under this one, as with dm and md.
     pub is_stacked: bool,
-    /// Whether its drives store tuples. With DIX alone those end at the host adapter.
+    /// Whether the drives store tuples (`device_is_integrity_capable`). With SCSI's DIX and no DIF,
+    /// the tuples end at the host adapter.
     pub is_capable: bool,
 }
 
@@ -35,19 +40,21 @@ pub fn folder(node: impl AsRef<Path>) -> Option<PathBuf> {
     Some(format!("/sys/dev/{kind}/{major}:{minor}").into())
 }
 
-/// A partition has the properties of its disk, which is the folder above.
+/// The folder of the disk that `dir` is or belongs to. A partition has the properties of its disk,
+/// whose folder is the one above.
 fn disk(dir: &Path) -> PathBuf {
     let is_partition = dir.join("partition").exists();
     dir.join(if is_partition { ".." } else { "." })
 }
 
+/// Reads `metadata_bytes` of the device in `dir`, or else of the first device below it.
 fn metadata_bytes(dir: &Path) -> Option<u32> {
     let (own, below) = (disk(dir).join("metadata_bytes"), disk(dir).join("slaves"));
     read(own).or_else(|| metadata_bytes(&below.join(system::list(&below).first()?)))
 }
 
 impl Backing {
-    /// Reads the block device that has this folder.
+    /// Reads the block device whose folder in sysfs is `dir`.
     pub fn read(dir: &Path) -> Self {
         let file = |name| disk(dir).join(name);
         Self {
@@ -65,29 +72,31 @@ impl Backing {
         self.profile.as_deref().unwrap_or_default()
     }
 
-    /// Whether the block layer can pass tuples to it.
+    /// Whether the block layer can pass tuples to the device.
     pub fn has_tuples(&self) -> bool {
         self.profile().contains("-DIF-")
     }
 
-    /// Whether it has PI that its driver has the drive add and remove. Linux gives a drive with any
-    /// other metadata either a profile or no size.
+    /// Whether the device has PI that the block layer cannot reach, because its driver has the
+    /// drive add and remove the tuples (PRACT). Metadata without a profile shows this: Linux gives
+    /// a drive with any other metadata either a profile or no size.
     pub fn has_hidden_pi(&self) -> bool {
         self.profile.is_none() && self.has_own_metadata
     }
 
-    /// Whether its blocks have metadata that is no PI.
+    /// Whether the device's blocks have metadata that is not PI.
     pub fn has_other_metadata(&self) -> bool {
         self.profile() == "nop"
     }
 
-    /// Whether its metadata is one tuple with a 16-bit CRC, which is all that nvmet itself exports.
+    /// Whether the device's metadata is one 8-byte tuple with a 16-bit CRC, which is the only
+    /// format that `nvmet.ko` itself exports.
     pub fn is_common(&self) -> bool {
         let is_narrow = self.metadata_bytes.is_none_or(|bytes| bytes == 8);
         self.has_tuples() && self.profile().ends_with("-CRC") && is_narrow
     }
 
-    /// Whether our target passes a host's tuples on to it.
+    /// Whether our target passes a host's tuples on to the device, so that they reach the medium.
     pub fn stores_tuples(&self) -> bool {
         let is_convertible = self.profile().contains("-CRC") && !self.skips_verify;
         self.is_capable && !self.is_stacked && (self.is_common() || is_convertible)

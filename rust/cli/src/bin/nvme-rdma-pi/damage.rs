@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What our drivers record of failed PI checks. The fields are those of `status --json`.
+//! What our modules record of failed PI checks. The fields are members of `status --json`.
 
 use serde::Serialize;
 use std::path::Path;
 use tools::system::{field, read};
 
-/// The commands that have failed each check. Each field is a file of the same name.
+/// The number of commands that have failed each check. Each field is read from the sysfs file of
+/// the same name.
 #[derive(Serialize)]
 pub struct Errors {
     pub guard_errors: u64,
@@ -55,10 +56,13 @@ pub struct HostError {
     pub block: Option<u64>,
     blocks: Option<u64>,
     pub check: Option<String>,
-    /// These two stay hexadecimal text, because JSON's numbers cannot hold a 64-bit guard.
+    /// The value that the check expected. `expected` and `actual` stay hexadecimal text, because
+    /// JSON's numbers cannot hold a 64-bit guard.
     pub expected: Option<String>,
     actual: Option<String>,
+    /// The end whose check found the damage.
     pub found_by: Option<String>,
+    /// Where the damage was done: `medium`, `host`, or the name of the path's controller.
     #[serde(rename = "where")]
     pub origin: Option<String>,
     #[serde(skip)]
@@ -103,7 +107,8 @@ impl HostError {
     }
 }
 
-/// The last command that failed a check on a target. The NQNs are as the kernel has escaped them.
+/// The last command that failed a check on a target. The NQNs in `subsystem` and `host` keep the
+/// kernel's escapes; see `target::escaped`.
 #[derive(Serialize)]
 pub struct TargetError {
     pub subsystem: String,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A disk that the user has named.
+//! Finds and opens a disk that the user has named, and lists the NVMe paths to it.
 
 use crate::backing;
 use crate::host::{Controller, Host, Namespace};
@@ -11,13 +11,15 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use tools::stop::PathState;
+use tools::outcome::PathState;
 use tools::system::{need_root, read};
 
-/// The largest page of any architecture that the modules run on.
+/// The size of the largest page on any architecture that the modules run on. Buffers for I/O are
+/// aligned to it.
 pub const PAGE: usize = 64 << 10;
 
-/// The disk's name and its folder in sysfs, whatever link or node leads to it.
+/// The name and the sysfs folder of the disk that `node` leads to, through any link. Fails for a
+/// partition, and for a read-only disk if `is_for_writing`.
 pub fn find(node: &Path, is_for_writing: bool) -> Result<(String, PathBuf)> {
     need_root()?;
     let is_block_device = fs::metadata(node)?.file_type().is_block_device();
@@ -32,7 +34,7 @@ pub fn find(node: &Path, is_for_writing: bool) -> Result<(String, PathBuf)> {
     Ok((name.into_owned(), dir))
 }
 
-/// Every path that `is_wanted`, over any transport. A controller gives at most one.
+/// Every path that `is_wanted` accepts, over any transport. A controller gives at most one path.
 pub fn paths_where(
     host: Host,
     is_wanted: impl Fn(&Namespace) -> bool,
@@ -45,7 +47,7 @@ pub fn paths_where(
     all.filter_map(path).collect()
 }
 
-/// Every path to the disk of that name.
+/// Every path to the disk called `disk`, such as `nvme1n1`.
 pub fn paths(host: Host, disk: &str) -> Vec<(Controller, Namespace)> {
     paths_where(host, |path| path.disk == disk)
 }
@@ -58,13 +60,13 @@ pub fn state(controller: &Controller, path: &Namespace) -> PathState {
     }
 }
 
-/// What identifies the namespace that the disk of that name is, on any path and after any boot.
+/// The WWID of the namespace behind `disk`, which is the same on every path and after every boot.
 pub fn wwid(disk: &str) -> Option<String> {
     read(Path::new("/sys/block").join(disk).join("wwid"))
 }
 
-/// The WWID of each namespace that has PI, and a disk that it is. A disk with a live path is
-/// preferred.
+/// Maps the WWID of each namespace that has PI to the name of one of its disks. A disk with a
+/// usable path is preferred.
 pub fn with_pi(host: &Host) -> BTreeMap<String, String> {
     let all = host
         .controllers
@@ -72,6 +74,7 @@ pub fn with_pi(host: &Host) -> BTreeMap<String, String> {
         .chain(&host.others)
         .flat_map(Controller::paths);
     let mut paths = Vec::from_iter(all.filter(|(_, path)| path.has_pi()));
+    // Usable paths sort last, and the last entry for a WWID is the one that the map keeps.
     paths.sort_by_key(|(controller, path)| state(controller, path).is_usable());
     paths
         .iter()

@@ -1,7 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! `doctor`: finds problems, and says how to fix each.
+//!
+//! [`check_all`] runs the checks. Each check adds its findings to a `report::Report`, under one of
+//! the identifiers in `id`. `advice` has the fixes that several checks give.
+//!
+//! These modules read the configuration:
+//!
+//! - `modprobe` reads `modprobe.d`, and `module` asks `modinfo` about an installed module.
+//! - `values` parses a parameter's value as our modules do.
+//! - `options` collects each side's options, and reports those that are wrong or not in force.
+//! - `rule_list` parses the value of `pi_rules`.
+//!
+//! "Saved" options are the ones in `modprobe.d` or on the kernel's command line, which the next
+//! load of the modules would get. These modules check what would be loaded:
+//!
+//! - `driver`, `signatures` and `initramfs`: whether the driver is ours, and can load.
+//! - `files` and `loading`: lines that never reach our modules, or keep them from loading.
+//! - `rules`: rules that do not do what they seem to.
+//! - `arrays`: md arrays that the saved options would break.
+//!
+//! These check what is running:
+//!
+//! - `storage`: the host's controllers and namespaces.
+//! - `refusals` and `damage`: refused connects and failed PI checks.
+//! - `target` and `peers`: this machine's target, and the hosts that are connected to it.
 
+mod advice;
 mod arrays;
 mod damage;
 mod driver;
@@ -15,25 +40,20 @@ mod options;
 mod peers;
 mod refusals;
 mod report;
+mod rule_list;
 mod rules;
 mod signatures;
 mod storage;
 mod target;
 mod values;
 
-use self::{damage::Horizon, id::Id, module::Module, options::Options, report::Report};
+use self::{damage::MaxAge, id::Id, module::Module, options::Options, report::Report};
 use crate::side::{Driver, Side, HOST, TARGET};
 use crate::{host::Host, log, target::Target};
 use anyhow::Result;
-pub use rules::List as Rules;
+pub use rule_list::RuleList;
 use std::{path::PathBuf, time::SystemTime};
 use tools::{fleet::Summary, output};
-
-const REBUILD_INITRAMFS: &str =
-    "run 'update-initramfs -u -k all' or 'dracut --regenerate-all --force'";
-const ENABLE_PI: &str = "remove pi_enable=0, and reload the modules";
-/// Damage or a refusal that is older than this many seconds is a note, and not a problem.
-const RECENT_S: u64 = 24 * 60 * 60;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,7 +83,7 @@ fn is_chosen(side: &Side, configured: &[Options], release: &str) -> bool {
         || installed.is_some_and(|module| module.is_ours(side))
         || configured
             .iter()
-            .any(|it| it.side == side && !it.is_empty())
+            .any(|options| options.side == side && !options.is_empty())
 }
 
 /// Reports what works now, and would not once the host's saved `options` are in force.
@@ -117,8 +137,9 @@ pub fn run(args: &Args) -> Result<usize> {
     Ok(report.problems.len())
 }
 
+/// Runs every check. Damage from before `since` is only a note.
 fn check_all(report: &mut Report, since: Option<SystemTime>) -> Result<()> {
-    let horizon = Horizon::new(since);
+    let max_age = MaxAge::new(since);
     let (host, target) = (Host::read(), Target::read());
     let release = nix::sys::utsname::uname()?;
     let release = release.release().to_string_lossy();
@@ -141,10 +162,14 @@ fn check_all(report: &mut Report, since: Option<SystemTime>) -> Result<()> {
     let target_options = configured.iter().find(|options| options.side == &TARGET);
     target_options.inspect(|options| check_next_target(report, target.as_ref(), options));
 
-    // A host may well serve from the stock target, and a target needs no host driver at all.
+    // The stock target is a fair choice even beside our host driver, so the target's driver is
+    // checked only if ours was chosen. A machine that is only a target needs no host driver at all.
     let [chose_host, chose_target] =
-        [&HOST, &TARGET].map(|it| is_chosen(it, &configured, &release));
-    let is_target = chose_target || target.as_ref().is_some_and(|it| !it.ports.is_empty());
+        [&HOST, &TARGET].map(|side| is_chosen(side, &configured, &release));
+    let is_target = chose_target
+        || target
+            .as_ref()
+            .is_some_and(|target| !target.ports.is_empty());
     let is_host = chose_host || !is_target || !host.controllers.is_empty();
     let sides = [is_host.then_some(&HOST), chose_target.then_some(&TARGET)];
     report.attempt(Id::DriverUnchecked, "the installed driver", |report| {
@@ -160,14 +185,14 @@ fn check_all(report: &mut Report, since: Option<SystemTime>) -> Result<()> {
         report.attempt(Id::LogUnchecked, "past refusals and damage", |report| {
             let log = log::read()?;
             refusals::check(report, &host, &log);
-            damage::check_log(report, &host, &log, Horizon::new(since));
+            damage::check_log(report, &host, &log, MaxAge::new(since));
             Ok(())
         });
     }
-    damage::check_controllers(report, &host, horizon);
+    damage::check_controllers(report, &host, max_age);
     storage::check(report, &host);
     if let Some(target) = target {
-        damage::check_target(report, &target, horizon);
+        damage::check_target(report, &target, max_age);
         target::check(report, target, &host);
     }
     Ok(())

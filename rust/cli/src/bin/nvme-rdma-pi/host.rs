@@ -19,6 +19,8 @@ const CLASS: &str = "/sys/class/nvme";
 const DEFAULT_PORT: u16 = 4420;
 pub const NOT_OURS: &str = "its nvme-rdma is not ours; see 'nvme-rdma-pi doctor'";
 
+/// This machine as an NVMe host. `pi_enable` and `pi_engine` are our module's parameters, and are
+/// `None` unless our driver is loaded.
 #[derive(Serialize)]
 pub struct Host {
     pub driver: Driver,
@@ -26,7 +28,7 @@ pub struct Host {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pi_engine: Option<String>,
     pub controllers: Vec<Controller>,
-    /// Those of other transports, which may be paths to the same disks.
+    /// The controllers of other transports, which may be paths to the same disks.
     #[serde(skip)]
     pub others: Vec<Controller>,
 }
@@ -39,15 +41,16 @@ pub struct Controller {
     pub subsystem: String,
     pub state: String,
     pub address: String,
+    /// This is `None` until [`Host::with_rdma_devices`] has found the device.
     pub rdma_device: Option<String>,
     pub io_queues: u64,
     pub queue_depth: u64,
-    /// Only our driver has these files.
+    /// The files in the controller's `pi` folder, which only our driver has.
     pub pi: Option<Pi>,
     pub namespaces: Vec<Namespace>,
 }
 
-/// A namespace as one controller sees it.
+/// A namespace as one controller sees it, which is also called a path.
 #[derive(Serialize)]
 pub struct Namespace {
     pub nsid: u32,
@@ -57,30 +60,36 @@ pub struct Namespace {
     pub metadata_bytes: u32,
     pub integrity_profile: Option<String>,
     pub protection: Protection,
-    /// How far beyond the target its blocks are protected. Only our target says.
+    /// How far beyond the target the blocks are protected. Only our target reports this.
     pub reach: Option<String>,
-    /// The block layer's switches for this path, if it has an integrity profile.
+    /// The path's `integrity/read_verify`, if the path has an integrity profile.
     pub read_verify: Option<bool>,
+    /// The path's `integrity/write_generate`, if the path has an integrity profile.
     pub write_generate: Option<bool>,
-    /// Our driver's own word for the protection, which can also be `rejected` or `unsupported`.
+    /// The protection as our driver's `pi/formats` gives it, which can also be `rejected` or
+    /// `unsupported`. It is empty with another driver.
     #[serde(skip)]
     pub recorded: String,
     /// The path's folder in sysfs.
     #[serde(skip)]
     pub dir: PathBuf,
-    /// Whether its controller was set up with offload. The stock driver shows that only here.
+    /// Whether the controller was set up with offload. The stock driver shows that only in each
+    /// namespace's `queue/max_integrity_segments`.
     #[serde(skip)]
     pub has_offload: bool,
 }
 
-/// Where protection ends.
+/// How far from the medium the reads and writes of a path are protected.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Protection {
+    /// This host makes and checks the tuples.
     Host,
     /// The block layer could make and check tuples, but has been told not to do one or both.
     Unchecked,
+    /// The namespace has PI, but the target adds and removes the tuples (PRACT).
     Target,
+    /// The path has no PI.
     None,
 }
 
@@ -88,10 +97,12 @@ impl Host {
     pub fn read() -> Self {
         let names = system::list(CLASS);
         let all = names.iter().filter_map(|name| Controller::read(name));
-        let (controllers, others) = all.partition(|it| it.transport == "rdma");
+        let (controllers, others) = all.partition(|controller| controller.transport == "rdma");
         Self {
             driver: HOST.loaded(),
-            pi_enable: HOST.in_force(PI_ENABLE.name).map(|it: char| it == 'Y'),
+            pi_enable: HOST
+                .in_force(PI_ENABLE.name)
+                .map(|value: char| value == 'Y'),
             pi_engine: HOST.in_force(PI_ENGINE.name),
             controllers,
             others,
@@ -100,10 +111,13 @@ impl Host {
 
     /// Keeps only the controllers whose subsystem NQN matches.
     pub fn select(&mut self, glob: &Glob) {
-        self.controllers.retain(|it| glob.matches(&it.subsystem));
+        self.controllers
+            .retain(|controller| glob.matches(&controller.subsystem));
     }
 
-    /// Finds each controller's RDMA device, which sysfs does not name, by its connections.
+    /// Fills in each controller's `rdma_device`. Sysfs does not name the device, so the
+    /// controller's addresses are matched against the driver's RDMA connections. The field stays
+    /// `None` if the matching connections are on several devices.
     pub fn with_rdma_devices(mut self) -> Self {
         if self.controllers.is_empty() {
             return self;
@@ -127,13 +141,16 @@ impl Host {
     /// The controllers of our driver.
     pub fn ours(&self) -> impl Iterator<Item = (&Controller, &Pi)> {
         let controllers = self.controllers.iter();
-        controllers.filter_map(|it| Some((it, it.pi.as_ref()?)))
+        controllers.filter_map(|controller| Some((controller, controller.pi.as_ref()?)))
     }
 
     /// Whether a controller's device is known to have no integrity handover.
     pub fn lacks_handover(&self, controller: &Controller) -> bool {
         let Some(pi) = &controller.pi else {
-            return controller.namespaces.iter().any(|it| !it.has_offload);
+            return controller
+                .namespaces
+                .iter()
+                .any(|namespace| !namespace.has_offload);
         };
         // Unless pi_engine is software, only a device without handover gets the software engine.
         let software = Engine::Software.name();
@@ -159,7 +176,7 @@ impl Controller {
             .filter_map(|entry| Namespace::read(&dir.join(&entry), &entry, &transport, pi.as_ref()))
             .collect();
         namespaces.sort_by_key(|namespace| namespace.nsid);
-        // Late in a deletion, our files are still there but can no longer be read.
+        // Late in a controller's deletion, the files in `pi` are still there but cannot be read.
         let is_gone = |state: &String| has_folder && pi.is_none() && state.starts_with("deleting");
         let state = read(dir.join("state")).filter(|state| !is_gone(state))?;
         Some(Self {
@@ -180,7 +197,7 @@ impl Controller {
         self.namespaces.iter().map(move |path| (self, path))
     }
 
-    /// Its folder in sysfs.
+    /// The controller's folder in sysfs.
     pub fn dir(&self) -> PathBuf {
         Path::new(CLASS).join(&self.name)
     }
@@ -190,7 +207,7 @@ impl Controller {
         self.dir().join("pi")
     }
 
-    /// Whether a strict rule keeps that namespace from all reads and writes.
+    /// Whether a `strict` rule keeps the namespace `nsid` from all reads and writes.
     pub fn blocks(&self, nsid: u32) -> bool {
         self.pi.iter().any(|pi| pi.blocked_nsids.contains(&nsid))
     }
@@ -207,7 +224,8 @@ impl Controller {
     }
 }
 
-/// Reads `read_verify` or `write_generate` of the block device that has this folder in sysfs.
+/// Reads the switch `name`, which is `read_verify` or `write_generate`, of the block device whose
+/// folder in sysfs is `dir`.
 pub fn block_switch(dir: &Path, name: &str) -> Option<bool> {
     read::<u8>(dir.join("integrity").join(name)).map(|value| value != 0)
 }
@@ -254,7 +272,8 @@ impl Namespace {
             dir: dir.to_owned(),
             has_offload,
             nsid,
-            // This is read last. If it is there, no file above was missing because of a removal.
+            // `logical_block_size` is read last. If it is still there, none of the files above was
+            // missing because the namespace was being removed.
             block_bytes: read(dir.join("queue/logical_block_size"))?,
         })
     }
@@ -263,8 +282,8 @@ impl Namespace {
         read(self.dir.join("wwid"))
     }
 
-    /// Whether its blocks have tuples that a command can read. The profile `nop` is of other
-    /// metadata.
+    /// Whether the namespace's blocks have tuples that a command can read. The profile `nop` stands
+    /// for metadata that is not PI.
     pub fn has_pi(&self) -> bool {
         self.protection != Protection::None && self.integrity_profile.as_deref() != Some("nop")
             || self.recorded == "rejected"

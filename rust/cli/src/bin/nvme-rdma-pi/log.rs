@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The kernel's log, which outlives the controllers that it tells of.
+//! Our host module's lines in the kernel's log. Unlike a controller's files in sysfs, the lines are
+//! still there when the controller has gone.
 
 use crate::damage::HostError;
 use anyhow::{Context, Result};
 use tools::system::{self, program, run};
 
+/// One line of the log, without its time and the module's name.
 pub struct Entry {
     pub text: String,
-    /// It is unknown if the log has no times.
+    /// The age of the line, or `None` if the log has no times.
     pub age_ms: Option<u64>,
 }
 
@@ -26,14 +28,14 @@ impl Entry {
 pub fn read() -> Result<Vec<Entry>> {
     let log = run(program("dmesg").arg("--raw"))?;
     let uptime = system::read::<String>("/proc/uptime");
-    let uptime = uptime.and_then(|it| it.split(' ').next()?.parse::<f64>().ok());
+    let uptime = uptime.and_then(|line| line.split(' ').next()?.parse::<f64>().ok());
     let uptime = uptime.context("cannot read /proc/uptime")?;
     // A line starts like `<3>[   12.500000] nvme_rdma_pi: nvme1`.
     let entry = |line: &str| {
         let (start, text) = line.split_once("nvme_rdma_pi: ")?;
         let is_own = start.ends_with("] ") || start.ends_with('>');
         let time = start.split(['[', ']']).nth(1);
-        let time = time.and_then(|it| it.trim().parse::<f64>().ok());
+        let time = time.and_then(|seconds| seconds.trim().parse::<f64>().ok());
         is_own.then(|| Entry {
             text: text.to_owned(),
             age_ms: time.map(|time| ((uptime - time) * 1e3) as u64),

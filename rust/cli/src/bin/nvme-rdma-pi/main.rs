@@ -1,6 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! `nvme-rdma-pi`: shows, checks, tests, tunes and plans PI on an NVMe/RDMA host or target.
+//!
+//! This file parses the command line. Each subcommand has a module with an `Args` and a `run`:
+//!
+//! - `status` prints the controllers, the namespaces and the target's ports.
+//! - `doctor` looks for problems, and says how to fix each.
+//! - `scrub` reads disks with every check on, and lists their bad blocks and files.
+//! - `selftest` qualifies the adapters and the target on a scratch namespace.
+//! - `tune` changes the MR pools of connected controllers.
+//! - `plan` estimates the MRs and the time that connecting takes.
+//! - `enforce` is run by udev, and disconnects a stock driver's controller that breaks a rule.
+//!
+//! The subcommands learn about the machine through these modules:
+//!
+//! - `side` names the driver and our module at each end, and tells whose driver is loaded.
+//! - `host` reads the host's controllers and namespaces from sysfs, and `device` finds the paths to
+//!   one disk among them.
+//! - `target` reads the target's ports and subsystems from configfs, and `backing` the block device
+//!   behind a namespace. `export` has the terms for how far a namespace is protected.
+//! - `damage` parses our modules' records of failed PI checks, and `log` reads the host module's
+//!   lines in the kernel's log.
+//!
+//! `util` has two small helpers. What `rxe_cfg` or the tests also need is in the library `tools`.
 
 #![forbid(unsafe_code)]
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `plan`: what connecting costs with each way of making MRs.
+//! `plan`: estimates the MRs, the firmware commands and the time that connecting costs, with the
+//! stock driver and with each way in which ours makes MRs. This file models the host, and `target`
+//! the other end.
 
 mod target;
 
@@ -20,11 +22,12 @@ const QP_COMMANDS: u64 = 5;
 /// The driver's deepest queue, with offload and without.
 const OFFLOAD_DEPTH: u64 = 128;
 const MAX_DEPTH: u64 = 256;
-/// On mlx5, for a plain and an integrity MR: the commands to make it, and its firmware pages.
+/// The firmware commands that mlx5 needs to make a plain MR, and to make an integrity MR.
 const COMMANDS: (u64, u64) = (1, 4);
+/// The firmware pages, of 4 KiB, that a plain MR and an integrity MR take on mlx5.
 const PAGES: (f64, f64) = (2.1, 8.3);
-/// With the default time for a command, this fits both connect times in the manual's report
-/// from hardware.
+/// The milliseconds that connecting one queue takes, apart from its MRs. With the default of
+/// `--command-us`, this value fits both connect times in the manual's report from hardware.
 const QUEUE_MS: f64 = 12.0;
 
 #[derive(clap::Args)]
@@ -62,13 +65,14 @@ fn parse_engine(word: &str) -> Result<EngineChoice, String> {
         .ok_or_else(|| format!("expected {}", EngineChoice::CHOICES))
 }
 
-/// Controllers that are alike.
+/// `count` controllers that are alike, each with `queues` I/O queues of `depth` commands.
 struct Group {
     count: u64,
     queues: u64,
     depth: u64,
-    /// Whether the device has integrity handover, and whether the rules let it be used.
+    /// Whether the RDMA device has integrity handover.
     capable: bool,
+    /// Whether `pi_rules` lets the controllers use PI.
     allowed: bool,
     has_pi: bool,
 }
@@ -88,6 +92,7 @@ const SETUPS: [(&str, bool, bool); 4] = [
     ("on_demand", true, false),
 ];
 
+/// The cost of connecting with one of [`SETUPS`].
 #[derive(Serialize)]
 struct Estimate {
     name: &'static str,
@@ -102,6 +107,7 @@ struct Estimate {
     total_connect_seconds: f64,
 }
 
+/// A disk that has PI, and that `pi_enable=0` would leave unprotected.
 #[derive(Serialize)]
 struct Unprotected {
     disk: String,
@@ -109,6 +115,7 @@ struct Unprotected {
     nsid: u32,
 }
 
+/// The whole estimate. The fields are the members of `plan --json`.
 #[derive(Serialize)]
 struct Plan {
     controllers: u64,
@@ -117,7 +124,8 @@ struct Plan {
     /// The commands for the queue pairs, on each end and in every setup.
     qp_commands: u64,
     setups: Vec<Estimate>,
-    /// This is unknown for a host that is not this one.
+    /// The disks that `pi_enable=0` would leave unprotected, or `None` if `--controllers` describes
+    /// another host.
     unprotected_by_switch: Option<Vec<Unprotected>>,
     assumptions: Vec<String>,
 }
@@ -131,7 +139,7 @@ impl Group {
             depth: controller.queue_depth,
             capable: !host.lacks_handover(controller),
             allowed: !pi.is_some_and(|pi| pi.state == "off" && pi.reason == "rule"),
-            has_pi: namespaces.any(|it| it.protection != Protection::None),
+            has_pi: namespaces.any(|namespace| namespace.protection != Protection::None),
         }
     }
 }
@@ -211,8 +219,8 @@ A queue's time includes the {QP_COMMANDS} commands on each end for its queue pai
 
 fn with_pi(host: &Host) -> Vec<Unprotected> {
     let paths = host.paths();
-    let paths = paths.filter(|(_, it)| it.protection != Protection::None);
-    let disks = group_by(paths, |(_, it)| natural_order(&it.disk));
+    let paths = paths.filter(|(_, path)| path.protection != Protection::None);
+    let disks = group_by(paths, |(_, path)| natural_order(&path.disk));
     let entries = disks.into_iter().map(|((_, disk), paths)| Unprotected {
         disk,
         subsystem: paths[0].0.subsystem.clone(),
@@ -234,15 +242,19 @@ fn make(args: &Args) -> Result<Plan> {
         });
     } else {
         let host = Host::read();
-        groups.extend(host.controllers.iter().map(|it| Group::of(it, &host)));
+        groups.extend(
+            host.controllers
+                .iter()
+                .map(|controller| Group::of(controller, &host)),
+        );
         unprotected_by_switch = Some(with_pi(&host));
     }
     if groups.is_empty() {
         bail!("no NVMe/RDMA controller is connected; use --controllers and --queues");
     }
     let loaded = |name| system::read::<String>(system::parameter(HOST.module, name));
-    let reserve = loaded(MR_RESERVE.name).and_then(|it| it.parse().ok());
-    let engine = loaded(PI_ENGINE.name).and_then(|it| parse_engine(&it).ok());
+    let reserve = loaded(MR_RESERVE.name).and_then(|value| value.parse().ok());
+    let engine = loaded(PI_ENGINE.name).and_then(|value| parse_engine(&value).ok());
     let model = Model {
         groups,
         reserve: args
@@ -269,13 +281,22 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let mut host = Table::new("SETUP MRS PLAIN INTEGRITY COMMANDS FIRMWARE_MIB CONNECT_S");
     let mut target = Table::new("TARGET_MRS TARGET_COMMANDS TOTAL_CONNECT_S HOST_SETUP");
-    for it @ Estimate { name, mrs, .. } in &plan.setups {
-        let (plain, integrity, commands) = (it.plain_mrs, it.integrity_mrs, it.firmware_commands);
-        let mib = format!("{:.1}", it.firmware_bytes as f64 / f64::from(1 << 20));
+    for setup @ Estimate { name, mrs, .. } in &plan.setups {
+        let (plain, integrity, commands) = (
+            setup.plain_mrs,
+            setup.integrity_mrs,
+            setup.firmware_commands,
+        );
+        let mib = format!("{:.1}", setup.firmware_bytes as f64 / f64::from(1 << 20));
         let [own, total] =
-            [it.connect_seconds, it.total_connect_seconds].map(|s| format!("{s:.2}"));
+            [setup.connect_seconds, setup.total_connect_seconds].map(|s| format!("{s:.2}"));
         host.row(&[name, mrs, &plain, &integrity, &commands, &mib, &own]);
-        target.row(&[&it.target_mrs, &it.target_firmware_commands, &total, name]);
+        target.row(&[
+            &setup.target_mrs,
+            &setup.target_firmware_commands,
+            &total,
+            name,
+        ]);
     }
     let (count, kind) = (plan.controllers, plan.target.describe());
     let mut text = format!("Controllers: {count}\n\n{host}\nWith {kind}:\n\n{target}\n");
@@ -284,9 +305,9 @@ pub fn run(args: &Args) -> Result<()> {
         Some([]) => "No namespace has PI, so pi_enable=0 would give up nothing.\n",
         Some(_) => "pi_enable=0 would leave these unprotected:\n",
     };
-    for it in plan.unprotected_by_switch.iter().flatten() {
-        let nqn = it.subsystem.escape_debug();
-        text += &format!("  {} (NSID {} of {nqn})\n", it.disk, it.nsid);
+    for entry in plan.unprotected_by_switch.iter().flatten() {
+        let nqn = entry.subsystem.escape_debug();
+        text += &format!("  {} (NSID {} of {nqn})\n", entry.disk, entry.nsid);
     }
     let assumptions = plan.assumptions.join("\n  ");
     output::print(format!("{text}\nAssumptions:\n  {assumptions}\n"))

@@ -1,99 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `scrub`: reads disks with every check on, lists their bad blocks, and can mend the tuples.
+//! `scrub`: reads disks with every check on, lists their bad blocks, and can mend the tuples, which
+//! is called restamping.
 //!
-//! It sends its own commands, so neither the driver's settings nor the page cache can hide damage.
-//! A `Job` finds the parts of namespaces under what the user has named, a `Pass` reads one such
-//! part, and `Progress` prints what is found, with the volumes and the files that `locate` names.
+//! The scrub sends its own passthrough commands, so neither the driver's settings nor the page
+//! cache can hide damage. This file chooses the devices, and keeps the records of `--every`. Then:
+//!
+//! - `job` finds the ranges of namespaces that lie under one device.
+//! - `reader` reads one such range, with several commands in flight.
+//! - `examine` finds each `bad_block` behind a failed read, and restamps those that it may.
+//! - `progress` prints the findings, with the volumes and the files that `locate` names.
+//! - `paths` has each other path to the namespace read a sample at the end.
+//!
+//! Below those, `disk` sends the commands, and `blocks` holds their data and checks the tuples.
+//! `args` has the command line, and `interrupt` notes a signal.
 
+mod args;
+mod bad_block;
 mod blocks;
 mod disk;
 mod examine;
+mod interrupt;
 mod job;
 mod locate;
-mod pass;
 mod paths;
 mod progress;
+mod reader;
 
 use crate::{backing, device, host::Host};
-use anyhow::{anyhow, bail, ensure, Context, Result};
+use anyhow::{anyhow, ensure, Context, Result};
+pub use args::Args;
+use interrupt::is_interrupted;
 use job::Job;
 use progress::Progress;
 use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, rc::Rc};
-use tools::record::{Record, FOLDER};
+use tools::scrub_record::{Record, FOLDER};
 use tools::stack::{Device, Stack};
 use tools::{mounts, system};
 
-/// How often the timed scrub notes how far it has come.
+/// How often the timed scrub (`--every`) saves its progress in the namespace's `Record`.
 const SAVE_PERIOD: Duration = Duration::from_secs(30);
-
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// A namespace, a partition, a dm or md device, or a mount point
-    #[arg(required_unless_present = "all")]
-    what: Option<PathBuf>,
-    /// Scrub every namespace that has PI
-    #[arg(long, conflicts_with_all = ["what", "offset", "length", "restamp", "path"])]
-    all: bool,
-    /// With --all: go on where the last such run stopped, and leave out each namespace that it has
-    /// read whole within so many days
-    #[arg(long, value_name = "DAYS", conflicts_with = "what")]
-    every: Option<u64>,
-    /// Read everything through this controller, such as nvme2 [default: any, and a sample through
-    /// each]
-    #[arg(long, value_name = "CONTROLLER", conflicts_with = "restamp")]
-    path: Option<String>,
-    /// Start at this byte of WHAT. Sizes take K, M, G and T
-    #[arg(long, value_name = "N", value_parser = parse_size, default_value = "0")]
-    offset: u64,
-    /// Read so many bytes [default: to the end]
-    #[arg(long, value_name = "N", value_parser = parse_amount)]
-    length: Option<u64>,
-    /// Read at most so many bytes a second
-    #[arg(long, value_name = "N", value_parser = parse_amount)]
-    rate: Option<u64>,
-    /// Rewrite the tuples of bad blocks, and keep their data. No other host may use the disk
-    #[arg(long, value_name = "WHICH")]
-    restamp: Option<Restamp>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Restamp {
-    /// Those whose reference tag is as the stock drivers leave it
-    Tags,
-    /// Every block that fails, so that any damage to its data is no longer seen
-    All,
-}
-
-fn parse_size(text: &str) -> Result<u64> {
-    let (digits, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let units = ["", "K", "M", "G", "T"];
-    let unit = units.iter().position(|it| it.eq_ignore_ascii_case(unit));
-    let (Ok(number), Some(power)) = (digits.parse::<u64>(), unit) else {
-        bail!("it must be a whole number of bytes, which K, M, G or T may follow");
-    };
-    let size = number.checked_mul(1 << (10 * power));
-    size.context("it is too large")
-}
-
-fn parse_amount(text: &str) -> Result<u64> {
-    let size = parse_size(text)?;
-    ensure!(size != 0, "it must not be 0");
-    Ok(size)
-}
-
-fn is_interrupted() -> bool {
-    IS_INTERRUPTED.load(Relaxed)
-}
 
 /// The block device that `what` is, or that is mounted there.
 fn find(stack: &Stack, what: &Path) -> Result<Rc<Device>> {
@@ -115,6 +64,7 @@ fn find(stack: &Stack, what: &Path) -> Result<Rc<Device>> {
         .context("it has gone")
 }
 
+/// Scrubs the device or the mount point `what`. Returns the number of blocks that are still bad.
 fn scrub_one(args: &Args, stack: &Stack, what: &Path) -> Result<u64> {
     let job = find(stack, what).and_then(|device| Job::new(args, stack, device, args.offset));
     let job = job.with_context(|| format!("cannot scrub {}", what.display()))?;
@@ -149,8 +99,6 @@ fn scrub_namespace(
             .unwrap_or_default()
             .as_secs()
     });
-    let disk = &paths::working_disk(disk);
-    let device = stack.device(disk).context("the namespace has gone")?;
     let mut record = Record::default();
     if let Some(days) = args.every {
         let loaded = Record::load(folder, wwid);
@@ -161,7 +109,9 @@ fn scrub_namespace(
             return Ok(());
         }
     }
-    // The namespace may have shrunk or been formatted since.
+    let disk = &paths::working_disk(disk);
+    let device = stack.device(disk).context("the namespace has gone")?;
+    // The namespace may have shrunk or been formatted since the record was saved.
     if record.next_offset >= device.sectors << 9 || record.next_offset % device.block_bytes != 0 {
         (record.next_offset, record.bad_blocks_so_far) = (0, 0);
     }
@@ -181,8 +131,8 @@ fn scrub_namespace(
         saved_at = Instant::now();
         save(&record)
     });
-    // The paths take their samples at the end. If those fail, the next run goes on at the last
-    // block.
+    // `paths::sample` runs after the last block has been read. If a sample fails, the record is set
+    // back by one block, so that the next run resumes there and repeats the samples.
     if result.is_err() && next == job.range.end {
         record.next_offset = record.next_offset.saturating_sub(job.device.block_bytes);
     }
@@ -198,7 +148,8 @@ fn scrub_namespace(
     })
 }
 
-/// A namespace that cannot be read does not keep the others from their turn.
+/// Scrubs every namespace that has PI, and returns the number of blocks that are still bad. A
+/// namespace that cannot be read does not keep the others from their turn.
 fn scrub_all(args: &Args, stack: &Stack) -> Result<u64> {
     let (mut progress, mut failures) = (Progress::begin(stack, None, args.json)?, 0);
     for (wwid, disk) in device::with_pi(&Host::read())
@@ -221,7 +172,7 @@ fn scrub_all(args: &Args, stack: &Stack) -> Result<u64> {
 /// Returns the number of blocks that are bad.
 pub fn run(args: &Args) -> Result<usize> {
     system::need_root().context("cannot scrub")?;
-    system::on_signal(|_| IS_INTERRUPTED.store(true, Relaxed))?;
+    interrupt::catch_signals()?;
     let stack = &Stack::of_this_machine();
     let count = match &args.what {
         Some(what) => scrub_one(args, stack, what),

@@ -2,11 +2,18 @@
 
 //! `selftest`: qualifies the adapters and the target behind a scratch namespace.
 //!
-//! Linux has no way to send a request down a chosen path. So the test has the paths take turns,
-//! repeats each case once for every path, and learns from their counters which carried what.
+//! Linux has no way to send a request down a chosen path. So the test sets `iopolicy` to
+//! `round-robin`, repeats each case once for every path, and learns from the paths' counters which
+//! path carried what.
+//!
+//! - `scratch` claims the namespace, once nothing else uses it, and `direct_io` reads and writes
+//!   it.
+//! - `load` writes good data and expects it back, and `damage` expects bad blocks to be refused.
+//! - `settings` changes files of sysfs for the test, and restores them.
+//! - `report` collects and prints the verdicts.
 
-mod blocks;
 mod damage;
+mod direct_io;
 mod load;
 mod report;
 mod scratch;
@@ -31,7 +38,8 @@ pub struct Args {
     json: bool,
 }
 
-/// Runs `phase`, which must see no error. A retry can hide one from it, but not from the counters.
+/// Runs `phase`, during which no PI check may fail. The driver's retry can hide a failed check from
+/// `phase`, so the paths' counters are compared too.
 fn check_quietly(scratch: &Scratch, phase: impl FnOnce() -> Result<String>) -> Result<Verdict> {
     let before = scratch.counts()?;
     let result = phase();

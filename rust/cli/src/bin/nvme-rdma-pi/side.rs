@@ -6,6 +6,7 @@ use serde::Serialize;
 use std::str::FromStr;
 use tools::system;
 
+/// The names of the modules at one end: [`HOST`] or [`TARGET`].
 #[derive(PartialEq, Eq)]
 pub struct Side {
     /// The driver's name in sysfs.
@@ -14,9 +15,9 @@ pub struct Side {
     pub name: &'static str,
     /// Our module, which has the parameters.
     pub module: &'static str,
-    /// The module that any real driver of this side depends on.
+    /// The NVMe module that any real driver of this side depends on, and a vendor's stub does not.
     pub core: &'static str,
-    /// What frees the driver, so that it can be unloaded.
+    /// What the operator must do before the driver can be unloaded, as words for [`Side::reload`].
     release: &'static str,
 }
 
@@ -52,12 +53,13 @@ impl Side {
         sides.find(|side| [side.driver, side.module].contains(&name))
     }
 
-    /// Says how to load its modules afresh.
+    /// Tells the operator how to load the side's modules afresh.
     pub fn reload(&self) -> String {
         let Self { name, release, .. } = self;
         format!("{release}, and run 'modprobe -r {name} && modprobe {name}'; or reboot")
     }
 
+    /// Whose driver is loaded. A driver is ours if it uses our module.
     pub fn loaded(&self) -> Driver {
         let module = system::module_dir(self.module);
         // Sysfs does not list a driver that is built in among a module's users.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `status`: shows the host's controllers and the target's ports.
+//! `status`: shows the host's controllers and the target's ports. `brief`, `wide` and `prometheus`
+//! each render one format, and the JSON is [`Status`] as it is serialised.
 
 mod brief;
 mod prometheus;

@@ -4,7 +4,7 @@
 
 use crate::backing::{self, Backing};
 use crate::damage::{Errors, TargetError};
-use crate::export::Coverage;
+use crate::export::{Coverage, Gap};
 use crate::side::{Driver, TARGET};
 use nix::ifaddrs::getifaddrs;
 use pi_engine::vendor::Reach;
@@ -22,18 +22,21 @@ const CONFIG: &str = "/sys/kernel/config/nvmet";
 /// The folder of our module's own files.
 pub const PI_DIR: &str = "/sys/devices/faux/nvmet_rdma_pi/pi";
 
+/// This machine as an NVMe/RDMA target.
 #[derive(Serialize)]
 pub struct Target {
     pub driver: Driver,
     pub pi_engine: Option<String>,
+    /// The MRs that the driver holds. This is `None` until [`Target::with_mrs`] has counted them.
     pub mrs: Option<u64>,
-    /// Only our driver has these files.
+    /// The files in [`PI_DIR`], which only our driver has.
     pub pi: Option<Pi>,
     pub ports: Vec<Port>,
     /// Only the subsystems that an RDMA port offers are listed.
     pub subsystems: Vec<Subsystem>,
 }
 
+/// What our module has recorded of failed PI checks.
 #[derive(Serialize)]
 pub struct Pi {
     #[serde(flatten)]
@@ -41,12 +44,14 @@ pub struct Pi {
     pub last_error: Option<TargetError>,
 }
 
+/// A port of nvmet whose transport is RDMA.
 #[derive(Serialize)]
 pub struct Port {
     pub id: String,
     pub address: String,
     #[serde(skip)]
     ip: Option<IpAddr>,
+    /// The port number, from `addr_trsvcid`.
     #[serde(skip)]
     service: Option<u16>,
     pub pi_enable: bool,
@@ -58,10 +63,11 @@ pub struct Subsystem {
     pub nqn: String,
     pub pi_enable: bool,
     pub passthru: bool,
-    /// These two are what its hosts get, which for a time may not be what the parameters say.
+    /// `wire_format` and `protect_plain` are the values that the subsystem's hosts get. For a time
+    /// those may differ from the module's parameters; see [`exception`].
     pub wire_format: Option<String>,
     pub protect_plain: Option<bool>,
-    /// Those that have no PI because their adapter has no engine.
+    /// The number of controllers that have no PI because their adapter has no engine.
     pub unprotected_controllers: u64,
     /// Only the namespaces that are enabled are listed.
     pub namespaces: Vec<Namespace>,
@@ -73,7 +79,7 @@ pub struct Namespace {
     pub device: String,
     pub integrity_profile: Option<String>,
     pub buffered_io: bool,
-    /// The best that any port gives.
+    /// The best coverage that any port gives the namespace.
     pub coverage: Coverage,
     pub reach: Option<&'static str>,
     #[serde(skip)]
@@ -86,7 +92,8 @@ fn is_on(file: impl AsRef<Path>) -> bool {
 }
 
 impl Target {
-    /// Returns nothing if nvmet-rdma is not loaded and no port is set to use it.
+    /// Reads the target from configfs. Returns `None` if `nvmet-rdma` is not loaded and no port has
+    /// the transport `rdma`.
     pub fn read() -> Option<Self> {
         let ids = system::list(Path::new(CONFIG).join("ports"));
         let ports: Vec<_> = ids.into_iter().filter_map(Port::read).collect();
@@ -121,7 +128,8 @@ impl Target {
 
     /// Keeps only the subsystems whose NQN matches, and the ports that offer them.
     pub fn select(&mut self, glob: &Glob) {
-        self.subsystems.retain(|it| glob.matches(&it.nqn));
+        self.subsystems
+            .retain(|subsystem| glob.matches(&subsystem.nqn));
         self.ports.retain_mut(|port| {
             port.subsystems.retain(|nqn| glob.matches(nqn));
             !port.subsystems.is_empty()
@@ -139,7 +147,7 @@ impl Target {
         subsystems.flat_map(|subsystem| self.ports_of(subsystem).map(move |port| (port, subsystem)))
     }
 
-    /// Says in words which driver is loaded, and what it holds.
+    /// Says in words which driver is loaded, and how many MRs it holds.
     pub fn describe(&self) -> String {
         let (engine, mrs) = (or_dash(self.pi_engine.as_ref()), or_dash(self.mrs));
         match self.driver {
@@ -147,6 +155,57 @@ impl Target {
             Driver::Other => format!("the stock or a vendor's nvmet-rdma holds {mrs} MRs"),
             Driver::NotLoaded => "nvmet-rdma is not loaded".to_owned(),
         }
+    }
+
+    /// What keeps the backing device's own tuples from hosts, even with `param_pi_enable` and
+    /// `attr_pi_enable` on.
+    fn obstacle(&self, subsystem: &Subsystem, namespace: &Namespace) -> Option<Gap> {
+        let backing = &namespace.backing;
+        Some(match () {
+            () if subsystem.passthru => Gap::Passthru,
+            () if backing.has_hidden_pi() => Gap::ExtendedBlocks,
+            () if namespace.buffered_io => Gap::BufferedIo,
+            () if backing.is_common() => return None,
+            () if backing.is_zoned => Gap::Zoned,
+            () if self.driver == Driver::Other => Gap::StockDriver,
+            () => return None,
+        })
+    }
+
+    /// Where the tuples end when a host writes to `namespace` through `port`.
+    pub fn coverage(&self, port: &Port, subsystem: &Subsystem, namespace: &Namespace) -> Coverage {
+        let backing = &namespace.backing;
+        let is_direct = backing.has_tuples() && self.obstacle(subsystem, namespace).is_none();
+        let is_plain = !subsystem.passthru && (namespace.buffered_io || !backing.is_zoned);
+        match () {
+            () if !port.pi_enable || !subsystem.pi_enable => Coverage::None,
+            () if is_direct && backing.stores_tuples() => Coverage::Medium,
+            () if is_direct || is_plain && subsystem.protect_plain == Some(true) => {
+                Coverage::Target
+            }
+            () => Coverage::None,
+        }
+    }
+
+    /// The namespaces of `subsystem` whose backing device has PI that hosts do not get through
+    /// `port`, each with the cause.
+    pub fn gaps<'a>(
+        &'a self,
+        port: &'a Port,
+        subsystem: &'a Subsystem,
+    ) -> impl Iterator<Item = (&'a Namespace, Gap)> {
+        let all = subsystem.namespaces.iter();
+        let with_pi = all.filter(|namespace| {
+            namespace.backing.has_tuples() || namespace.backing.has_hidden_pi()
+        });
+        with_pi.filter_map(move |namespace| {
+            let gap = match self.coverage(port, subsystem, namespace) {
+                Coverage::None => self.obstacle(subsystem, namespace).unwrap_or(Gap::Switch),
+                _ if subsystem.unprotected_controllers != 0 => Gap::NoEngine,
+                _ => return None,
+            };
+            Some((namespace, gap))
+        })
     }
 }
 
@@ -171,7 +230,8 @@ impl Port {
         read::<String>(dir.join("addr_trtype")).filter(|transport| transport == "rdma")?;
         let ip: String = read(dir.join("addr_traddr"))?;
         let service: String = read(dir.join("addr_trsvcid"))?;
-        // A link may have any name, so the NQN is that of its target.
+        // A link in `subsystems` may have any name, so the NQN is the name of the folder that the
+        // link points to.
         let links = system::list(dir.join("subsystems")).into_iter();
         let nqns = links.filter_map(|link| link_name(dir.join("subsystems").join(link)));
         Some(Self {
@@ -196,20 +256,20 @@ impl Port {
                 .is_some_and(|ip| ip.is_unspecified() || ip == local.ip())
     }
 
-    /// Whether it is to listen on an address that no interface has.
+    /// Whether the port is set to listen on an address that no network interface has.
     pub fn lacks_address(&self) -> bool {
         let (Some(ip), Ok(all)) = (self.ip, getifaddrs()) else {
             return false;
         };
-        let is_local = all.filter_map(|it| it.address).any(|it| {
-            it.as_sockaddr_in().is_some_and(|it| it.ip() == ip)
-                || it.as_sockaddr_in6().is_some_and(|it| it.ip() == ip)
+        let is_local = all.filter_map(|entry| entry.address).any(|address| {
+            address.as_sockaddr_in().is_some_and(|v4| v4.ip() == ip)
+                || address.as_sockaddr_in6().is_some_and(|v6| v6.ip() == ip)
         });
         !ip.is_unspecified() && !is_local
     }
 }
 
-/// An NQN as our module's files have it.
+/// Escapes `nqn` as our module does in its files.
 pub fn escaped(nqn: &str) -> String {
     let escape = |byte: u8| match byte.is_ascii_graphic() && byte != b'\\' {
         true => char::from(byte).to_string(),
@@ -218,7 +278,8 @@ pub fn escaped(nqn: &str) -> String {
     nqn.bytes().map(escape).collect()
 }
 
-/// The line of a subsystem whose hosts do not get what the parameters now say.
+/// The line for `nqn` in our module's file `exceptions`, which lists the subsystems whose hosts do
+/// not get what the module's parameters say.
 fn exception(nqn: &str) -> Option<String> {
     let word = escaped(nqn);
     let is_it = |line: &&str| field(line, "subsystem").as_ref() == Some(&word);
@@ -271,7 +332,19 @@ impl Namespace {
         Some(Self::new(nsid, device, backing, buffered_io))
     }
 
-    /// Those of the controller that a `passthru` folder names.
+    /// How far beyond the target the namespace's blocks are protected, as our target tells our
+    /// hosts.
+    pub fn reach(&self) -> Option<Reach> {
+        let backing = &self.backing;
+        match self.coverage {
+            Coverage::None => None,
+            Coverage::Medium => Some(Reach::Medium),
+            Coverage::Target if backing.has_tuples() && backing.is_capable => Some(Reach::Relayed),
+            Coverage::Target => Some(Reach::Target),
+        }
+    }
+
+    /// The namespaces of the NVMe controller that the `passthru` folder `dir` names.
     fn of_controller(dir: &Path) -> Option<Vec<Self>> {
         let device: String = read(dir.join("device_path"))?;
         let controller = backing::folder(&device)?;

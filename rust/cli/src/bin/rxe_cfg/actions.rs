@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The commands that change something.
+//! The commands that change the devices or the saved list: `start`, `stop`, `add` and `remove`.
 
 use crate::interface::{self, Interface};
 use crate::link::{self, Link};
@@ -32,7 +32,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// Waits for other runs to finish.
+    /// Takes [`LOCK`], and so waits for any other run of `rxe_cfg` to finish.
     pub fn begin(save: bool, verbose: bool) -> Result<Self> {
         let mut options = File::options();
         let file = options.create(true).append(true).mode(0o600).open(LOCK);
@@ -45,7 +45,8 @@ impl Session {
         })
     }
 
-    /// Whether to change the saved list, which is about the system's first network namespace.
+    /// Whether to change the saved list. The list describes the system's first network namespace,
+    /// so a run in another namespace leaves it alone.
     fn saves(&self) -> bool {
         let is_elsewhere = self.save && interface::is_in_other_namespace();
         if is_elsewhere {
@@ -60,7 +61,7 @@ impl Session {
         }
     }
 
-    /// Gives the interface a device, unless it has one. Returns whether that is new.
+    /// Gives `interface` a Soft-RoCE device, unless it has one. Returns whether a device was made.
     fn provide(&self, interface: &Interface, no_pi: bool) -> Result<bool> {
         let name = &interface.name;
         if let Some(link) = link::all()?.iter().find(|link| &link.interface == name) {
@@ -120,7 +121,8 @@ impl Session {
         let saved = entries_for(&store, &interfaces, &interface.name);
         let saved_no_pi =
             saved.iter().any(|entry| entry.no_pi) && !interface::is_in_other_namespace();
-        // An alternative name is saved as it was given, because it may be the one that lasts.
+        // An alternative name is saved as the user gave it, because the interface's main name may
+        // not be the one that lasts.
         let altname = interface.altnames.iter().find(|altname| *altname == name);
         let saved_name = saved.first().map(|entry| &entry.name);
         let entry = Entry {
@@ -143,7 +145,8 @@ impl Session {
     pub fn remove(&self, name: &str) -> Result<()> {
         let (links, interfaces) = (link::all()?, interface::all()?);
         let interface = own_name(&interfaces, name);
-        // An interface could be called rxe0 too, and then it is the one that is meant.
+        // A network interface could itself be called `rxe0`. Then `name` means the interface, and
+        // not the RDMA device.
         let by_interface = links.iter().find(|link| link.interface == interface);
         let link = by_interface.or_else(|| links.iter().find(|link| link.is_device(name)));
         let interface = link.map_or(interface, |link| &link.interface);

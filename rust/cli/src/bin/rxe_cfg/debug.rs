@@ -9,7 +9,8 @@ use tools::output;
 
 const CONTROL: &str = "/proc/dynamic_debug/control";
 
-/// Any number but 0 is on: the driver no longer has levels.
+/// Reads the argument of `debug`. The classic tool took a level, but the driver has no levels, so
+/// any number but 0 means on.
 pub fn parse_level(word: &str) -> Result<bool, &'static str> {
     match (word.to_ascii_lowercase().as_str(), word.parse::<u64>()) {
         ("on", _) | (_, Ok(1..)) => Ok(true),
@@ -25,7 +26,7 @@ fn messages() -> Result<Vec<bool>> {
         true => fs::read(CONTROL).with_context(|| format!("cannot read {CONTROL}"))?,
         false => Vec::new(),
     };
-    // A line is: FILE:LINE [MODULE]FUNCTION =FLAGS "FORMAT"
+    // A line of `CONTROL` has the form `FILE:LINE [MODULE]FUNCTION =FLAGS "FORMAT"`.
     let owner = format!("[{MODULE}]");
     let is_printed = |line: &str| {
         let mut fields = line.split(' ').skip(1);

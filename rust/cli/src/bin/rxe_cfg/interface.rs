@@ -7,6 +7,7 @@ use serde::Deserialize;
 use std::{fs, path::PathBuf};
 use tools::system::{self, program, run};
 
+/// One element of the list that `ip -json -details address show` prints.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Interface {
@@ -77,7 +78,7 @@ impl Interface {
         self.flags.iter().any(|flag| flag == "LOWER_UP")
     }
 
-    /// What kind of virtual interface it is.
+    /// The kind of a virtual interface, such as `vlan`.
     pub fn kind(&self) -> Option<&str> {
         self.linkinfo.info_kind.as_deref()
     }
@@ -86,7 +87,7 @@ impl Interface {
         system::link_name(self.file("device/driver")).or(self.linkinfo.info_kind.clone())
     }
 
-    /// In Mbit/s.
+    /// The link's speed in Mbit/s, if it is known.
     pub fn speed(&self) -> Option<u32> {
         system::read(self.file("speed")).filter(|&speed| speed != 0)
     }

@@ -19,7 +19,7 @@ pub struct Link {
 /// The Soft-RoCE devices of every network namespace.
 pub fn devices() -> Vec<String> {
     let mut names = system::list(CLASS);
-    // Of all RDMA devices, only Soft-RoCE's have this file.
+    // Of all RDMA devices, only Soft-RoCE's have the file `parent`.
     names.retain(|name| Path::new(CLASS).join(name).join("parent").exists());
     names
 }
@@ -40,7 +40,8 @@ pub fn is_loaded() -> bool {
 
 pub fn load_modules() -> Result<()> {
     run(program("modprobe").arg(MODULE))?;
-    // Programs need these, but a kernel that lacks them still serves its own consumers.
+    // Programs in user space need these two modules. A failure is only a warning, because consumers
+    // in the kernel work without them.
     if let Err(error) = run(program("modprobe").args(["-a", "ib_uverbs", "rdma_ucm"])) {
         eprintln!("rxe_cfg: {error:#}");
     }
@@ -54,7 +55,7 @@ pub fn unload_modules() -> Result<()> {
     Ok(())
 }
 
-/// Makes the first `rxeN` that is free, and returns its name.
+/// Makes a device on `interface` with the first name `rxeN` that is free, and returns the name.
 pub fn add(interface: &str, no_pi: bool) -> Result<String> {
     let taken = system::list(CLASS);
     let mut names = (0..=taken.len()).map(|n| format!("rxe{n}"));
@@ -66,7 +67,8 @@ pub fn add(interface: &str, no_pi: bool) -> Result<String> {
     Ok(name)
 }
 
-/// Runs `action` while new links get no integrity handover.
+/// Runs `action` with the parameter `handover` of `rxe_pi` set to N, so that a link which `action`
+/// makes gets no integrity handover.
 fn without_handover(action: impl FnOnce() -> Result<()>) -> Result<()> {
     let file = system::parameter("rxe_pi", "handover");
     // The stock driver has no such parameter, and no handover.
@@ -82,7 +84,7 @@ fn without_handover(action: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 impl Link {
-    /// Whether `name` is its device, alone or with the port as `rdma link` prints it.
+    /// Whether `name` is the link's RDMA device, alone or with the port, as in `rxe0/1`.
     pub fn is_device(&self, name: &str) -> bool {
         name.strip_suffix("/1").unwrap_or(name) == self.device
     }

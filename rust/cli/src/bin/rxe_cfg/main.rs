@@ -1,6 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `rxe_cfg`: adds, removes and lists Soft-RoCE devices.
+//! `rxe_cfg`: adds, removes and lists Soft-RoCE devices. It takes the commands of the script of the
+//! same name that once came with Soft-RoCE, which the comments call the classic tool.
+//!
+//! This file parses the command line. The commands are in:
+//!
+//! - `actions`: `start`, `stop`, `add` and `remove`, which run under one lock.
+//! - `status`: `status` and `persistent`.
+//! - `debug`: `debug`.
+//!
+//! The commands reach the machine through:
+//!
+//! - `interface`: the network interfaces, as `ip` reports them.
+//! - `link`: the module `rdma_rxe` and its devices.
+//! - `store`: the files that hold the saved list of interfaces. `tools::saved` has their syntax.
 
 #![forbid(unsafe_code)]
 

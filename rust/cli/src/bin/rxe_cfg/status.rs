@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The commands that list things.
+//! The commands that only list: `status` and `persistent`.
 
 use crate::interface::{self, Interface};
 use crate::link::{self, Link};
@@ -13,7 +13,7 @@ use tools::system::program;
 /// The most bytes of headers that Soft-RoCE puts in a packet.
 const HEADERS: u32 = 80;
 
-/// The RDMA MTU over an interface with that MTU, and its number in the verbs.
+/// The RDMA MTU over an interface whose MTU is `mtu`, followed by its value in `enum ibv_mtu`.
 fn rdma_mtu(mtu: u32) -> String {
     let fits = |number: &u32| (128 << number) + HEADERS <= mtu;
     let number = (1..=5).rev().find(fits).unwrap_or(1);
@@ -27,7 +27,8 @@ fn speed(megabits: u32) -> String {
     }
 }
 
-/// The devices that a regular expression of Perl's matches, as in the classic tool, one to a line.
+/// The names of the devices that `pattern` matches, one to a line. The classic tool took a regular
+/// expression of Perl's, so `grep -P` does the matching.
 fn search(pattern: &str, links: &[Link]) -> Result<String> {
     let mut input = tempfile::tempfile()?;
     for link in links {
@@ -37,7 +38,7 @@ fn search(pattern: &str, links: &[Link]) -> Result<String> {
     let args = ["-P", "--", pattern];
     let output = program("grep").args(args).stdin(input).output();
     let output = output.context("cannot run grep")?;
-    // The status is 1 if nothing matches.
+    // `grep` exits with status 1 if nothing matches.
     if !matches!(output.status.code(), Some(0 | 1)) {
         let why = String::from_utf8_lossy(output.stderr.trim_ascii());
         bail!("{pattern:?} is neither a name nor a pattern: {why}");
@@ -45,7 +46,8 @@ fn search(pattern: &str, links: &[Link]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// The interfaces that a name picks, or else those whose devices it matches as a pattern.
+/// The interfaces that `name` stands for, as the name of an interface or of its device. If there
+/// are none, `name` is taken as a pattern for the names of devices.
 fn pick<'a>(name: &str, interfaces: &'a [Interface], links: &'a [Link]) -> Result<Vec<&'a String>> {
     let by_device = links.iter().filter(|link| link.is_device(name));
     let mut named = Vec::from_iter(by_device.map(|link| &link.interface));

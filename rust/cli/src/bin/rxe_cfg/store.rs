@@ -14,7 +14,8 @@ use tools::saved::{self, Entry, List};
 /// Our own file, and the one that distributions' packages of the classic tool used.
 const PATHS: [&str; 2] = ["/var/rxe/rxe", "/var/lib/rxe/rxe"];
 
-/// The saved list, as the files that exist, or else as our own file with nothing in it.
+/// The saved list, with one element for each of [`PATHS`] that exists. If neither exists, the store
+/// has our own file with an empty list.
 pub struct Store(Vec<(PathBuf, List)>);
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -28,7 +29,7 @@ impl Store {
     pub fn load() -> Result<Self> {
         let mut paths = Vec::from(PATHS.map(PathBuf::from));
         paths.retain(|path| !matches!(path.try_exists(), Ok(false)));
-        // One may be a symbolic link to the other.
+        // One of the two paths may be a symbolic link to the other.
         paths.dedup_by_key(|path| fs::canonicalize(&path).unwrap_or_else(|_| path.clone()));
         if paths.is_empty() {
             paths.push(PATHS[0].into());
@@ -50,7 +51,7 @@ impl Store {
         saved::merge(self.0.iter().flat_map(|(_, list)| list.entries()))
     }
 
-    /// Puts the entry in the file that already has it, or else in the first.
+    /// Puts `entry` in the file that already lists the interface, or else in the first file.
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
         let mut lists = self.0.iter().map(|(_, list)| list);
         let index = lists.position(|list| list.find(&entry.name).is_some());
@@ -63,7 +64,7 @@ impl Store {
         }
     }
 
-    /// Writes the files that have changed. The caller holds the lock.
+    /// Writes the files that have changed. The caller holds the lock of `actions::Session`.
     pub fn save(&self) -> Result<()> {
         for (path, list) in &self.0 {
             let bytes = list.to_bytes();

@@ -3,11 +3,12 @@
 //! md arrays that work now, and that the saved options would keep from being assembled.
 //!
 //! Most of md's levels refuse members whose integrity profiles differ, and `pi_engine` decides
-//! whether a fabric disk has one. A map of device-mapper's takes any members, so it breaks only if
-//! it is built on such an array.
+//! whether a fabric disk has a profile. A dm device takes any members, so it breaks only if it is
+//! built on such an array.
 
-use super::{values::shown, Id, Options, Report, Rules};
+use super::{driver, values::shown, Id, Module, Options, Report, RuleList};
 use crate::host::{Controller, Host, Namespace};
+use crate::side::HOST;
 use anyhow::{Context, Result};
 use pi_host::policy::Policy;
 use pi_settings::{EngineChoice, Word, PI_ENABLE, PI_ENGINE};
@@ -37,16 +38,18 @@ fn disk_dir(name: &str) -> PathBuf {
     fs::canonicalize(disk).unwrap_or(own)
 }
 
+/// The profile that the disk whose folder is `dir` has at present.
 fn present_profile(dir: &Path) -> Profile {
     let name = read::<String>(dir.join("integrity/format")).filter(|name| name != "none");
     name.zip(read(dir.join("integrity/protection_interval_bytes")))
 }
 
+/// Whether `dir` is the folder of an md array of one of the [`LEVELS`].
 fn has_strict_level(dir: &Path) -> bool {
     read::<String>(dir.join("md/level")).is_some_and(|level| LEVELS.contains(&&*level))
 }
 
-/// A device as users know it.
+/// The name by which users know the device `name`, which for a dm device is the name of its map.
 fn title(name: &str) -> String {
     let map = read::<String>(Path::new(BLOCK).join(name).join("dm/name"));
     map.map_or_else(|| name.to_owned(), |map| format!("the map {map}"))
@@ -68,11 +71,15 @@ fn holders(name: &str) -> Vec<String> {
 struct Forecast<'a> {
     host: &'a Host,
     pi_enable: bool,
-    rules: &'a Rules,
+    rules: &'a RuleList,
     choice: EngineChoice,
+    /// Whether our driver gives a profile to a disk of the NVMe core's multipath on this kernel.
+    has_multipath_profiles: bool,
 }
 
 impl Forecast<'_> {
+    /// Whether our driver would give profiles to the disks of `controller`. The answer comes from
+    /// `Policy`, as the driver's does.
     fn wants_profile(&self, controller: &Controller) -> bool {
         let rule = self.rules.find(&controller.subsystem).map(|rule| rule.mode);
         let mut policy = Policy::new(self.pi_enable, rule, self.choice);
@@ -80,6 +87,7 @@ impl Forecast<'_> {
         controller.transport == "rdma" && policy.wants_profile()
     }
 
+    /// The profile that the NVMe disk in `dir`, which has these `paths`, would have.
     fn of_namespace(&self, dir: &Path, paths: &[(&Controller, &Namespace)]) -> Result<Profile> {
         let (
             Namespace {
@@ -93,14 +101,16 @@ impl Forecast<'_> {
         let is_alike = |(controller, path): &(&Controller, &Namespace)| {
             self.wants_profile(controller) && path.metadata_bytes == *metadata_bytes
         };
-        if *metadata_bytes == 0 || !paths.iter().all(is_alike) {
+        let is_forbidden =
+            !self.has_multipath_profiles && dir.starts_with("/sys/devices/virtual/nvme-subsystem");
+        if *metadata_bytes == 0 || is_forbidden || !paths.iter().all(is_alike) {
             return Ok(None);
         } else if now.is_some() {
             return Ok(now);
         }
         let file =
             File::open(Path::new("/dev").join(disk)).context(format!("cannot open {disk}"))?;
-        let format = tools::ffi::Namespace::new(file, *nsid)?.format();
+        let format = tools::ffi::OpenNamespace::new(file, *nsid)?.format();
         Ok(format.pi.filter(|_| !format.is_wide()).map(|pi| {
             let pi_type = if format.is_type3() { 3 } else { 1 };
             let name = match pi.width {
@@ -111,6 +121,7 @@ impl Forecast<'_> {
         }))
     }
 
+    /// The name of each device directly under the one in `dir`, and the profile that it would have.
     fn of_members(&self, dir: &Path) -> Result<Vec<(String, Profile)>> {
         let members = list(dir.join("slaves")).into_iter();
         members
@@ -118,6 +129,8 @@ impl Forecast<'_> {
             .collect()
     }
 
+    /// The profile that the block device `name` would have. A stacked device keeps its present
+    /// profile if no member's changes, and otherwise can have only one that all members share.
     fn of(&self, name: &str) -> Result<Profile> {
         let dir = &disk_dir(name);
         let all = self
@@ -149,6 +162,7 @@ fn are_alike(members: &[(String, Profile)]) -> bool {
     members.windows(2).all(|pair| pair[0].1 == pair[1].1)
 }
 
+/// Whether `dir` is the folder of a dm device whose table has only [`TARGETS`].
 fn map_passes_tuples(dir: &Path) -> Result<bool> {
     let Some(name) = read::<String>(dir.join("dm/name")) else {
         return Ok(false);
@@ -161,16 +175,25 @@ fn map_passes_tuples(dir: &Path) -> Result<bool> {
     }))
 }
 
-/// What would keep the array in `dir` whole.
+/// Advises a change to the `saved` options that would give all members of the array in `dir` one
+/// profile. The smallest change is tried first.
 fn fix(saved: Forecast<'_>, dir: &Path) -> Result<String> {
-    let no_rules = Rules::default();
+    let no_rules = RuleList::default();
     let with_pi = Forecast {
         pi_enable: true,
         rules: &no_rules,
         ..saved
     };
+    let without_multipath = Forecast {
+        has_multipath_profiles: true,
+        ..saved
+    };
     for (base, first) in [
         (saved, ""),
+        (
+            without_multipath,
+            "boot with nvme_core.multipath=N, without which this kernel allows no profile, and ",
+        ),
         (
             with_pi,
             "remove pi_enable=0 and any rule that turns its disks' PI off, and ",
@@ -194,11 +217,14 @@ pub fn check(report: &mut Report, host: &Host, options: &Options) -> Result<()> 
     let choice = options
         .get(PI_ENGINE.name)
         .and_then(|word| EngineChoice::parse(word.as_bytes()));
+    let module = Module::find(HOST.module, &driver::kernel_of_next_boot()?)?;
     let saved = Forecast {
         host,
         pi_enable: options.get(PI_ENABLE.name) != Some(shown(false)),
-        rules: &Rules::of(options),
+        rules: &RuleList::of(options),
         choice: choice.unwrap_or(PI_ENGINE.default),
+        has_multipath_profiles: module
+            .is_none_or(|module| module.field("multipath_profiles") != "N"),
     };
     for name in list(BLOCK) {
         let dir = &Path::new(BLOCK).join(&name);

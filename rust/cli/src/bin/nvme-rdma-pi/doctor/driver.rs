@@ -2,7 +2,7 @@
 
 //! Whether the driver that is loaded, or would be, is ours and can load.
 
-use super::{signatures, Id, Module, Report, REBUILD_INITRAMFS};
+use super::{advice::REBUILD_INITRAMFS, signatures, Id, Module, Report};
 use crate::side::{Driver, Side};
 use anyhow::Result;
 use std::path::Path;
@@ -13,7 +13,8 @@ const SERIES: &str = include_str!("../../../../../../scripts/config/series");
 /// The module on which every part of NVIDIA's MLNX_OFED and DOCA stacks depends.
 const VENDOR_COMPAT: &str = "mlx_compat";
 
-/// Says what shows that a vendor's stack has replaced that kernel's RDMA core, if anything does.
+/// Describes the evidence, if there is any, that a vendor's stack has replaced the RDMA core of the
+/// kernel `release`.
 fn vendor_stack(side: &Side, release: &str) -> Result<Option<String>> {
     for name in ["ib_core", "rdma_cm", side.driver] {
         let Some(module) = Module::find(name, release)? else {
@@ -39,7 +40,7 @@ fn report_vendor_stack(report: &mut Report, release: &str, evidence: &str) {
     report.problem(Id::VendorStack, what, cause, fix);
 }
 
-/// Says how to get our driver for that kernel.
+/// Says how to get our build of the driver `name` for the kernel `release`.
 fn how_to_install(name: &str, release: &str) -> String {
     let series = Vec::from_iter(SERIES.lines().filter(|line| !line.starts_with('#')));
     if !series.iter().any(|s| release.starts_with(&format!("{s}."))) {
@@ -52,7 +53,8 @@ fn how_to_install(name: &str, release: &str) -> String {
     )
 }
 
-/// Reports what is wrong with the driver installed for a kernel. Returns whether it is ours.
+/// Reports what is wrong with the driver that is installed for the kernel `release`. Returns
+/// whether that driver is ours.
 fn check_installed(report: &mut Report, side: &Side, release: &str, id: Id) -> Result<bool> {
     if let Some(evidence) = vendor_stack(side, release)? {
         report_vendor_stack(report, release, &evidence);
@@ -63,13 +65,15 @@ fn check_installed(report: &mut Report, side: &Side, release: &str, id: Id) -> R
     let is = |module: Module, kind| format!("{} is {kind}", module.field("filename"));
     let (cause, fix) = match Module::find(name, release)? {
         None => (format!("Linux {release} has no {name}"), install),
-        Some(it) if it.is_ours(side) && it.is_built_in() => return Ok(true),
-        Some(it) if it.is_ours(side) => {
+        Some(module) if module.is_ours(side) && module.is_built_in() => return Ok(true),
+        Some(module) if module.is_ours(side) => {
             return signatures::check(report, side, release).map(|()| true)
         }
-        Some(it) if it.is_stock() => (is(it, "the stock driver, as after an upgrade"), install),
-        Some(it) if it.needs(side.core) => (is(it, "another vendor's driver"), remove),
-        Some(it) => (is(it, "a vendor's stub, which cannot connect"), remove),
+        Some(module) if module.is_stock() => {
+            (is(module, "the stock driver, as after an upgrade"), install)
+        }
+        Some(module) if module.needs(side.core) => (is(module, "another vendor's driver"), remove),
+        Some(module) => (is(module, "a vendor's stub, which cannot connect"), remove),
     };
     let when = match id {
         Id::NextKernel => &format!("after a reboot into Linux {release}"),
@@ -95,6 +99,15 @@ fn next_kernel(running: &str) -> Option<String> {
     newest.filter(|next| natural_order(next) > natural_order(running))
 }
 
+/// The release of the kernel that the next boot would take.
+pub fn kernel_of_next_boot() -> Result<String> {
+    let running = nix::sys::utsname::uname()?;
+    let running = running.release().to_string_lossy();
+    Ok(next_kernel(&running).unwrap_or_else(|| running.into_owned()))
+}
+
+/// Checks the side's driver as it is installed for the `running` kernel, as it is loaded, and as it
+/// is installed for the kernel of the next boot.
 pub fn check(report: &mut Report, side: &Side, running: &str) -> Result<()> {
     let mut installed = false;
     // The vendor's files may be gone while its modules are still loaded.

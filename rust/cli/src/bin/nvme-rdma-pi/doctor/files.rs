@@ -2,7 +2,7 @@
 
 //! Lines that are meant for our modules and that `modprobe` never gets to use.
 //!
-//! `modprobe --showconfig` cannot show these, so the files themselves are read.
+//! `modprobe --showconfig` cannot show such lines, so this module reads the files themselves.
 
 use super::{values, Id, Report};
 use crate::side::{HOST, TARGET};
@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::{collections::BTreeMap, fs};
 use tools::system;
 
-/// A file in the `modprobe.d` of one of these hides those of the same name in the later ones.
+/// The folders that may have a `modprobe.d`, in order of precedence. A file under an earlier folder
+/// hides the files of the same name under the later ones.
 const ROOTS: [&str; 5] = ["/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"];
 const COMMANDS: &str = "alias blacklist install options remove softdep weakdep";
 /// A file with one of these endings is a copy, or has been set aside on purpose.
@@ -39,7 +40,8 @@ fn is_for_us(text: &str) -> bool {
     })
 }
 
-/// Reports line `number` if `modprobe` skips it. It is `first`, or continues that.
+/// Reports `line`, which is line `number` of `path`, if `modprobe` skips it. `first` is the line
+/// that `line` continues through backslashes, or else `line` itself.
 fn check_line(report: &mut Report, path: &Path, number: usize, first: &str, line: &str) {
     let what = &format!("modprobe skips line {number} of {}", path.display());
     let mut skipped = |cause: &str, fix| report.problem(Id::LineIgnored, what, cause, fix);
@@ -51,7 +53,10 @@ fn check_line(report: &mut Report, path: &Path, number: usize, first: &str, line
     } else if command.starts_with(BYTE_ORDER_MARK) {
         let cause = "the line starts with a byte-order mark";
         skipped(cause, "save the file without one");
-    } else if line.split_once('\r').is_some_and(|it| is_for_us(it.1)) {
+    } else if line
+        .split_once('\r')
+        .is_some_and(|(_, rest)| is_for_us(rest))
+    {
         let cause = "the file's lines end in a carriage return alone";
         skipped(cause, "save it with Unix line ends");
     } else if command.starts_with('#') {
@@ -66,7 +71,8 @@ fn check_line(report: &mut Report, path: &Path, number: usize, first: &str, line
 }
 
 fn check_lines(report: &mut Report, path: &Path) {
-    // Root's `modprobe` reads a file that this user cannot, so the other findings may be wrong.
+    // `modprobe` runs as root, and so reads a file that this user cannot. Say so, because the other
+    // findings may then be wrong.
     if let Some(Err(error)) = path.is_file().then(|| fs::File::open(path)) {
         let name = &path.to_string_lossy();
         report.attempt(Id::OptionsUnchecked, name, |_| Err(error.into()));
@@ -81,6 +87,7 @@ fn check_lines(report: &mut Report, path: &Path) {
     }
 }
 
+/// Reports `path`, which `modprobe` does not read because of `cause`, if it has options for us.
 fn check_unread(report: &mut Report, path: &Path, cause: &str) {
     let name = path.to_string_lossy();
     if !SET_ASIDE.split(' ').any(|end| name.ends_with(end)) && is_for_us(&read(path)) {
@@ -89,8 +96,10 @@ fn check_unread(report: &mut Report, path: &Path, cause: &str) {
     }
 }
 
+/// Reports `path` if it has options for us. `modprobe` reads `winner`, of the same name, instead.
 fn check_hidden(report: &mut Report, path: &Path, winner: &Path) {
-    // A link to /dev/null, or a file with its own options for us, is meant to replace the other.
+    // A `winner` that is a link to /dev/null, or has its own options for us, is meant to replace
+    // `path`.
     let is_meant = !winner.is_file() || is_for_us(&read(winner));
     if is_for_us(&read(path)) {
         let what = &format!("the options in {} are ignored", path.display());

@@ -5,7 +5,8 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
-/// Scripts name these, so none may be renamed. The man page describes each.
+/// The kind of a finding. Scripts name these identifiers, as in `--ignore`, so none may be renamed.
+/// The man page describes each.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Id {

@@ -2,7 +2,7 @@
 
 //! Whether a connect from the initramfs would get the same driver and options as a later one.
 
-use super::{modprobe, Id, Options, Report, REBUILD_INITRAMFS};
+use super::{advice::REBUILD_INITRAMFS, modprobe, Id, Options, Report};
 use anyhow::{anyhow, bail, Result};
 use std::path::{Path, PathBuf};
 use std::{fs, io::ErrorKind};
@@ -29,6 +29,8 @@ fn walk(dir: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
+/// Unpacks the initramfs of the kernel `release`, and compares its drivers and options with the
+/// `configured` ones of the root file system.
 pub fn check(report: &mut Report, configured: &[Options], release: &str) -> Result<()> {
     let debian = PathBuf::from(format!("/boot/initrd.img-{release}"));
     let images = [debian, format!("/boot/initramfs-{release}.img").into()];
@@ -43,7 +45,8 @@ pub fn check(report: &mut Report, configured: &[Options], release: &str) -> Resu
     let mut paths = Vec::new();
     walk(root.path(), &mut paths)?;
 
-    // /etc sorts first, and so overrides the others. An empty list would mean the host's own.
+    // The image's /etc sorts first, and so overrides its other folders. A folder that does not
+    // exist is added, because with an empty list `modprobe` would read this machine's own files.
     let mut dirs = paths.clone();
     dirs.retain(|path| path.ends_with("modprobe.d"));
     dirs.sort();

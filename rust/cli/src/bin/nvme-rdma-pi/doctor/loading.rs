@@ -2,13 +2,13 @@
 
 //! Lines and kernel arguments that keep our modules from loading, or send options elsewhere.
 
-use super::modprobe::{self, Line, Word};
+use super::modprobe::{self, Line, ModuleOption};
 use super::{options::CORRECT, values, Id, Module, Report};
 use crate::side::{Side, HOST, TARGET};
 use tools::system;
 
-/// The first side whose module has that parameter.
-fn owner(word: &Word) -> Option<&'static Side> {
+/// The first side whose module has the parameter that `word` sets.
+fn owner(word: &ModuleOption) -> Option<&'static Side> {
     let mut sides = [&HOST, &TARGET].into_iter();
     sides.find(|side| values::find(side, &word.name).is_some())
 }
@@ -55,9 +55,11 @@ fn check_command(report: &mut Report, line: &Line) {
     }
 }
 
+/// Reports our parameters that are on the kernel's command line without a module's name, and our
+/// modules that are in `module_blacklist`.
 fn check_kernel_arguments(report: &mut Report) {
     let arguments = system::read::<String>("/proc/cmdline").unwrap_or_default();
-    for word @ Word { text, .. } in modprobe::words(&arguments) {
+    for word @ ModuleOption { text, .. } in modprobe::words(&arguments) {
         if let Some(side) = owner(&word) {
             let what = &format!("'{text}' on the kernel's command line is ignored");
             let fix = &format!("write it as {}.{text}", side.module);

@@ -11,7 +11,7 @@ use tools::system::program;
 pub struct Line {
     pub text: String,
     pub command: String,
-    /// `modprobe` has turned its dashes into underscores.
+    /// The module's name, in which `modprobe` has turned dashes into underscores.
     pub module: String,
     pub rest: String,
 }
@@ -28,14 +28,15 @@ impl Line {
     }
 }
 
-/// The configuration that `modprobe` reads from `dirs`, or from its own places. It includes the
-/// kernel's command line.
+/// The configuration that `modprobe` reads from `dirs`, or from its usual folders if `dirs` is
+/// empty. The options on the kernel's command line are included.
 pub fn configuration(dirs: &[PathBuf]) -> Result<Vec<Line>> {
     let mut command = program("modprobe");
     for dir in dirs {
         command.arg("--config").arg(dir);
     }
-    // Its complaints cover every module's lines. The `files` check explains those of ours.
+    // The warnings of `modprobe` are about every module's lines, so they are dropped.
+    // `files::check` explains the bad lines that are meant for our modules.
     command.arg("--showconfig").stderr(Stdio::null());
     let child = command.stdout(Stdio::piped()).spawn();
     let mut child = child.context("cannot run modprobe")?;
@@ -53,15 +54,15 @@ pub fn configuration(dirs: &[PathBuf]) -> Result<Vec<Line>> {
 }
 
 /// One option, such as `pi_enable=0`.
-pub struct Word<'a> {
+pub struct ModuleOption<'a> {
     pub text: &'a str,
-    /// To the kernel a dash is an underscore, so this has none.
+    /// The parameter's name, with underscores for dashes, since the kernel treats the two alike.
     pub name: String,
     pub value: Option<&'a str>,
 }
 
 /// Splits at white space outside double quotes, as the kernel does.
-pub fn words(text: &str) -> impl Iterator<Item = Word<'_>> {
+pub fn words(text: &str) -> impl Iterator<Item = ModuleOption<'_>> {
     // The kernel drops only the quotes around a whole option or a whole value.
     fn unquote(text: &str) -> &str {
         let inner = text.strip_prefix('"');
@@ -74,7 +75,7 @@ pub fn words(text: &str) -> impl Iterator<Item = Word<'_>> {
     });
     words.filter(|text| !text.is_empty()).map(|text| {
         let mut parts = unquote(text).splitn(2, '=');
-        Word {
+        ModuleOption {
             text,
             name: parts.next().unwrap_or_default().replace('-', "_"),
             value: parts.next().map(unquote),

@@ -13,11 +13,12 @@ thread_local! {
     static FOUND: RefCell<BTreeMap<[String; 2], Option<Module>>> = RefCell::default();
 }
 
+/// The output of `modinfo` for one module.
 #[derive(Clone)]
 pub struct Module(String);
 
 impl Module {
-    /// Finds the module that `modprobe` would load on that kernel, if there is one.
+    /// Finds the module `name` that `modprobe` would load on the kernel `release`, if there is one.
     pub fn find(name: &str, release: &str) -> Result<Option<Self>> {
         let key = [name, release].map(str::to_owned);
         if let Some(known) = FOUND.with_borrow(|all| all.get(&key).cloned()) {
@@ -41,6 +42,7 @@ impl Module {
         self.fields(key).next().unwrap_or("")
     }
 
+    /// Whether this module depends directly on `module`.
     pub fn needs(&self, module: &str) -> bool {
         let mut names = self.field("depends").split(',');
         names.any(|name| name.replace('-', "_") == module)
@@ -55,7 +57,7 @@ impl Module {
         self.field("filename") == "(builtin)"
     }
 
-    /// Whether it came with the kernel.
+    /// Whether the module came with the kernel.
     pub fn is_stock(&self) -> bool {
         self.is_built_in() || self.field("filename").contains("/kernel/drivers/")
     }
@@ -65,7 +67,8 @@ impl Module {
         match (self.is_built_in(), *side == HOST) {
             (false, _) => self.needs(side.module),
             (true, true) => self.has_parameter(PI_ENABLE.name),
-            // The target's driver has no parameter of ours, so only our module gives it away.
+            // `nvmet-rdma` has no parameter of ours, so the only sign is that our module is built
+            // in too.
             (true, false) => tools::system::is_built_in(side.module),
         }
     }

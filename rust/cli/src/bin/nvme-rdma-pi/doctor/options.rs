@@ -2,7 +2,7 @@
 
 //! The modules' options, as `modprobe` would pass them and as they are in force.
 
-use super::modprobe::{self, Line, Word};
+use super::modprobe::{self, Line, ModuleOption};
 use super::values::{self, shown, Parameter};
 use super::{Id, Report};
 use crate::side::{Driver, Side, HOST};
@@ -12,7 +12,7 @@ use tools::{output::join, system};
 
 pub const CORRECT: &str = "correct it in /etc/modprobe.d or on the kernel's command line";
 const KEEP_ONE: &str = "keep only one of them";
-/// The kernel takes these for every module.
+/// The options that the kernel takes for every module.
 const COMMON: [&str; 2] = ["dyndbg", "async_probe"];
 
 /// The value of each parameter that is set, as sysfs would show it.
@@ -25,14 +25,20 @@ pub struct Options {
     values: Values,
 }
 
-/// Reports a word that is no parameter of the module that it is given to.
-fn report_unknown(report: &mut Report, side: &Side, word: &Word, option: &str) {
+/// Reports a `word` that is not a parameter of the module to which it is given. `option` describes
+/// the word for the report.
+fn report_unknown(report: &mut Report, side: &Side, word: &ModuleOption, option: &str) {
     let (module, what) = (side.module, &format!("{option} is ignored"));
     if values::find(side, &word.name).is_some() {
         let cause = &format!("it belongs to {module}");
         return report.problem(Id::OptionIgnored, what, cause, CORRECT);
     }
-    let names = join(values::parameters(side).iter().map(|it| it.name), ", ");
+    let names = join(
+        values::parameters(side)
+            .iter()
+            .map(|parameter| parameter.name),
+        ", ",
+    );
     let cause = &format!("there is no such parameter; {module} has {names}");
     let name = word.name.to_ascii_lowercase();
     let mut parts = name.split('_');
@@ -44,12 +50,13 @@ fn report_unknown(report: &mut Report, side: &Side, word: &Word, option: &str) {
     report.problem(Id::OptionIgnored, what, cause, fix);
 }
 
-/// Applies one word of an `options` line to `values`, and reports what is wrong with it.
-fn set(values: &mut Values, side: &Side, module: &str, word: &Word, report: &mut Report) {
+/// Applies one `word` of an `options` line for `module` to `values`, and reports what is wrong with
+/// the word.
+fn set(values: &mut Values, side: &Side, module: &str, word: &ModuleOption, report: &mut Report) {
     let option = format!("the option '{}' of {module}", word.text);
     let stock = values::find_stock(side, &word.name).filter(|_| module == side.driver);
     let is_stock = stock.is_some();
-    // Of our parameters, the driver itself takes only the host's switch.
+    // Of our parameters, the driver itself takes only `pi_enable`. The others belong to our module.
     let ours = values::find(side, &word.name);
     let ours = ours.filter(|p| module == side.module || p.name == PI_ENABLE.name);
     let Some(parameter @ Parameter { name, .. }) = stock.or(ours) else {
@@ -81,6 +88,7 @@ fn set(values: &mut Values, side: &Side, module: &str, word: &Word, report: &mut
     }
 }
 
+/// Applies a whole `options` line to `values`, and reports unclosed quotes and trailing comments.
 fn apply(values: &mut Values, side: &Side, line: &Line, report: &mut Report) {
     if line.rest.matches('"').count() % 2 == 1 {
         let what = &format!("a quote is not closed in '{}'", line.text);
@@ -125,6 +133,7 @@ impl Options {
         Self { side, values }
     }
 
+    /// The saved value of the parameter `name`, as sysfs would show it, or `None` if it is not set.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(name).map(String::as_str)
     }
@@ -148,14 +157,17 @@ impl Options {
         }
     }
 
+    /// Reports each parameter of the loaded module whose value is not the saved one, or the default
+    /// if none is saved.
     pub fn compare_with_loaded(&self, report: &mut Report) {
         let (side, module) = (self.side, self.side.module);
         for Parameter { name, default, .. } in values::parameters(side) {
-            // The driver's share of the switch is not known until it is loaded.
+            // `pi_enable` can be set on the driver too, so its value is not final until our driver
+            // is loaded.
             let is_early = name == PI_ENABLE.name && side.loaded() != Driver::Ours;
             let actual = system::read::<String>(system::parameter(module, name));
             let is_news = |actual: &String| actual != self.get(name).unwrap_or(&default);
-            let Some(actual) = actual.filter(|it| !is_early && is_news(it)) else {
+            let Some(actual) = actual.filter(|actual| !is_early && is_news(actual)) else {
                 continue;
             };
             let mut fact = format!("{name}={actual} is in force");

@@ -11,31 +11,35 @@ use crate::target::{escaped, Subsystem, Target, PI_DIR};
 use anyhow::{Context, Result};
 use pi_engine::vendor::Greeting;
 use pi_settings::{Engine, EngineChoice, WireFormat, Word, PI_ENGINE, PROTECT_PLAIN, WIRE_FORMAT};
-use pi_target::seat::{Grant, Seat, Terms};
+use pi_target::grant::{ControllerConfig, Grant, SubsystemSettings};
 use std::{fs, path::Path};
 use tools::output::join;
 use tools::rdma;
 use tools::system::{field, link_name, parameter, read};
 
-/// Our module's list of its controllers.
+/// The debugfs file in which `nvmet_rdma_pi` lists its controllers.
 const HOSTS: &str = "/sys/kernel/debug/nvmet_rdma_pi/hosts";
+/// The advice that gives every host the PI that ours gets.
 const SERVE_ALL: &str =
     "add the line 'options nvmet_rdma_pi pi_engine=any' to /etc/modprobe.d/nvme-rdma-pi.conf";
 
 /// A host that is connected to a subsystem whose PI switches are on.
 struct Peer<'a> {
-    /// Its NQN or its address.
+    /// The host's NQN or its address.
     name: String,
     subsystem: &'a Subsystem,
     grant: Grant,
-    /// Whether it has greeted the target. It is absent if the loaded module takes no greeting.
+    /// Whether the host has greeted the target. This is `None` if the loaded module takes no
+    /// greeting.
     is_ours: Option<bool>,
+    /// Whether `pi_engine` gives an engine to the target's adapter that serves the host.
     has_engine: bool,
+    /// Whether the target's adapter can offload PI.
     has_handover: bool,
 }
 
 impl Peer<'_> {
-    /// The NSIDs that have PI for this host with that grant.
+    /// The NSIDs of the subsystem that would have PI if the host had `grant`.
     fn protected(&self, grant: Grant) -> Vec<u32> {
         let offered = self
             .subsystem
@@ -65,7 +69,8 @@ impl Peer<'_> {
         (!lost.is_empty()).then(|| format!("NSID {lost} of {}", self.subsystem.nqn))
     }
 
-    /// Why the stock target would give it no more.
+    /// Completes a sentence that says when the stock target gives PI, and so why the host gets no
+    /// more.
     fn stock_limit(&self) -> &'static str {
         match self.has_handover {
             true => "only for metadata that is one 8-byte tuple",
@@ -74,12 +79,13 @@ impl Peer<'_> {
     }
 }
 
-/// The controllers that are limited because their hosts are not ours. Release 0.3 has no such
-/// count.
+/// How many controllers are limited because their hosts are not ours. Returns `None` if the loaded
+/// module has no file `limited`, as that of release 0.3 has not.
 fn limited() -> Option<u64> {
     read(Path::new(PI_DIR).join("limited"))
 }
 
+/// The hosts that the module lists in [`HOSTS`], one for each controller.
 fn listed_peers(target: &Target) -> Result<Vec<Peer<'_>>> {
     let lines = fs::read_to_string(HOSTS)
         .context(format!("cannot read {HOSTS}, which needs root and debugfs"))?;
@@ -103,7 +109,8 @@ fn listed_peers(target: &Target) -> Result<Vec<Peer<'_>>> {
     Ok(lines.lines().filter_map(peer).collect())
 }
 
-/// Whether an RDMA device can offload PI. No file says so, but only two drivers can.
+/// Whether an RDMA device can offload PI. No file says so, but only mlx5 can, and Soft-RoCE if the
+/// parameter `handover` of `rxe_pi` is set.
 fn has_handover(device: &str) -> bool {
     match link_name(Path::new(rdma::CLASS).join(device).join("device/driver")) {
         Some(driver) => driver.starts_with("mlx5_core"),
@@ -116,8 +123,8 @@ fn has_handover(device: &str) -> bool {
     }
 }
 
-/// The hosts of a module that offers PI to all, and lists none. Each may use any subsystem of its
-/// port.
+/// Infers the hosts from the RDMA connections, for a module that offers PI to all hosts and lists
+/// none. Each host is taken to use every subsystem of its port.
 fn connected_peers(target: &Target) -> Result<Vec<Peer<'_>>> {
     let choice = target
         .pi_engine
@@ -186,16 +193,16 @@ pub fn check_next_boot(report: &mut Report, target: &Target, options: &Options) 
     let wire_format = options
         .get(WIRE_FORMAT.name)
         .and_then(|word| WireFormat::parse(word.as_bytes()));
-    let terms = Terms {
+    let settings = SubsystemSettings {
         wire_format: wire_format.unwrap_or(WIRE_FORMAT.default),
         protects_plain: options.get(PROTECT_PLAIN.name) == Some(shown(true)),
         has_explicit_engine: choice != EngineChoice::Auto,
     };
-    if target.driver != Driver::Ours || terms.serve_all() {
+    if target.driver != Driver::Ours || settings.serve_all() {
         return Ok(());
     }
-    // Without debugfs, the hosts of a module that limits some cannot be told from those it does
-    // not.
+    // A module that has `limited` gives some hosts less PI than others, and only debugfs says
+    // which. `listed_peers` fails without debugfs, so it is called only if a host is connected.
     let peers = match limited() {
         Some(_)
             if rdma::connections(TARGET.driver)?
@@ -208,8 +215,8 @@ pub fn check_next_boot(report: &mut Report, target: &Target, options: &Options) 
         None => connected_peers(target)?,
     };
     for peer in peers {
-        let next = Seat {
-            terms,
+        let next = ControllerConfig {
+            settings,
             has_engine: true,
             has_handover: peer.has_handover,
             is_passthru: peer.subsystem.passthru,

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Connects that a rule refused. They leave no controller, so only the kernel's log has them.
+//! Connects that a rule refused. A refused connect leaves no controller, so only the kernel's log
+//! records it.
 
-use super::{rules::List, Id, Report, ENABLE_PI, RECENT_S};
+use super::{advice::ENABLE_PI, report::RECENT_S, rule_list::RuleList, Id, Report};
 use crate::{host::Host, log::Entry};
 use pi_settings::{Engine, EngineChoice, Word, PI_ENABLE};
 use std::collections::BTreeMap;
 
 const MESSAGE: &str = ": connect refused: pi_rules requires PI for ";
 
-/// Says what would let a connect through that was refused for `reason`, unless that has been done.
+/// Says what would let through a connect that was refused for `reason`. Returns `None` if that
+/// change has been made since.
 fn fix(host: &Host, reason: &str) -> Option<&'static str> {
     if reason.starts_with(PI_ENABLE.name) {
         return (host.pi_enable == Some(false)).then_some(ENABLE_PI);
@@ -22,7 +24,7 @@ fn fix(host: &Host, reason: &str) -> Option<&'static str> {
 }
 
 pub fn check(report: &mut Report, host: &Host, log: &[Entry]) {
-    let rules = List::in_force();
+    let rules = RuleList::in_force();
     let latest = BTreeMap::from_iter(log.iter().filter_map(|entry| {
         let (nqn, reason) = entry.text.split_once(MESSAGE)?.1.rsplit_once(", but ")?;
         // The kernel's own advice follows a semicolon.

@@ -8,6 +8,9 @@ use serde::Serialize;
 use tools::fleet::Damage;
 use tools::output::{printable, word};
 
+/// Damage or a refusal that is older than this many seconds is a note, and not a problem.
+pub const RECENT_S: u64 = 24 * 60 * 60;
+
 #[derive(PartialEq, Eq, Serialize)]
 pub struct Finding {
     id: Id,
@@ -21,10 +24,13 @@ pub struct Finding {
 #[derive(Default, Serialize)]
 pub struct Report {
     pub problems: Vec<Finding>,
-    /// These may well be meant, or are over.
+    /// Findings that may well be intended, or that are over. They do not affect the exit status.
     notes: Vec<Finding>,
+    /// The checks that could not be made.
     not_checked: Vec<Finding>,
+    /// The findings whose identifier is in `ignored`.
     accepted: Vec<Finding>,
+    /// The identifiers that the user has given to `--ignore`.
     #[serde(skip)]
     pub ignored: Vec<Id>,
 }
@@ -77,7 +83,7 @@ impl Report {
         }
     }
 
-    /// Runs a check, and says so if it could not be made.
+    /// Runs `check`. If that fails, `what` is listed as not checked, under `id`.
     pub fn attempt(&mut self, id: Id, what: &str, check: impl FnOnce(&mut Self) -> Result<()>) {
         let Err(error) = check(self) else { return };
         let fix = match nix::unistd::geteuid().is_root() {
@@ -90,14 +96,14 @@ impl Report {
 
     pub fn text(&self) -> String {
         let mut text = String::new();
-        for it @ Finding { cause, fix, .. } in &self.problems {
-            let (what, id) = (&it.summary, word(it.id));
+        for finding @ Finding { cause, fix, .. } in &self.problems {
+            let (what, id) = (&finding.summary, word(finding.id));
             text +=
                 &format!("problem: {what}\n  cause: {cause}\n  fix:   {fix}\n  id:    {id}\n\n");
         }
         for (kind, findings) in [("note", &self.notes), ("not checked", &self.not_checked)] {
-            for it @ Finding { cause, fix, .. } in findings {
-                let (what, id) = (&it.summary, word(it.id));
+            for finding @ Finding { cause, fix, .. } in findings {
+                let (what, id) = (&finding.summary, word(finding.id));
                 text += &format!("{kind}: {what}: {cause}; {fix} [{id}]\n\n");
             }
         }

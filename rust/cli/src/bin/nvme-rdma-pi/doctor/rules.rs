@@ -2,82 +2,34 @@
 
 //! Rules of `pi_rules` that are well formed, and yet do not do what they seem to.
 
-use super::{modprobe, storage, values::shown, Id, Options, Report, ENABLE_PI};
+use super::rule_list::{Rule, RuleList};
+use super::{advice::ENABLE_PI, storage, values::shown, Id, Options, Report};
 use crate::host::{Controller, Host, Namespace, Protection};
-use crate::{side::HOST, util::group_by};
-use anyhow::Result;
-use pi_rules::{Mode, Rules};
-use pi_settings::{EngineChoice, Word, PI_ENABLE, PI_ENGINE, PI_RULES};
-use std::fmt;
+use crate::util::group_by;
+use pi_rules::Mode;
+use pi_settings::{EngineChoice, Word, PI_ENABLE, PI_ENGINE};
 use tools::{glob::Glob, system::read};
 
-/// The NVMe specification has every NQN begin like this, though a Linux target does not insist.
+/// How every NQN begins, according to the NVMe specification. A Linux target does not insist.
 const NQN_START: &str = "nqn.";
 const DISCOVERY: &str = "nqn.2014-08.org.nvmexpress.discovery";
 
-pub struct Rule {
-    pattern: String,
-    glob: Glob,
-    pub mode: Mode,
-}
-
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the rule '{}={}'", self.pattern, self.mode.name())
-    }
-}
-
-/// The rules of one value of `pi_rules`.
-#[derive(Default)]
-pub struct List(Vec<Rule>);
-
-impl List {
-    fn parse(text: &str) -> Self {
-        let rules = Rules::parse(text.as_bytes()).into_iter();
-        let rule = |pi_rules::Rule { glob, mode }| Rule {
-            pattern: String::from_utf8_lossy(glob).into_owned(),
-            glob: Glob::new(&String::from_utf8_lossy(glob)),
-            mode,
-        };
-        Self(rules.flat_map(Rules::iter).map(rule).collect())
-    }
-
-    /// The rules that a new controller would get.
-    pub fn in_force() -> Self {
-        let text = HOST.in_force::<String>(PI_RULES.name);
-        text.as_deref().map(Self::parse).unwrap_or_default()
-    }
-
-    /// The rules that those options give.
-    pub fn of(options: &Options) -> Self {
-        Self::parse(options.get(PI_RULES.name).unwrap_or(PI_RULES.default))
-    }
-
-    /// The rules that our module would get if it were loaded now.
-    pub fn saved() -> Result<Self> {
-        let (lines, unread) = (modprobe::configuration(&[])?, &mut Report::default());
-        Ok(Self::of(&Options::parse(&HOST, &lines, unread)))
-    }
-
-    /// The rule that decides for a subsystem.
-    pub fn find(&self, nqn: &str) -> Option<&Rule> {
-        self.0.iter().find(|rule| rule.glob.matches(nqn))
-    }
-
-    /// The rule that decides for a subsystem, if it refuses a controller with no engine.
-    pub fn demanding(&self, nqn: &str) -> Option<&Rule> {
-        self.find(nqn).filter(|rule| rule.mode.needs_engine())
-    }
-}
-
+/// Reports a rule that can never apply, or whose glob narrowly misses a connected subsystem.
 fn check_match(report: &mut Report, rule: &Rule, host: &Host) {
     let (pattern, what) = (&rule.pattern, &format!("{rule} never applies"));
     let mut never = |cause: &str, fix: &str| report.problem(Id::RuleNeverMatches, what, cause, fix);
-    let nqns = || host.controllers.iter().map(|it| &it.subsystem);
+    let nqns = || {
+        host.controllers
+            .iter()
+            .map(|controller| &controller.subsystem)
+    };
     let lower = Glob::new(&pattern.to_ascii_lowercase());
     let longer = Glob::new(&format!("{pattern}*"));
     let is_regex = pattern.contains(['^', '$', '|', '{', '(', ';']) || pattern.starts_with(".*");
-    let files = host.controllers.iter().map(|it| it.dir().join("hostnqn"));
+    let files = host
+        .controllers
+        .iter()
+        .map(|controller| controller.dir().join("hostnqn"));
     let mut host_nqns = files
         .chain(["/etc/nvme/hostnqn".into()])
         .flat_map(read::<String>);
@@ -86,7 +38,7 @@ fn check_match(report: &mut Report, rule: &Rule, host: &Host) {
         let cause = "a discovery controller has no I/O queues, so it is never refused";
         never(cause, "name the subsystems instead");
     } else if nqns().any(|nqn| rule.glob.matches(nqn)) {
-        // It applies, however odd it looks.
+        // The rule matches a connected subsystem, however odd its glob looks.
     } else if let Some(nqn) = nqns().find(|nqn| lower.matches(&nqn.to_ascii_lowercase())) {
         let cause = &format!("it differs from {nqn} in case");
         never(cause, "write it in the same case");
@@ -107,6 +59,7 @@ fn check_match(report: &mut Report, rule: &Rule, host: &Host) {
     }
 }
 
+/// Reports `rule` if one of the `earlier` rules has another mode and matches all that `rule` does.
 fn check_order(report: &mut Report, earlier: &[Rule], rule: &Rule) {
     // In real NQNs a leading star stands for at least their common start, so `nqn.*` hides `*:a`.
     let real = Glob::new(&format!("{NQN_START}{}", rule.pattern));
@@ -121,13 +74,14 @@ fn check_order(report: &mut Report, earlier: &[Rule], rule: &Rule) {
 }
 
 /// Reports a rule that asks for PI and names a connected subsystem, but loses to a weaker one.
-fn check_overlap(report: &mut Report, list: &List, nqn: &str) {
+fn check_overlap(report: &mut Report, list: &RuleList, nqn: &str) {
     let mut matching = list.0.iter().filter(|rule| rule.glob.matches(nqn));
     let Some(first) = matching.next().filter(|first| !first.mode.needs_engine()) else {
         return;
     };
-    // An exception before a wider rule is meant. One that is hidden whole is reported already.
-    let is_crossed = |it: &Rule| !it.glob.covers(&first.glob) && !first.glob.covers(&it.glob);
+    // A narrow exception before a wider rule is intended, and `check_order` reports a rule that is
+    // hidden whole. So only rules that partly overlap are reported here.
+    let is_crossed = |rule: &Rule| !rule.glob.covers(&first.glob) && !first.glob.covers(&rule.glob);
     if let Some(rule) = matching.find(|rule| is_crossed(rule) && rule.mode.needs_engine()) {
         let what = &format!("{rule} does not apply to {nqn}");
         let cause = &format!("{first} matches it too, and comes first");
@@ -136,7 +90,7 @@ fn check_overlap(report: &mut Report, list: &List, nqn: &str) {
     }
 }
 
-fn check_list(report: &mut Report, host: &Host, list: &List, is_pi_off: bool) {
+fn check_list(report: &mut Report, host: &Host, list: &RuleList, is_pi_off: bool) {
     for (index, rule) in list.0.iter().enumerate() {
         check_match(report, rule, host);
         check_order(report, &list.0[..index], rule);
@@ -144,7 +98,11 @@ fn check_list(report: &mut Report, host: &Host, list: &List, is_pi_off: bool) {
     for controller in &host.controllers {
         check_overlap(report, list, &controller.subsystem);
     }
-    if let Some(rule) = list.0.iter().find(|it| is_pi_off && it.mode.needs_engine()) {
+    if let Some(rule) = list
+        .0
+        .iter()
+        .find(|rule| is_pi_off && rule.mode.needs_engine())
+    {
         let what = &format!("{rule} refuses every connect that it matches");
         let cause = "pi_enable is N, and no rule can turn PI on again";
         report.problem(Id::RuleAlwaysRefuses, what, cause, ENABLE_PI);
@@ -152,8 +110,11 @@ fn check_list(report: &mut Report, host: &Host, list: &List, is_pi_off: bool) {
 }
 
 /// Reports the controllers that were created before the rules were last changed.
-fn check_controllers(report: &mut Report, host: &Host, list: &List) {
-    for (controller, pi) in host.ours().filter(|(it, _)| it.io_queues > 0) {
+fn check_controllers(report: &mut Report, host: &Host, list: &RuleList) {
+    for (controller, pi) in host
+        .ours()
+        .filter(|(controller, _)| controller.io_queues > 0)
+    {
         let rule = list.find(&controller.subsystem);
         let wanted = rule.map_or(Mode::Auto, |rule| rule.mode);
         let (name, old, new) = (&controller.name, &pi.mode, wanted.name());
@@ -169,7 +130,7 @@ fn check_controllers(report: &mut Report, host: &Host, list: &List) {
 
 /// Reports each disk that works now, and that would not once the saved options are in force.
 pub fn check_disks(report: &mut Report, host: &Host, options: &Options) {
-    let list = List::of(options);
+    let list = RuleList::of(options);
     let needs_offload = options.get(PI_ENGINE.name) == Some(EngineChoice::Offload.name());
     let why_blocked = |mode, controller: &Controller, path: &Namespace| {
         // The stock driver does not show whether a wide format has PI.
@@ -184,7 +145,9 @@ pub fn check_disks(report: &mut Report, host: &Host, options: &Options) {
             (mode == Mode::Strict && lacks_pi).then_some("the target offers it without PI")
         }
     };
-    let working = host.paths().filter(|(it, path)| !it.blocks(path.nsid));
+    let working = host
+        .paths()
+        .filter(|(controller, path)| !controller.blocks(path.nsid));
     for paths in group_by(working, |&(_, path)| &path.disk).values() {
         let (controller, namespace) = paths[0];
         let Some(rule) = list.demanding(&controller.subsystem) else {
@@ -192,7 +155,7 @@ pub fn check_disks(report: &mut Report, host: &Host, options: &Options) {
         };
         let causes = paths
             .iter()
-            .map(|(it, path)| why_blocked(rule.mode, it, path));
+            .map(|(controller, path)| why_blocked(rule.mode, controller, path));
         if let Some(causes) = causes.collect::<Option<Vec<_>>>() {
             let name = storage::name(controller, namespace.nsid);
             let what = &format!("{name} would go offline at the next reload or boot");
@@ -203,13 +166,14 @@ pub fn check_disks(report: &mut Report, host: &Host, options: &Options) {
     }
 }
 
+/// Checks the saved rules in `configured`, and the rules that are in force.
 pub fn check(report: &mut Report, host: &Host, configured: Option<&Options>) {
     if let Some(options) = configured {
-        let list = List::of(options);
+        let list = RuleList::of(options);
         let is_pi_off = options.get(PI_ENABLE.name) == Some(shown(false));
         check_list(report, host, &list, is_pi_off);
     }
-    let list = List::in_force();
+    let list = RuleList::in_force();
     check_list(report, host, &list, host.pi_enable == Some(false));
     check_controllers(report, host, &list);
 }

@@ -29,6 +29,8 @@ fn enforcement() -> Option<&'static str> {
     }
 }
 
+/// Reports the side's modules that the kernel would refuse as unsigned, or as signed by a key that
+/// it does not know.
 pub fn check(report: &mut Report, side: &Side, release: &str) -> Result<()> {
     let Some(why) = enforcement() else {
         return Ok(());

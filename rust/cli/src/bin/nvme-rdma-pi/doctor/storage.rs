@@ -2,7 +2,7 @@
 
 //! Problems of the controllers and namespaces that are connected.
 
-use super::{rules::List, Id, Report, ENABLE_PI};
+use super::{advice::ENABLE_PI, rule_list::RuleList, Id, Report};
 use crate::host::{block_switch, Controller, Host, Namespace, Pi, Protection};
 use crate::util::group_by;
 use pi_settings::{EngineChoice, Word};
@@ -14,9 +14,14 @@ const PASSTHRU: &str = "A Linux target's passthru subsystem hides every format t
 const NO_PASSTHRU: &str =
     "if the subsystem is a passthru one, export the drive as a namespace of an ordinary subsystem";
 
+/// Names a namespace for a finding, as in `nvme1n1 (NSID 1 of nvme1)`.
 pub fn name(controller: &Controller, nsid: u32) -> String {
     let place = format!("NSID {nsid} of {}", controller.name);
-    match controller.namespaces.iter().find(|it| it.nsid == nsid) {
+    match controller
+        .namespaces
+        .iter()
+        .find(|namespace| namespace.nsid == nsid)
+    {
         Some(namespace) => format!("{} ({place})", namespace.disk),
         None => place,
     }
@@ -66,10 +71,10 @@ fn why_unprotected(controller: &Controller, host: &Host) -> (&'static str, Strin
     match (reason, host.pi_engine.as_deref()) {
         (Some("pi_enable"), _) => ("pi_enable is N", ENABLE_PI.into()),
         (Some("rule"), _) => {
-            let rules = List::in_force();
+            let rules = RuleList::in_force();
             let fix = match rules.find(&controller.subsystem) {
-                Some(it) if it.mode == pi_rules::Mode::Off => {
-                    format!("remove {it}, and connect again")
+                Some(rule) if rule.mode == pi_rules::Mode::Off => {
+                    format!("remove {rule}, and connect again")
                 }
                 _ => "connect again".into(),
             };
@@ -89,7 +94,8 @@ fn why_unprotected(controller: &Controller, host: &Host) -> (&'static str, Strin
 
 /// Reports the block layer's `read_verify` and `write_generate`, if they are off.
 fn check_switches(report: &mut Report, name: &str, namespace: &Namespace) {
-    // With multipath, the switches of the path decide. Those of the disk are for file systems.
+    // With multipath, the switches of the path decide whether I/O is protected. The switches of the
+    // multipath disk only decide whether a file system handles the tuples itself.
     let disk = Path::new("/sys/block").join(&namespace.disk);
     for (dir, is_path) in [(&namespace.dir, true), (&disk, false)] {
         let is_off = |name: &&str| block_switch(dir, name) == Some(false);
@@ -109,6 +115,7 @@ fn check_switches(report: &mut Report, name: &str, namespace: &Namespace) {
     }
 }
 
+/// Reports the first thing that keeps `path` from being served, or from being protected.
 fn check_namespace(report: &mut Report, host: &Host, controller: &Controller, path: &Namespace) {
     let name = &name(controller, path.nsid);
     let (profile, bytes) = (path.integrity_profile.as_deref(), path.metadata_bytes);
@@ -140,7 +147,7 @@ fn check_namespace(report: &mut Report, host: &Host, controller: &Controller, pa
         let (cause, fix) = why_unprotected(controller, host);
         let cause = &format!("the host asks the target to handle its PI, because {cause}");
         report.problem(Id::PractRejected, what, cause, &fix);
-    } else if profile.is_some_and(|it| it.ends_with("CRC64")) && controller.pi.is_none() {
+    } else if profile.is_some_and(|profile| profile.ends_with("CRC64")) && controller.pi.is_none() {
         let what = &format!("{name} can do no I/O");
         let cause = "it has a 64-bit guard, and the driver that is loaded handles only 16 bits";
         report.problem(Id::GuardUnsupported, what, cause, load_ours);
@@ -154,23 +161,23 @@ fn check_namespace(report: &mut Report, host: &Host, controller: &Controller, pa
     }
 }
 
-/// Checks the paths to one disk, of which those over RDMA come first.
+/// Reports a disk whose `paths` disagree about PI. Any paths over RDMA come first in `paths`.
 fn check_paths(report: &mut Report, paths: &[(&Controller, &Namespace)]) {
     let (controller, first @ Namespace { disk, nsid, .. }) = paths[0];
-    // The block layer's switches are reported on their own.
+    // `check_switches` reports `Protection::Unchecked`, so it is no disagreement here.
     let end = |namespace: &Namespace| match namespace.protection {
         Protection::Unchecked => Protection::Host,
         other => other,
     };
-    if controller.transport != "rdma" || paths.iter().all(|(_, it)| end(it) == end(first)) {
+    if controller.transport != "rdma" || paths.iter().all(|(_, path)| end(path) == end(first)) {
         return;
     }
-    let describe = |(it, path): &(&Controller, &Namespace)| {
+    let describe = |(controller, path): &(&Controller, &Namespace)| {
         format!(
             "{} on {} ({})",
             word(path.protection),
-            it.name,
-            it.transport
+            controller.name,
+            controller.transport
         )
     };
     let ends = join(paths.iter().map(describe), ", ");
@@ -188,13 +195,20 @@ pub fn check(report: &mut Report, host: &Host) {
     for (controller, pi) in host.ours() {
         check_flags(report, controller, pi);
     }
-    for (controller, path) in host.paths().filter(|(it, path)| !it.blocks(path.nsid)) {
+    for (controller, path) in host
+        .paths()
+        .filter(|(controller, path)| !controller.blocks(path.nsid))
+    {
         check_namespace(report, host, controller, path);
     }
     let all = host
         .paths()
         .chain(host.others.iter().flat_map(Controller::paths));
-    for paths in group_by(all, |&(it, path)| (&it.subsystem, path.nsid)).values() {
+    for paths in group_by(all, |&(controller, path)| {
+        (&controller.subsystem, path.nsid)
+    })
+    .values()
+    {
         check_paths(report, paths);
     }
 }

@@ -17,7 +17,8 @@ const PASSTHRU: &str =
     "it is a passthru subsystem, in which nvmet hides every format that has metadata";
 const NO_PASSTHRU: &str = "export the controller's disks as namespaces of an ordinary subsystem";
 
-/// Says how to turn both switches on.
+/// Says how to turn on both PI switches: the port's `param_pi_enable` and the subsystem's
+/// `attr_pi_enable`.
 fn switch_on(target: &Target, port: &Port) -> String {
     let engine = match target.pi_engine.as_deref() {
         Some(engine) if engine != EngineChoice::Offload.name() => "",
@@ -30,7 +31,8 @@ fn switch_on(target: &Target, port: &Port) -> String {
     format!("take the subsystems off the port, set both switches to 1{engine}, and put them back")
 }
 
-/// The cause of a gap and its fix, unless it is only that a switch is off.
+/// The cause of `gap` and its fix. For `Gap::Switch` the caller words both, since they depend on
+/// the port.
 fn explain(gap: Gap) -> Option<(&'static str, &'static str)> {
     Some(match gap {
         Gap::Passthru => (PASSTHRU, NO_PASSTHRU),
@@ -61,6 +63,7 @@ fn explain(gap: Gap) -> Option<(&'static str, &'static str)> {
     })
 }
 
+/// Reports the PI and the other metadata that hosts do not get from `subsystem` through `port`.
 fn check_export(report: &mut Report, target: &Target, port: &Port, subsystem: &Subsystem) {
     let place = format!("{} on port {}", subsystem.nqn, port.id);
     let [param, attr] = [port.pi_enable, subsystem.pi_enable].map(u8::from);
@@ -88,7 +91,7 @@ fn check_export(report: &mut Report, target: &Target, port: &Port, subsystem: &S
     for Namespace { device, nsid, .. } in subsystem
         .namespaces
         .iter()
-        .filter(|it| it.backing.has_other_metadata())
+        .filter(|namespace| namespace.backing.has_other_metadata())
     {
         if subsystem.passthru {
             let what = &format!(
@@ -167,7 +170,8 @@ pub fn check(report: &mut Report, target: Target, host: &Host) {
     for (port, subsystem) in target.exports() {
         check_export(report, &target, port, subsystem);
     }
-    // On a healthy host the report stays one line, even if that host serves a target too.
+    // The summary is left out on a machine that is also a host, so that a healthy host's report
+    // stays one line.
     if host.controllers.is_empty() && !target.ports.is_empty() {
         summarise(report, &target.with_mrs());
     }

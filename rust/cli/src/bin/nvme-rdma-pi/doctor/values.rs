@@ -8,6 +8,7 @@ use pi_rules::Rules;
 use pi_settings::{Word, MR_IDLE_MS, MR_POOLS, MR_RESERVE, MR_RESERVE_RANGE};
 use pi_settings::{PI_ENABLE, PI_ENGINE, PI_RULES, PROTECT_PLAIN, WIRE_FORMAT};
 
+/// A module parameter, with a model of how the kernel parses its value.
 pub struct Parameter {
     pub name: &'static str,
     /// The default as sysfs shows it.
@@ -15,6 +16,7 @@ pub struct Parameter {
     read: Reader,
 }
 
+/// Turns a value into the text that sysfs would show, or says why the module would refuse it.
 type Reader = fn(&str) -> Result<String>;
 
 fn new(name: &'static str, default: impl ToString, read: Reader) -> Parameter {
@@ -56,7 +58,7 @@ pub fn parameters(side: &Side) -> Vec<Parameter> {
     all
 }
 
-/// A parameter that the side's driver has, ours or stock.
+/// Finds `name` among the parameters that the stock driver has, and that our build of it keeps.
 pub fn find_stock(side: &Side, name: &str) -> Option<Parameter> {
     match (*side == HOST, name) {
         (true, "register_always") => Some(new("register_always", "Y", boolean)),
@@ -66,8 +68,11 @@ pub fn find_stock(side: &Side, name: &str) -> Option<Parameter> {
     }
 }
 
+/// Finds `name` among the parameters of the side's module.
 pub fn find(side: &Side, name: &str) -> Option<Parameter> {
-    parameters(side).into_iter().find(|it| it.name == name)
+    parameters(side)
+        .into_iter()
+        .find(|parameter| parameter.name == name)
 }
 
 impl Parameter {
@@ -90,7 +95,9 @@ impl Parameter {
     pub fn surprise(&self, value: &str) -> Option<&'static str> {
         const PLAIN: &str = "0 n no f false off disable disabled 1 y yes t true on enable enabled";
         if self.is_boolean() {
-            let is_plain = PLAIN.split(' ').any(|it| it.eq_ignore_ascii_case(value));
+            let is_plain = PLAIN
+                .split(' ')
+                .any(|word| word.eq_ignore_ascii_case(value));
             return (!is_plain).then_some("only the first letter or two of a boolean count");
         }
         let is_octal = value.starts_with('0') && value.parse::<u32>().is_ok_and(|n| n > 7);
@@ -130,7 +137,8 @@ fn number(text: &str) -> Result<u32> {
     .map_err(|_| anyhow!("it must be a number, with no unit, of at most {}", u32::MAX))
 }
 
-/// The driver first reads it as a decimal number, and then as any other.
+/// Reads `srq_size` as `nvmet-rdma` does: the driver checks the range of the text as a decimal
+/// number, and then stores it as a number in any base.
 fn srq_size(text: &str) -> Result<String> {
     let is_enough = text.parse::<u32>().is_ok_and(|size| size >= 256);
     ensure!(is_enough, "it must be a decimal number, 256 or more");

@@ -8,7 +8,8 @@ use serde::Serialize;
 use std::path::Path;
 use tools::system::read;
 
-/// Each field is a file of the same name.
+/// The state and the counters of one controller of our driver. Each field is read from the file of
+/// the same name, which `Documentation/ABI/testing/sysfs-class-nvme-pi` describes.
 #[derive(Serialize)]
 pub struct Pi {
     pub state: String,
@@ -43,6 +44,8 @@ impl Pi {
             let line = read::<String>(dir.join(name))?;
             Some(line.split_whitespace().flat_map(str::parse).collect())
         };
+        // The tools may be newer than the module that is loaded, until the next reboot. So a file
+        // that a released module lacks must have a default here, as `reach` has.
         Some(Self {
             engine: read(dir.join("engine"))?,
             mode: read(dir.join("mode"))?,
@@ -68,10 +71,10 @@ impl Pi {
         })
     }
 
-    /// The bytes of metadata and the protection that this path has recorded of a namespace. The
-    /// kernel's own files show one format for all paths.
+    /// The bytes of metadata and the protection that this path has recorded for `nsid`. The NVMe
+    /// core's own files cannot tell, because they show one format for all paths.
     pub fn format(&self, nsid: u32) -> Option<(u32, &str)> {
-        // What follows the NSIDs is like `512+8 host`.
+        // After its range of NSIDs, a line of `formats` reads like `512+8 host`.
         let (sizes, protection) = entry(&self.formats, nsid)?.split_once(' ')?;
         Some((sizes.split_once('+')?.1.parse().ok()?, protection))
     }
@@ -87,7 +90,8 @@ impl Pi {
     }
 }
 
-/// The rest of the line that starts with a range of NSIDs, such as `2-4`, which has `nsid`.
+/// Finds the line whose leading range of NSIDs, such as `2-4`, includes `nsid`, and returns the
+/// rest of that line.
 fn entry(lines: &str, nsid: u32) -> Option<&str> {
     lines.lines().find_map(|line| {
         let (range, rest) = line.split_once(' ')?;

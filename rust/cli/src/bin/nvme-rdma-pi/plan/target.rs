@@ -38,7 +38,8 @@ pub struct Target {
 }
 
 impl Target {
-    /// The plain and the integrity MRs that it makes for one controller with queues that deep.
+    /// The numbers of plain and of integrity MRs that the target makes for one controller of
+    /// `group`, whose queues are `depth` deep.
     pub(super) fn mrs(&self, group: &Group, depth: u64) -> (u64, u64) {
         let is_iwarp = self.device == Device::Iwarp;
         if self.driver == Driver::Ours {
@@ -60,7 +61,7 @@ impl Target {
         let pools = group.queues * depth * contexts;
         let integrity = if has_pi { pools } else { 0 };
         match is_iwarp || self.device == Device::Mlx5 {
-            // These devices move plain data through MRs too, on the admin queue as well.
+            // mlx5 and iWARP devices move data without PI through MRs too, even on the admin queue.
             true => (ADMIN_DEPTH + pools, integrity),
             false => (integrity, integrity),
         }

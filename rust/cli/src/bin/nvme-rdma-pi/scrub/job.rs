@@ -1,28 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The scrub of one device: of the parts of namespaces that lie under it, and of their paths.
+//! The scrub of one block device: reads the ranges of namespaces that lie under the device, and
+//! then samples the other paths to those namespaces.
 
-use super::{disk::Disk, examine::Examiner, pass::Pass, paths, progress::Progress, Args};
+use super::{args::Args, disk::Disk, examine::Examiner, paths};
+use super::{progress::Progress, reader::RangeReader};
 use crate::{device, host::Host};
 use anyhow::{bail, ensure, Context, Result};
 use std::collections::BTreeMap;
 use std::{ops::Range, rc::Rc};
 use tools::stack::{Device, Stack};
 
-/// A volume is taken so many bytes at a time. One that is spread over several disks can be resumed
-/// only at the start of such a window.
+/// The bytes of the device that are mapped to namespaces at a time. The scrub of a volume that is
+/// spread over several disks can be resumed only at the start of such a window.
 const WINDOW: u64 = 1 << 30;
 
-/// Is told the first byte of the device that is not done yet, and how many bad blocks are new.
+/// A callback that is given the first byte of the device that is not done yet, and the number of
+/// bad blocks found since its last call.
 pub type Observer<'a> = &'a mut dyn FnMut(u64, u64) -> Result<()>;
 
 /// A namespace under the device.
 struct Member {
-    /// Its names there. Under dm-multipath it has one for each path.
+    /// The namespace's disks under the device. Under dm-multipath there is one disk for each path.
     names: Vec<String>,
     disk: Disk,
 }
 
+/// The scrub of a range of one device.
 pub struct Job<'a> {
     args: &'a Args,
     stack: &'a Stack,
@@ -32,7 +36,8 @@ pub struct Job<'a> {
     members: Vec<Member>,
 }
 
-/// The parts of `range` that `done` lacks. They are added to `done`, which is sorted.
+/// Returns the parts of `range` that are not in `done`, and adds them to `done`, which stays
+/// sorted.
 fn claim(done: &mut Vec<Range<u64>>, range: Range<u64>) -> Vec<Range<u64>> {
     let (mut new, mut next) = (Vec::new(), range.start);
     for old in done
@@ -49,6 +54,8 @@ fn claim(done: &mut Vec<Range<u64>>, range: Range<u64>) -> Vec<Range<u64>> {
     new
 }
 
+/// Opens each namespace with PI among `names`, the disks under `device`. Disks that have the same
+/// WWID are paths to one namespace, and become one member.
 fn open_members(
     args: &Args,
     device: &Device,
@@ -118,8 +125,9 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// The blocks of members that hold those bytes of the device and are not `done`, with the
-    /// number of each one's member.
+    /// The ranges of blocks that hold the bytes `window` of the device, each with the index of its
+    /// member. `done` has each member's ranges so far: they are left out, and the new ones are
+    /// added.
     fn blocks_under(
         &self,
         window: &Range<u64>,
@@ -152,6 +160,8 @@ impl<'a> Job<'a> {
         all
     }
 
+    /// Reads the device window by window from byte `next`, which it advances, and then samples the
+    /// paths.
     fn read_all(
         &self,
         next: &mut u64,
@@ -170,20 +180,23 @@ impl<'a> Job<'a> {
                 };
                 let is_one_to_one = runs.len() == 1
                     && (range.end - range.start) * disk.block_bytes == window.end - window.start;
-                Pass::new(disk, range.clone(), self.args.rate).run(&examiner, |read, found| {
-                    let (bytes, count) = (
-                        (read.end - read.start) * disk.block_bytes,
-                        found.len() as u64,
-                    );
-                    *next += if is_one_to_one { bytes } else { 0 };
-                    progress.add(&names[0], disk.block_bytes, found)?;
-                    progress.advance(
-                        &self.device,
-                        bytes,
-                        (*next - self.range.start) * 100 / (self.range.end - self.range.start),
-                    );
-                    observe(*next, count)
-                })?;
+                RangeReader::new(disk, range.clone(), self.args.rate).run(
+                    &examiner,
+                    |read, found| {
+                        let (bytes, count) = (
+                            (read.end - read.start) * disk.block_bytes,
+                            found.len() as u64,
+                        );
+                        *next += if is_one_to_one { bytes } else { 0 };
+                        progress.add(&names[0], disk.block_bytes, found)?;
+                        progress.advance(
+                            &self.device,
+                            bytes,
+                            (*next - self.range.start) * 100 / (self.range.end - self.range.start),
+                        );
+                        observe(*next, count)
+                    },
+                )?;
             }
             *next = window.end;
         }
@@ -199,7 +212,8 @@ impl<'a> Job<'a> {
         observe(*next, progress.bad_blocks() - before)
     }
 
-    /// Also returns the first byte of the device that is not done.
+    /// Runs the scrub, and flushes any restamped disks. Returns the first byte of the device that
+    /// is not done, and the result.
     pub fn run(&self, progress: &mut Progress<'_>, observe: Observer<'_>) -> (u64, Result<()>) {
         let mut next = self.range.start;
         let result = self.read_all(&mut next, progress, observe);

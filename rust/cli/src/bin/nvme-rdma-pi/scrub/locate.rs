@@ -27,7 +27,8 @@ fn as_text<S: serde::Serializer>(files: &[PathBuf], to: S) -> Result<S::Ok, S::E
 }
 
 impl Location {
-    /// Returns nothing for a bare disk that is not mounted, of which there is nothing to say.
+    /// Says in words what lies on the block. Returns `None` for a bare disk that is not mounted, of
+    /// which there is nothing to say.
     pub fn describe(&self) -> Option<String> {
         // Rust's quoting leaves nothing in a name that could steer a terminal or start a line.
         let files = join(self.files.iter().map(|file| format!("{file:?}")), ", ");
@@ -47,16 +48,18 @@ impl Location {
     }
 }
 
-/// The location of each block, which is given by its disk and its first byte there.
+/// The location of each of `blocks`, which are given as a disk's name and a byte offset on the
+/// disk.
 pub fn locate(stack: &Stack, blocks: &[(&str, u64)]) -> Vec<Location> {
-    stack.forget();
+    stack.clear_cache();
     let (mounts, mut locations) = (mounts::read().unwrap_or_default(), Vec::new());
-    // The places to ask each mount about, and the block that each is for.
+    // For each mount, as its index and its device's node, this has the byte offsets to ask about,
+    // each with the index of its block in `blocks`.
     let mut questions = BTreeMap::<(usize, String), Vec<(u64, usize)>>::new();
     for (index, &(disk, byte)) in blocks.iter().enumerate() {
         let (above, mut location) = (stack.above(disk, byte >> 9), Location::default());
-        // A map that cannot be followed claims all of its devices. If several do, nothing tells
-        // which of them has the block.
+        // A device with `Layout::Unknown` may hold any sector of the devices below it. If there are
+        // several such devices, nothing tells which of them has the block.
         let nodes = |is_sure: bool| {
             let places = above
                 .iter()
@@ -86,7 +89,8 @@ pub fn locate(stack: &Stack, blocks: &[(&str, u64)]) -> Vec<Location> {
             sector: Some(byte >> 9),
         });
         for Place { device, sector } in own.into_iter().chain(above) {
-            // A bind mount shows only a part of the file system.
+            // A bind mount shows only a part of the file system, so take the mount with the
+            // shortest `root`.
             let candidates = mounts
                 .iter()
                 .enumerate()

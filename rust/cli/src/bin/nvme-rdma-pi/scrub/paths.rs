@@ -5,14 +5,15 @@
 //! Without the NVMe core's multipath, each path has a disk of its own. With it, only our driver can
 //! be asked for a read on a given path, through the file `check_blocks`.
 
-use super::{blocks::Blocks, disk::Disk, examine::Examiner, is_interrupted, progress::Progress};
+use super::{blocks::BlockBuffer, disk::Disk, examine::Examiner};
+use super::{interrupt::is_interrupted, progress::Progress};
 use crate::device;
 use crate::host::{Controller, Host, Namespace, Protection};
 use anyhow::{bail, ensure, Context, Result};
 use std::ops::Range;
-use tools::stop::Outage;
+use tools::outcome::Outage;
 
-/// The commands of a path's sample.
+/// The most commands that are spread over a disk for the sample of one path.
 const SAMPLES: u64 = 32;
 
 type Path = (Controller, Namespace);
@@ -39,7 +40,8 @@ fn is_usable((controller, namespace): &Path) -> bool {
     device::state(controller, namespace).is_usable()
 }
 
-/// Opens the disk of `path`, so that its checked reads go that way.
+/// Opens the disk of `path`, so that its checked reads go through `path`. `all` has every path to
+/// the namespace.
 fn open_through(path @ (controller, namespace): &Path, all: &[Path]) -> Result<Disk> {
     ensure!(
         is_usable(path),
@@ -60,8 +62,8 @@ fn open_through(path @ (controller, namespace): &Path, all: &[Path]) -> Result<D
     Ok(disk)
 }
 
-/// Opens the namespace that has those disks: through the controller `wanted`, or else through any.
-/// Returns nothing if `wanted` is no path to it.
+/// Opens the namespace whose disks are `names`: through the controller `wanted`, or else through
+/// any. Returns `None` if `wanted` is not a path to the namespace.
 pub fn open(names: &[String], wanted: Option<&str>, is_for_writing: bool) -> Result<Option<Disk>> {
     let all = all_paths(&names[0]);
     if let Some(wanted) = wanted {
@@ -76,7 +78,7 @@ pub fn open(names: &[String], wanted: Option<&str>, is_for_writing: bool) -> Res
         let disk = Disk::open(name, is_for_writing);
         match disk.and_then(|disk| {
             if names.len() > 1 {
-                disk.answers()
+                disk.check_responds()
             } else {
                 Ok(disk)
             }
@@ -98,8 +100,12 @@ pub fn working_disk(name: &str) -> String {
             .map(|(_, path)| path.disk),
     );
     names.dedup();
-    let answers =
-        |name: &&String| names.len() > 1 && Disk::open(name, false).and_then(Disk::answers).is_ok();
+    let answers = |name: &&String| {
+        names.len() > 1
+            && Disk::open(name, false)
+                .and_then(Disk::check_responds)
+                .is_ok()
+    };
     names
         .iter()
         .find(answers)
@@ -107,8 +113,8 @@ pub fn working_disk(name: &str) -> String {
         .to_owned()
 }
 
-/// Runs of up to `step` blocks that are spread evenly over the `ranges`, and cover them if they
-/// can.
+/// Picks up to [`SAMPLES`] runs of up to `step` blocks, spread evenly over `ranges`. The runs cover
+/// all of `ranges` if so few are enough.
 fn spread(ranges: &[Range<u64>], step: u64) -> Vec<Range<u64>> {
     let commands = || {
         ranges.iter().flat_map(|range| {
@@ -127,7 +133,8 @@ fn spread(ranges: &[Range<u64>], step: u64) -> Vec<Range<u64>> {
         .collect()
 }
 
-/// Ends with the first read that the path damages.
+/// Reads a sample of `ranges` from `disk`, which is bound to one path. Stops at the first read that
+/// the path damages, and reports its blocks as those of the disk `name`.
 fn sample_path(
     name: &str,
     disk: &Disk,
@@ -138,12 +145,12 @@ fn sample_path(
     let first = ranges.first().map(|range| range.start..range.start + 1);
     for range in first.into_iter().chain(spread(ranges, disk.max_blocks)) {
         ensure!(!is_interrupted(), "interrupted");
-        if let Some(verdict) = disk.read(&mut Blocks::new(disk.shape, range.clone()))? {
+        if let Some(failure) = disk.read(&mut BlockBuffer::new(disk.layout, range.clone()))? {
             let mut found = Examiner {
                 disk,
                 restamp: None,
             }
-            .examine(range, verdict)?;
+            .examine(range, failure)?;
             // What is bad on the medium has been listed already.
             found.retain(|bad| !bad.is_on_medium());
             if !found.is_empty() {
@@ -154,8 +161,9 @@ fn sample_path(
     Ok(())
 }
 
-/// Has each live path to the disk `name` read some of the `ranges` that `used` has read, unless it
-/// is sure that `used` went that way.
+/// Has each usable path to the disk `name` read a sample of `ranges`, which the scrub has read
+/// through `used`. A path is skipped if it is the only path of `used`, or has already damaged a
+/// block.
 pub fn sample(
     name: &str,
     used: &Disk,

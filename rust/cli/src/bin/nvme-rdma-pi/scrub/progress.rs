@@ -3,7 +3,7 @@
 //! What `scrub` prints. A bad block's line comes when the block is found. The search for its file
 //! walks a whole file system, and so is made for many blocks at once.
 
-use super::examine::Bad;
+use super::bad_block::BadBlock;
 use super::locate::{locate, Location};
 use anyhow::Result;
 use serde::Serialize;
@@ -16,16 +16,17 @@ use tools::stack::{Device, Stack};
 
 const REDRAW: Duration = Duration::from_millis(250);
 const CLEAR_LINE: &str = "\r\x1b[K";
-/// The most blocks that wait for that search.
+/// The most bad blocks that wait for [`locate`] to search for their files.
 const BATCH: usize = 1 << 16;
-/// How long they wait at most, since a block can pass to another file meanwhile.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a bad block waits for [`locate`] at most, since the block can pass to another file
+/// meanwhile.
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// An element of `damaged` in the JSON.
 #[derive(Serialize)]
 struct Entry {
     #[serde(flatten)]
-    bad: Bad,
+    bad: BadBlock,
     disk: String,
     #[serde(skip)]
     byte: u64,
@@ -33,6 +34,7 @@ struct Entry {
     location: Location,
 }
 
+/// The totals of a scrub, and the state of its output.
 pub struct Progress<'a> {
     stack: &'a Stack,
     /// The name of what is scrubbed, or none for every namespace.
@@ -41,14 +43,16 @@ pub struct Progress<'a> {
     bytes_read: u64,
     damaged: u64,
     restamped: u64,
+    /// The bad blocks whose volumes and files have yet to be looked up.
     waiting: Vec<Entry>,
     waiting_since: Instant,
     has_printed_entry: bool,
-    /// The paths that have damaged a block, and the live ones that could not be read.
+    /// The controllers of the paths that have damaged a block.
     blamed_paths: BTreeSet<String>,
+    /// The controllers of the live paths through which no read could be sent.
     unread_paths: BTreeSet<String>,
     start: Instant,
-    /// When the line on the terminal is next drawn. It is none if there is no terminal.
+    /// When the progress line is next drawn, or `None` if standard error is not a terminal.
     redraw_at: Option<Instant>,
 }
 
@@ -114,7 +118,7 @@ impl<'a> Progress<'a> {
     }
 
     /// Notes bad blocks of `disk`.
-    pub fn add(&mut self, disk: &str, block_bytes: u64, found: Vec<Bad>) -> Result<()> {
+    pub fn add(&mut self, disk: &str, block_bytes: u64, found: Vec<BadBlock>) -> Result<()> {
         let mut text = String::new();
         if self.waiting.is_empty() {
             self.waiting_since = Instant::now();
@@ -134,7 +138,7 @@ impl<'a> Progress<'a> {
             self.waiting.push(entry);
         }
         self.print(&text)?;
-        if self.waiting.len() >= BATCH || self.waiting_since.elapsed() >= PATIENCE {
+        if self.waiting.len() >= BATCH || self.waiting_since.elapsed() >= MAX_WAIT {
             self.print_locations()?;
         }
         Ok(())
@@ -173,7 +177,7 @@ impl<'a> Progress<'a> {
         self.print(&text)
     }
 
-    /// Notes that so many more bytes have been read, which makes `percent` of `device`.
+    /// Notes that `bytes` more have been read, and that the scrub of `device` is `percent` done.
     pub fn advance(&mut self, device: &Device, bytes: u64, percent: u64) {
         self.bytes_read += bytes;
         if self.redraw_at.is_some_and(|time| time <= Instant::now()) {

@@ -2,38 +2,40 @@
 
 //! The checks that send or store a bad block, and expect it to be refused.
 //!
-//! A bad block is made from good ones, as they cross the wire, so the format does not matter here.
-//! A changed bit of data makes the guard wrong, and a neighbour's tuple the reference tag.
+//! A bad block is made from a good one that was read with its metadata, so this file needs to know
+//! nothing of the tuple's format. A changed bit of data makes the guard wrong, and a copy of the
+//! next block has the wrong reference tag.
 
-use super::blocks::{fresh_data, with_buffer};
+use super::direct_io::{fresh_data, with_buffer};
 use super::report::Report;
 use super::report::Verdict::{self, Fail, Pass, Skip};
 use super::scratch::{Scratch, AREA};
 use anyhow::{bail, ensure, Context, Result};
 use pi_engine::Command;
 use t10pi::PiType;
-use tools::ffi::Namespace;
+use tools::ffi::OpenNamespace;
 
-/// A command cannot choose its path, so this many are sent for each before one is given up on.
+/// A command cannot choose its path, so up to this many bad blocks are sent for each path before a
+/// path that got none is skipped.
 const TRIES: usize = 8;
 
-/// The values are indexes into the counts of errors.
+/// What is wrong with a bad block. Each value is an index into the array of `Errors::each`.
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
     Guard = 0,
     RefTag = 1,
 }
 
-/// Moves single blocks with their metadata.
-struct Raw<'a> {
+/// Reads and writes single blocks with their metadata, by passthrough commands.
+struct Passthrough<'a> {
     scratch: &'a Scratch,
-    namespace: Namespace,
+    namespace: OpenNamespace,
 }
 
-impl<'a> Raw<'a> {
+impl<'a> Passthrough<'a> {
     fn new(scratch: &'a Scratch) -> Result<Self> {
         let file = scratch.blocks.file.try_clone()?;
-        let namespace = Namespace::new(file, scratch.paths[0].namespace.nsid)?;
+        let namespace = OpenNamespace::new(file, scratch.paths[0].namespace.nsid)?;
         let is_same = namespace.format().block_size == scratch.blocks.size;
         ensure!(is_same, "the namespace now reports another block size");
         Ok(Self { scratch, namespace })
@@ -43,7 +45,8 @@ impl<'a> Raw<'a> {
     fn transfer(&self, is_write: bool, block: u64, control: u16, bytes: &mut [u8]) -> Result<()> {
         // Only tuples that are apart from the data can be offloaded, and they need a profile.
         let mut paths = self.scratch.paths.iter().map(|path| &path.namespace);
-        let is_apart = paths.all(|it| it.integrity_profile.is_some() && it.metadata_bytes == 8);
+        let is_apart =
+            paths.all(|path| path.integrity_profile.is_some() && path.metadata_bytes == 8);
         let (size, len) = (self.scratch.blocks.size, bytes.len());
         let command = Command {
             control,
@@ -62,7 +65,8 @@ impl<'a> Raw<'a> {
         })
     }
 
-    /// Writes good data to `block` and the next, and returns it with a bad block to replace it.
+    /// Writes good data to `block` and the next block. Returns that data, and a bad block with its
+    /// metadata that has `fault` when it is written to `block`.
     fn prepare(&self, block: u64, fault: Fault) -> Result<(Vec<u8>, Vec<u8>)> {
         let blocks = &self.scratch.blocks;
         let good = fresh_data(2 * blocks.size);
@@ -74,7 +78,8 @@ impl<'a> Raw<'a> {
         Ok((good, bad))
     }
 
-    /// Runs `attempt`, which must fail a PI check, and returns the path that counted the failure.
+    /// Runs `attempt`, which must fail a PI check, and returns the index of the path that counted
+    /// the failure.
     fn refusing_path(&self, fault: Fault, attempt: impl FnOnce() -> Result<()>) -> Result<usize> {
         let paths = 0..self.scratch.paths.len();
         let count = |index: usize| {
@@ -90,7 +95,8 @@ impl<'a> Raw<'a> {
         bail!("a bad block failed, but not its PI check: {error:#}")
     }
 
-    /// Sends one bad block. Returns the path that carried it, and what became of it.
+    /// Sends one bad block, after `turns` reads that move the round robin on. Returns the index of
+    /// the path that carried the block, and the verdict.
     fn send(&self, block: u64, fault: Fault, turns: usize) -> Result<(usize, Verdict)> {
         let (blocks, (good, mut bad)) = (&self.scratch.blocks, self.prepare(block, fault)?);
         let compare = || blocks.compare(block * blocks.size as u64, &good, 0);
@@ -120,11 +126,12 @@ impl<'a> Raw<'a> {
         let mut verdicts = vec![Skip("no bad block took this path".into()); count];
         let is_open = |verdict: &Verdict| matches!(verdict, Skip(_));
         for attempt in 0..TRIES * count {
-            // The driver takes damage in the same block for the event that it already knows.
+            // Each attempt uses other blocks, because the driver takes further damage in the same
+            // block for a repeat of the error that it has recorded.
             match self.send(first + 2 * attempt as u64, fault, attempt % (count + 1)) {
                 Ok((index, Pass(_))) if !is_open(&verdicts[index]) => {}
                 Ok((index, verdict)) => verdicts[index] = verdict,
-                // No path has counted it, so none can be trusted.
+                // No path has counted the bad block, so none can be trusted.
                 Err(error) => verdicts.fill(failure(error)),
             }
             if !verdicts.iter().any(is_open) {
@@ -154,12 +161,12 @@ fn failure(error: anyhow::Error) -> Verdict {
 }
 
 pub fn check(scratch: &Scratch, report: &mut Report) {
-    let raw = match scratch.paths.iter().find_map(|path| path.obstacle()) {
+    let passthrough = match scratch.paths.iter().find_map(|path| path.obstacle()) {
         Some(obstacle) => Err(Skip(obstacle.into())),
-        None => Raw::new(scratch).map_err(failure),
+        None => Passthrough::new(scratch).map_err(failure),
     };
-    let raw = match raw {
-        Ok(raw) => raw,
+    let passthrough = match passthrough {
+        Ok(passthrough) => passthrough,
         Err(verdict) => {
             let names = ["bad-guard", "bad-ref-tag", "bad-read"].into_iter();
             return names.for_each(|name| report.add(name, None, verdict.clone()));
@@ -168,18 +175,22 @@ pub fn check(scratch: &Scratch, report: &mut Report) {
     let first = AREA.start / scratch.blocks.size as u64;
     let span = (2 * TRIES * scratch.paths.len()) as u64;
     let mut check_writes = |name, first, fault| {
-        for (path, verdict) in scratch.paths.iter().zip(raw.check_writes(first, fault)) {
+        for (path, verdict) in scratch
+            .paths
+            .iter()
+            .zip(passthrough.check_writes(first, fault))
+        {
             report.add(name, Some(path), verdict);
         }
     };
     check_writes("bad-guard", first, Fault::Guard);
-    if raw.namespace.format().pi.map(|pi| pi.pi_type) == Some(PiType::Type3) {
+    if passthrough.namespace.format().pi.map(|pi| pi.pi_type) == Some(PiType::Type3) {
         let verdict = Skip("Type 3 has no reference tags".into());
         report.add("bad-ref-tag", None, verdict);
     } else {
         check_writes("bad-ref-tag", first + span, Fault::RefTag);
     }
-    let verdict = raw.check_read(first + 2 * span);
+    let verdict = passthrough.check_read(first + 2 * span);
     // The bad blocks are overwritten, so that nothing trips over them later.
     let zeros = vec![0; (2 * span + 2) as usize * scratch.blocks.size];
     let verdict = scratch.blocks.write(AREA.start, &zeros, 0).and(verdict);

@@ -2,7 +2,7 @@
 
 //! The loads that write good data and expect it back.
 
-use super::blocks::{fresh_data, random};
+use super::direct_io::{fresh_data, random};
 use super::scratch::{NvmePath, Scratch, AREA};
 use super::settings::Setting;
 use crate::{host::Controller, util::eventually};
@@ -14,18 +14,20 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::{fs, thread, time::Duration};
 use tools::system::read;
 
-/// Sizes in sectors of 512 bytes. They lie on both sides of a page, of the largest command that
-/// carries its own data, of a Linux target's limit with PI, and of the host's limit.
+/// The sizes of requests, in sectors of 512 bytes. They lie on both sides of a page, of the largest
+/// write with in-capsule data, of a Linux target's limit with PI, and of the host's limit.
 const SECTORS: [usize; 16] = [
     1, 2, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65, 129, 255, 257, 2049,
 ];
-/// The requests in flight in a deep load, and the sectors in the longest.
+/// The requests in flight in a deep load.
 const DEPTH: u64 = 32;
+/// The sectors in the longest request of a deep load.
 const DEEP_SECTORS: u64 = 129;
 /// The bytes of a request that no path sends as one command.
 const BURST: usize = 2 << 20;
-/// How long a deep load lasts, and how long it goes on around a reset.
+/// How long a deep load lasts.
 const DEEP_TIME: Duration = Duration::from_secs(3);
+/// How long a deep load runs before a reset, and again after the reconnect.
 const RESET_MARGIN: Duration = Duration::from_secs(1);
 const RECONNECT_TIME: Duration = Duration::from_secs(120);
 const DRAIN_TIME: Duration = Duration::from_millis(500);
@@ -45,7 +47,8 @@ pub fn sizes(scratch: &Scratch) -> Result<String> {
     for &len in &sizes {
         for (index, &skew) in skews.iter().enumerate() {
             let start = AREA.start + random() % 256 * blocks.size as u64;
-            // Each path in turn writes, and then each reads. That leaves the turn with the next.
+            // Each path in turn writes, and then every path reads. After one write and a read for
+            // each path, the round robin has moved on by one, so the next path gets the next write.
             for _ in &scratch.paths {
                 let data = fresh_data(len);
                 blocks.write(start, &data, skew)?;
@@ -64,7 +67,8 @@ pub fn sizes(scratch: &Scratch) -> Result<String> {
 fn under_load(scratch: &Scratch, event: impl FnOnce() -> Result<()>) -> Result<u64> {
     let (blocks, skews) = (&scratch.blocks, skews(scratch));
     let (is_over, verified) = (AtomicBool::new(false), AtomicU64::new(0));
-    // Each CPU has a queue of its own, and it takes depth in one queue to outrun its pool.
+    // All threads run on one CPU. Each CPU has a queue of its own, and only many requests in one
+    // queue can empty that queue's pool of MRs.
     let mut cpu = CpuSet::new();
     cpu.set(sched_getcpu()?)?;
     let work = |slot: u64| -> Result<()> {
@@ -96,7 +100,8 @@ fn under_load(scratch: &Scratch, event: impl FnOnce() -> Result<()>) -> Result<u
 /// Runs loads that outgrow the pools, so that software serves a share of them.
 pub fn depth(scratch: &Scratch) -> Result<String> {
     let offloaded = || scratch.paths.iter().filter(|path| path.has_offload());
-    // The pools now keep one MR, and give back the others as soon as they are idle.
+    // With `mr_reserve` and `mr_idle_ms` at 1, each pool keeps one MR, and gives back the others as
+    // soon as they are idle.
     let mut settings = Vec::new();
     for path in offloaded() {
         for name in [MR_IDLE_MS.name, MR_RESERVE.name] {
@@ -126,6 +131,7 @@ pub fn depth(scratch: &Scratch) -> Result<String> {
     Ok(format!("{count} writes verified, {DEPTH} at a time"))
 }
 
+/// Resets `controller` under a deep load, and waits for it to reconnect.
 pub fn reset(scratch: &Scratch, controller: &Controller) -> Result<String> {
     let count = under_load(scratch, || {
         thread::sleep(RESET_MARGIN);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The report. The fields are those of `--json`.
+//! The report of `selftest`. The fields are the members of `selftest --json`.
 //!
-//! It is meant to be pasted in public, so it has no address, NQN or serial number.
+//! The report is meant to be pasted in public, so it has no address, NQN or serial number.
 
 use super::scratch::{NvmePath, Scratch};
 use anyhow::Result;
@@ -24,13 +24,13 @@ pub enum Verdict {
 #[derive(Serialize)]
 struct Check {
     name: &'static str,
-    /// It is absent if the check is of all paths together.
+    /// The controller of the path that was checked, or `None` for a check of all paths together.
     controller: Option<String>,
     #[serde(flatten)]
     verdict: Verdict,
 }
 
-/// What is at the two ends of a path.
+/// The hardware at the two ends of a path: this host's RDMA adapter, and the target's model.
 #[derive(Serialize)]
 struct Ends {
     controller: String,
@@ -47,7 +47,7 @@ impl Ends {
     fn new(NvmePath { controller, .. }: &NvmePath) -> Self {
         let device = controller.rdma_device.as_ref();
         let file = |name: &str| Some(Path::new(rdma::CLASS).join(device?).join(name));
-        let text = |name| read(file(name)?).filter(|it: &String| !it.is_empty());
+        let text = |name| read(file(name)?).filter(|value: &String| !value.is_empty());
         let pci_id = text("device/vendor").zip(text("device/device"));
         let pci_id = pci_id.map(|(vendor, device)| format!("{vendor}:{device}"));
         let names = [text("hca_type"), text("board_id"), pci_id];
@@ -109,17 +109,17 @@ impl Report {
     pub fn text(&self) -> String {
         let mut paths =
             Table::new("PATH ENGINE DEVICE DRIVER ADAPTER FIRMWARE TARGET TARGET_FIRMWARE");
-        for it in &self.paths {
+        for ends in &self.paths {
             let cell = |value: &Option<String>| or_dash(value.as_ref());
             paths.row(&[
-                &it.controller,
-                &cell(&it.engine),
-                &cell(&it.rdma_device),
-                &cell(&it.driver),
-                &cell(&it.adapter),
-                &cell(&it.firmware),
-                &cell(&it.target_model),
-                &cell(&it.target_firmware),
+                &ends.controller,
+                &cell(&ends.engine),
+                &cell(&ends.rdma_device),
+                &cell(&ends.driver),
+                &cell(&ends.adapter),
+                &cell(&ends.firmware),
+                &cell(&ends.target_model),
+                &cell(&ends.target_firmware),
             ]);
         }
         let mut checks = Table::new("CHECK PATH RESULT DETAIL");

@@ -2,7 +2,7 @@
 
 //! The scratch namespace and its paths, once it is certain that nothing else uses it.
 
-use super::blocks::Blocks;
+use super::direct_io::DirectIo;
 use crate::device;
 use crate::host::{Controller, Host, Namespace, Pi, Protection, NOT_OURS};
 use anyhow::{bail, ensure, Context, Result};
@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use tools::system::{program, read, run};
 
 const MIB: u64 = 1 << 20;
-/// The test writes only to this part, where no program looks for a signature. So what it leaves
-/// behind is never taken for one, and it can be run again.
+/// The bytes of the disk that the test writes. No program looks for a signature there, so the
+/// random data that the test leaves is never taken for one, and the test can be run again.
 pub const AREA: std::ops::Range<u64> = 8 * MIB..24 * MIB;
 const LEAST_SIZE: u64 = AREA.end + AREA.start;
 
-/// One way to the namespace.
+/// One path to the scratch namespace.
 pub struct NvmePath {
     pub controller: Controller,
     pub namespace: Namespace,
@@ -38,7 +38,7 @@ impl NvmePath {
         self.controller.pi.iter().any(|pi| pi.engine == "offload")
     }
 
-    /// Why its protection cannot be tested, if it cannot.
+    /// Why the path's protection cannot be tested, or `None` if it can.
     pub fn obstacle(&self) -> Option<&'static str> {
         let is_protected = self.namespace.protection == Protection::Host;
         (!is_protected).then_some("the host does not protect this path")
@@ -51,7 +51,7 @@ impl NvmePath {
     pub fn counts(&self) -> Result<Counts> {
         let (pi, stat) = (self.pi()?, read::<String>(self.namespace.dir.join("stat")));
         let stat = stat.context(format!("{} has lost the namespace", self.name()))?;
-        // The first and the fifth number are the reads and the writes.
+        // The first and the fifth number in `stat` are the completed reads and writes.
         let numbers = stat.split_whitespace().flat_map(str::parse::<u64>);
         Ok(Counts {
             requests: numbers.step_by(4).take(2).sum(),
@@ -61,17 +61,21 @@ impl NvmePath {
     }
 }
 
+/// The namespace under test, which is held open exclusively.
 pub struct Scratch {
     pub name: String,
     /// The disk's folder in sysfs.
     pub dir: PathBuf,
     pub paths: Vec<NvmePath>,
-    pub blocks: Blocks,
+    pub blocks: DirectIo,
 }
 
 fn find_paths(disk: &str) -> Result<Vec<NvmePath>> {
     let paths = device::paths(Host::read().with_rdma_devices(), disk);
-    if !paths.iter().any(|(it, _)| it.transport == "rdma") {
+    if !paths
+        .iter()
+        .any(|(controller, _)| controller.transport == "rdma")
+    {
         bail!("it is not a namespace of an NVMe/RDMA controller");
     }
     let check = |(controller, namespace): (Controller, Namespace)| {
@@ -90,7 +94,7 @@ fn find_paths(disk: &str) -> Result<Vec<NvmePath>> {
 }
 
 impl Scratch {
-    /// Takes the disk for the test, or says why not. It writes nothing.
+    /// Takes the disk `node` for the test, or says why not. Nothing is written yet.
     pub fn claim(node: &Path) -> Result<Self> {
         let (name, dir) = device::find(node, true)?;
         let paths = find_paths(&name)?;
@@ -100,15 +104,16 @@ impl Scratch {
         }
         let file = device::open_exclusively(node)?;
         let size = paths[0].namespace.block_bytes as usize;
-        let blocks = Blocks { file, size };
+        let blocks = DirectIo { file, size };
 
-        // wipefs takes a block that it cannot read for one without a signature.
+        // `wipefs` takes a block that it cannot read for one without a signature, so first make
+        // sure that both ends of the disk can be read.
         for start in [0, bytes - MIB] {
             let result = blocks.read(start, MIB as usize, 0);
             result.context("it may have a signature")?;
         }
         let options = ["--no-act", "--noheadings", "--output=TYPE"];
-        // It gets an absolute path, which it cannot take for an option.
+        // `wipefs` gets an absolute path, which it cannot take for an option.
         let found = run(program("wipefs").args(options).arg(node.canonicalize()?))?;
         if let Some(kind) = found.lines().next() {
             bail!("it has a signature of {kind}; if its data can go, run 'wipefs --all' on it");

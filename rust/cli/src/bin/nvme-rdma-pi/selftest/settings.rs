@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Files of sysfs that the test changes, and that get their values back however it ends.
+//! Files of sysfs that the test changes. Their values are restored when the test ends, fails or is
+//! interrupted.
 
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ fn lock() -> MutexGuard<'static, Changed> {
     CHANGED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Restores the files that `is_due` picks. Returns the lock on [`CHANGED`], still held.
 fn restore_if(is_due: impl Fn(&Path) -> bool) -> MutexGuard<'static, Changed> {
     let mut changed = lock();
     for (file, value) in changed.iter().filter(|(file, _)| is_due(file)) {
@@ -27,8 +29,8 @@ fn restore_if(is_due: impl Fn(&Path) -> bool) -> MutexGuard<'static, Changed> {
     changed
 }
 
-/// Has the signals that end the program restore the files first. It must be called before any
-/// other thread starts, which would otherwise get them.
+/// Has SIGINT, SIGTERM and SIGHUP restore the files before they end the program. Call this before
+/// any other thread starts, as `on_signal` requires.
 pub fn restore_on_signal() -> Result<()> {
     tools::system::on_signal(|signal| {
         // The lock is kept, so that nothing is changed again before the end.
@@ -37,7 +39,7 @@ pub fn restore_on_signal() -> Result<()> {
     })
 }
 
-/// A file that has another value until this is dropped.
+/// A file of sysfs that has a temporary value. Dropping the `Setting` restores the old value.
 pub struct Setting(PathBuf);
 
 impl Setting {

@@ -11,7 +11,7 @@ use tools::system::natural_order;
 const WIDTH: usize = 100;
 const CONTINUATION: &str = "         ";
 
-/// Breaks the lines that are too long, at a space where there is one.
+/// Breaks each line that is longer than [`WIDTH`], at a space where there is one.
 pub fn fold(text: &str) -> String {
     let mut folded = String::new();
     for mut rest in text.lines() {
@@ -66,9 +66,10 @@ fn alerts(pi: &Pi) -> Vec<String> {
     all
 }
 
+/// Describes one subsystem, to which all of `controllers` belong.
 fn paragraph(controllers: &[&Controller]) -> String {
     let mut lines = vec![controllers[0].subsystem.clone(), paths_line(controllers)];
-    let pis = Vec::from_iter(controllers.iter().flat_map(|it| &it.pi));
+    let pis = Vec::from_iter(controllers.iter().flat_map(|controller| &controller.pi));
     if !pis.is_empty() {
         lines.extend(pi_lines(&pis));
     }
@@ -77,8 +78,10 @@ fn paragraph(controllers: &[&Controller]) -> String {
         lines.extend(alerts.map(|what| format!("alert: {name}: {what}")));
     }
 
-    let namespaces = controllers.iter().flat_map(|it| &it.namespaces);
-    let disks = group_by(namespaces, |it| (it.nsid, natural_order(&it.disk)));
+    let namespaces = controllers
+        .iter()
+        .flat_map(|controller| &controller.namespaces);
+    let disks = group_by(namespaces, |path| (path.nsid, natural_order(&path.disk)));
     let mut table = Table::new("DISK NSID FORMAT PATHS PROTECTION");
     for ((nsid, (_, disk)), paths) in &disks {
         let format = distinct(paths, |path| path.format());
@@ -92,6 +95,8 @@ fn paragraph(controllers: &[&Controller]) -> String {
 }
 
 pub fn render(host: &Host) -> String {
-    let subsystems = group_by(host.controllers.iter(), |it| natural_order(&it.subsystem));
+    let subsystems = group_by(host.controllers.iter(), |controller| {
+        natural_order(&controller.subsystem)
+    });
     join(subsystems.values().map(|paths| paragraph(paths)), "\n")
 }

@@ -6,7 +6,7 @@ use crate::host::{Controller, Host, Pi};
 use crate::{damage::Errors, device, log, side::Driver, target::Target};
 use std::{collections::HashMap, path::Path};
 use tools::output::word;
-use tools::record::{self, Record};
+use tools::scrub_record::{self, Record};
 
 /// The name and the help of each metric, in the order in which they are printed.
 const FAMILIES: &str = "\
@@ -18,7 +18,7 @@ errors_total            Commands that failed a PI check.
 namespace_info          A path to a namespace, and where its protection ends.
 pi_engine_info          The value of pi_engine that a new controller gets.
 engine_info             What protects a controller's I/O, and the mode that its rule gave it.
-waits_total             Times that a request found its pool empty.
+waits_total             Times that a request had to wait for a memory region or for bounce pages.
 alloc_failures_total    Times that the device did not make a memory region.
 software_requests_total Protected requests that went by software.
 changed_in_flight_total Requests whose memory changed under them, and that were served all the same.
@@ -41,11 +41,13 @@ target_unprotected_namespace_info One of those namespaces, with the cause.
 target_errors_total               Commands that failed a PI check at the target.
 target_last_error_age_seconds     The time since a command last failed a PI check at the target.";
 
+/// The labels of a sample, each as `name="value"`.
 struct Labels(Vec<String>);
 
 const NONE: &Labels = &Labels(Vec::new());
 
 impl Labels {
+    /// Returns these labels and one more, whose value is escaped as the text format requires.
     fn with(&self, name: &str, value: impl ToString) -> Self {
         let value = value.to_string().replace('\\', r"\\");
         let value = value.replace('"', "\\\"").replace('\n', r"\n");
@@ -73,22 +75,31 @@ impl Samples {
         }
     }
 
-    fn add_controller(&mut self, it: &Controller) {
-        let own = NONE.with("controller", &it.name);
-        let own = own.with("subsystem", &it.subsystem);
+    fn add_controller(&mut self, controller: &Controller) {
+        let own = NONE.with("controller", &controller.name);
+        let own = own.with("subsystem", &controller.subsystem);
         let info = own
-            .with("rdma_device", it.rdma_device.as_deref().unwrap_or(""))
-            .with("state", &it.state)
-            .with("pi_state", it.pi.as_ref().map_or("", |pi| &pi.state))
-            .with("pi_reason", it.pi.as_ref().map_or("", |pi| &pi.reason));
+            .with(
+                "rdma_device",
+                controller.rdma_device.as_deref().unwrap_or(""),
+            )
+            .with("state", &controller.state)
+            .with(
+                "pi_state",
+                controller.pi.as_ref().map_or("", |pi| &pi.state),
+            )
+            .with(
+                "pi_reason",
+                controller.pi.as_ref().map_or("", |pi| &pi.reason),
+            );
         self.add("controller_info", &info, true);
-        self.add("io_queues", &own, it.io_queues);
-        for path in &it.namespaces {
+        self.add("io_queues", &own, controller.io_queues);
+        for path in &controller.namespaces {
             let info = own.with("nsid", path.nsid).with("disk", &path.disk);
             let info = info.with("protection", word(path.protection));
             self.add("namespace_info", &info, true);
         }
-        it.pi.iter().for_each(|pi| self.add_pi(&own, pi));
+        controller.pi.iter().for_each(|pi| self.add_pi(&own, pi));
     }
 
     fn add_pi(&mut self, own: &Labels, pi: &Pi) {
@@ -112,7 +123,8 @@ impl Samples {
         }
     }
 
-    /// A controller's counters go with it, but the kernel's log stays. Only root can read that.
+    /// Adds the age of the last damage on any controller. A controller's counters vanish with the
+    /// controller, so the kernel's log is read too, which only root can do.
     fn add_last_error(&mut self, host: &Host) {
         let log = log::read().unwrap_or_default();
         let logged = log.iter().filter_map(|entry| entry.damage()?.1.age_s);
@@ -124,9 +136,10 @@ impl Samples {
         }
     }
 
-    /// No disk is overdue on a machine that has never run the timed scrub.
+    /// Adds each namespace's scrub record. A machine that has never run the timed scrub has no
+    /// folder of records and gets no samples, so that no disk looks overdue.
     fn add_scrubs(&mut self, host: &Host) {
-        let folder = Path::new(record::FOLDER);
+        let folder = Path::new(scrub_record::FOLDER);
         for (wwid, disk) in device::with_pi(host).iter().filter(|_| folder.exists()) {
             let (own, record) = (
                 NONE.with("disk", disk).with("wwid", wwid),
@@ -154,11 +167,13 @@ impl Samples {
             let own = NONE.with("subsystem", &subsystem.nqn);
             self.add("target_subsystem_pi_enable", &own, subsystem.pi_enable);
         }
-        for (port, it) in target.exports() {
-            let own = NONE.with("port", &port.id).with("subsystem", &it.nqn);
-            let count = target.gaps(port, it).count();
+        for (port, subsystem) in target.exports() {
+            let own = NONE
+                .with("port", &port.id)
+                .with("subsystem", &subsystem.nqn);
+            let count = target.gaps(port, subsystem).count();
             self.add("target_unprotected_namespaces", &own, count as u64);
-            for (namespace, gap) in target.gaps(port, it) {
+            for (namespace, gap) in target.gaps(port, subsystem) {
                 let info = own.with("nsid", namespace.nsid).with("cause", word(gap));
                 self.add("target_unprotected_namespace_info", &info, true);
             }
@@ -188,7 +203,9 @@ pub fn render(host: &Host, target: Option<&Target>) -> String {
     }
     samples.add_last_error(host);
     samples.add_scrubs(host);
-    target.into_iter().for_each(|it| samples.add_target(it));
+    target
+        .into_iter()
+        .for_each(|target| samples.add_target(target));
 
     let mut text = String::new();
     for (name, help) in FAMILIES.lines().filter_map(|line| line.split_once(' ')) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The tables of `status --wide`. Scripts read the host's two, so their columns never change.
+//! The tables of `status --wide`. Scripts read the host's two tables, so their columns never
+//! change.
 
 use crate::host::{Host, Pi};
 use crate::target::Target;
@@ -12,14 +13,14 @@ const CONTROLLERS: &str = "CONTROLLER SUBSYSTEM DEVICE STATE QUEUES PI REASON PL
 
 pub fn render(host: &Host) -> String {
     let mut controllers = Table::new(CONTROLLERS);
-    for it in &host.controllers {
-        let pi = |cell: fn(&Pi) -> String| or_dash(it.pi.as_ref().map(cell));
+    for controller in &host.controllers {
+        let pi = |cell: fn(&Pi) -> String| or_dash(controller.pi.as_ref().map(cell));
         controllers.row(&[
-            &it.name,
-            &it.subsystem,
-            &or_dash(it.rdma_device.as_ref()),
-            &it.state,
-            &format!("{}x{}", it.io_queues, it.queue_depth),
+            &controller.name,
+            &controller.subsystem,
+            &or_dash(controller.rdma_device.as_ref()),
+            &controller.state,
+            &format!("{}x{}", controller.io_queues, controller.queue_depth),
             &pi(|pi| pi.state.clone()),
             &pi(|pi| pi.reason.clone()),
             &pi(|pi| pi.plain_mrs.to_string()),
@@ -29,10 +30,10 @@ pub fn render(host: &Host) -> String {
         ]);
     }
     let mut paths = Table::new("DISK CONTROLLER NSID FORMAT PROFILE PROTECTION");
-    for (controller, it) in host.paths() {
-        let (name, profile) = (&controller.name, or_dash(it.integrity_profile.as_ref()));
-        let (format, protection) = (it.format(), word(it.protection));
-        paths.row(&[&it.disk, name, &it.nsid, &format, &profile, &protection]);
+    for (controller, path) in host.paths() {
+        let (name, profile) = (&controller.name, or_dash(path.integrity_profile.as_ref()));
+        let (format, protection) = (path.format(), word(path.protection));
+        paths.row(&[&path.disk, name, &path.nsid, &format, &profile, &protection]);
     }
     format!("{controllers}\n{paths}")
 }
@@ -52,17 +53,24 @@ pub fn render_target(target: &Target) -> String {
         if subsystem.namespaces.is_empty() {
             namespaces.row(&[&ids, &switch, &"-", &"-", &"-", nqn]);
         }
-        for it in &subsystem.namespaces {
-            let profile = or_dash(it.integrity_profile.as_ref());
-            namespaces.row(&[&ids, &switch, &it.nsid, &it.device, &profile, nqn]);
-            let beyond = match it.reach() {
+        for namespace in &subsystem.namespaces {
+            let profile = or_dash(namespace.integrity_profile.as_ref());
+            namespaces.row(&[
+                &ids,
+                &switch,
+                &namespace.nsid,
+                &namespace.device,
+                &profile,
+                nqn,
+            ]);
+            let beyond = match namespace.reach() {
                 Some(Reach::Target) => "the medium is not covered",
                 Some(Reach::Relayed) => "from there the block layer protects each drive",
                 _ => continue,
             };
             notes += &format!(
                 "NSID {} of {nqn} is protected as far as the target; {beyond}.\n",
-                it.nsid
+                namespace.nsid
             );
         }
     }
