@@ -58,6 +58,7 @@
 //!
 //! - `wait_list.rs`: the commands of a queue that wait for an MR or for pages.
 //! - `transfer.rs`: the steps of one command, from its start to its response.
+//! - `backend.rs`: the further bios that a worker runs for such a command.
 //! - `admin.rs`: the admin commands that the module executes, and the replies that it corrects.
 //! - `queue.rs`: the MR pools of a queue, and what the queues of a device or of the module share.
 //! - `hosts.rs`: the connected hosts, their controllers, and the settings of their subsystems.
@@ -68,6 +69,7 @@
 //! - `helpers.c` and `bindings.h`: access to the core's private structures.
 
 mod admin;
+mod backend;
 mod counters;
 mod ffi;
 mod files;

@@ -14,6 +14,7 @@
 
 use crate::{
     admin::AdminCommand,
+    backend::RequestBackend,
     counters::{
         Evidence,
         Finding, //
@@ -32,16 +33,11 @@ use crate::{
 use kernel::{
     page::PAGE_SIZE,
     prelude::*,
-    sync::atomic::Relaxed,
-    time::{
-        delay::fsleep,
-        Delta, //
-    }, //
+    sync::atomic::Relaxed, //
 };
 use kernel_ext::simd;
 use pi_engine::{
     status,
-    Condition,
     Damage,
     Layout,
     TooShort, //
@@ -49,7 +45,6 @@ use pi_engine::{
 use pi_target::{
     bio_plan::{
         self,
-        Backend,
         BioKind,
         BioPlan,
         Carried,
@@ -458,44 +453,5 @@ impl Transfer {
         if let Some(bounce) = self.wire.take().and_then(Wire::into_bounce) {
             queue.bounces.give(&queue.bounce_reserve, bounce);
         }
-    }
-}
-
-/// The backing of a command, for the worker that runs [`Transfer::finish_plan`].
-struct RequestBackend<'a> {
-    req: &'a ActiveRequest,
-    blocks: &'a Blocks,
-    /// The damage that a read with tuples has found, to be reported if no later bio can read the
-    /// blocks.
-    damage: Option<Damage>,
-}
-
-impl Backend for RequestBackend<'_> {
-    fn run(&mut self, kind: BioKind) -> Outcome {
-        self.req.run(kind)
-    }
-
-    fn condition(&mut self) -> Condition {
-        let ((data, metadata), may_have_stock_tags) =
-            (self.req.memory(), self.blocks.may_have_stock_tags());
-        let found = self
-            .blocks
-            .stored()
-            .and_then(|stored| stored.condition(may_have_stock_tags, data, metadata).ok());
-        if let Some(stored) = self
-            .blocks
-            .stored()
-            .filter(|_| found == Some(Condition::Damaged))
-        {
-            let (data, metadata) = self.req.memory();
-            self.damage = stored.find_damage(data, metadata).ok().flatten();
-        }
-        // Blocks that cannot be examined here count as sound, because the checks on the way to the
-        // host will fail them.
-        found.unwrap_or(Condition::Sound)
-    }
-
-    fn pause(&mut self) {
-        fsleep(Delta::from_millis(bio_plan::PAUSE_MS));
     }
 }
