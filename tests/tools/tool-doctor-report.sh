@@ -11,7 +11,7 @@ doctor() { nvme-rdma-pi doctor "$@" || (($? == 1)); }
 ids() { doctor --json "$@" | jq -c 'map_values(map(.id))'; }
 put() { mkdir -p "${1%/*}" && echo "$2" >"$1"; }
 
-# No lab can age an error by a day or export a 64-bit guard, so files stand in for sysfs.
+# No lab can age an error by a day, so files stand in for sysfs.
 modprobe nvme-core
 mount -t tmpfs none /sys/class/nvme
 release=99.0-$(uname -r | cut -d- -f2-)

@@ -119,7 +119,11 @@ pub struct TransferPlan {
     pub layout: Layout,
     /// Where the request's memory has its tuples.
     pub place: Place,
-    /// Whether an integrity MR could do the transfer.
+    /// Whether an integrity MR could do the transfer. None can for a format that adapters do not
+    /// know, a command other than Read and Write, a request that is cut, or one without checks. Nor
+    /// can one take the caller's metadata if that is inline, or if a block request brings it to a
+    /// disk without a profile. Software also takes each retry and each write to a zone, unless the
+    /// tuples are [`Place::Apart`].
     pub can_offload: bool,
     /// Whether the reference tags in memory count from each bio's seed, and not from the command's.
     /// The block layer translates them only for reads and writes, on a disk that has a profile.

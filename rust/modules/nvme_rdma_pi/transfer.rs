@@ -2,11 +2,11 @@
 
 //! One attempt at a request, from just before it is sent until it ends.
 //!
-//! [`Transfer::start`] asks [`transit::begin`] for a route. A protected request takes an integrity
-//! MR if one is free. If none is, the request goes by software at once, through bounce pages and a
-//! plain MR, and the integrity pool grows behind it. Bounce pages and plain MRs each have a
-//! reserve, so a request only ever waits for others to end. [`Transfer::end`] checks what has
-//! arrived, and asks [`transit::conclude`] for the verdict.
+//! [`Transfer::start`] asks [`transit::begin`] for a route. A protected request whose plan has
+//! `can_offload` takes an integrity MR if one is free. If none is, the request goes by software at
+//! once, through bounce pages and a plain MR, and the integrity pool grows behind it. Bounce pages
+//! and plain MRs each have a reserve, so a request only ever waits for others to end.
+//! [`Transfer::end`] checks what has arrived, and asks [`transit::conclude`] for the verdict.
 
 use crate::{
     bios,
