@@ -31,6 +31,9 @@ prepare_cables() {
 			link set lab$n mtu 4200 up
 			address add 192.0.2.$((n * 4 + last))/30 dev lab$n
 		END
+		# damage_packets needs this. A link drops packets while a qdisc comes or goes, which would now and
+		# then break a connection, and so make luck of which path is used.
+		tc qdisc add dev "lab$n" clsact
 	done
 }
 
@@ -116,5 +119,5 @@ damage_cables() {
 
 mend_cables() {
 	local n
-	for n; do mend_packets "$n"; done
+	for n; do tc filter del dev "lab$n" egress; done
 }

@@ -232,12 +232,28 @@ stop_load() {
 	result_of load
 }
 
+are_paths_reinstated() { [[ $(dmsetup status paths) != *' F '* ]]; }
+
+# After a failover, both kinds of multipath stay with the second path. It must not be luck which path meets the damage.
+return_to_first_path() {
+	local file
+	if has_dm_multipath; then
+		wait_for are_paths_reinstated
+		dmsetup message paths 0 switch_group 1
+	elif holds /tmp/state/multipath native; then
+		# A change of the policy makes the core choose again.
+		for file in /sys/class/nvme-subsystem/*/iopolicy; do
+			echo round-robin >"$file"
+			echo numa >"$file"
+		done
+	fi
+}
+
 # probe read|write: a request that has had no answer after ten seconds counts as refused.
 probe() {
 	local verb=probe
 	[[ $1 == read ]] || verb=plant
-	# After a failover dm-multipath stays with the second path, and it must not be luck which one is used.
-	! has_dm_multipath || dmsetup message paths 0 switch_group 1
+	return_to_first_path
 	in_background probe pi-load $verb /tmp/data
 	(PATIENCE=10 wait_for has_ended probe) || return $REFUSED
 	result_of probe
