@@ -85,20 +85,26 @@ power_off() {
 
 # await_reply END: prints what the guest's agent sends, and returns the status that ends it. A
 # fault in either guest ends the wait, unless $WATCHED names the only one that matters.
+#
+# A reply is the command's output, RS, its status, US and EOT. If its time runs out just as the delimiter
+# arrives, bash's `read` drops the delimiter and reports a timeout. So US ends the reply, and EOT only wakes `read`.
 await_reply() {
-	local line part deadline=$((SECONDS + ${PATIENCE:-90}))
+	local reply='' part status=$HUNG deadline=$((SECONDS + ${PATIENCE:-90}))
 	while ((SECONDS < deadline)); do
-		if IFS= read -rt 0.5 part; then
-			line+=$part
-			[[ $line != $'\001'* ]] || { rm -f "$PAIR/$1/is-busy" && return "${line:1}"; }
-			printf '%s\n' "$line"
-			line=
-		else
-			line+=$part
-			if has_fault ${WATCHED:+"$WATCHED"} || ! kill -0 "$(<"$PAIR/$1/launcher")" 2>/dev/null; then return $CRASHED; fi
+		IFS= read -rt 0.5 -d $'\004' part || true
+		reply+=$part
+		if [[ $reply =~ $'\036'([0-9]+)$'\037'$ ]]; then
+			status=${BASH_REMATCH[1]}
+			rm -f "$PAIR/$1/is-busy"
+			break
+		fi
+		if has_fault ${WATCHED:+"$WATCHED"} || ! kill -0 "$(<"$PAIR/$1/launcher")" 2>/dev/null; then
+			status=$CRASHED
+			break
 		fi
 	done <>"$PAIR/$1/replies"
-	return $HUNG
+	printf %s "${reply%$'\036'*}"
+	return "$status"
 }
 
 # on END COMMAND...: runs COMMAND in that guest, for up to $PATIENCE (90) seconds. It can be any program,
