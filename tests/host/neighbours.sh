@@ -28,6 +28,10 @@ other=$(SUBSYSTEM=other connect)
 stop_load
 expect_pi "$other" plain_mrs=2
 
+# A pool that the device has refused asks once more for what its load wanted, up to MAX_BACKOFF_MS later.
+# That must be over, or the pool would grow into the room that the next connect leaves.
+sleep 2
+
 # No controller loses its own reserve.
 set_param nvme_rdma_pi mr_reserve 30
 SUBSYSTEM=other refuses 'could not add' connect --duplicate-connect
