@@ -3,6 +3,7 @@
 #
 # Failover under verifying I/O, to a path with offload and to one without.
 # vm: --kernel debian
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -3,6 +3,7 @@
 #
 # With offload and the defaults, XFS survives what crashes a disk that has a profile: a snapshot under
 # load, and a TCP path that joins. It also leaves both legs of a mirror sound, at any offsets.
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -4,6 +4,7 @@
 # md RAID1, LVM's thin volumes and mirrors, ext4 and XFS work on the defaults, with offload and
 # without, while memory changes under their writes.
 # vm: --threads multi
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -3,7 +3,7 @@
 #
 # Paths of every kind come, go, are reset and change their format, and every block is verified.
 # vm: --threads multi
-# soak
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -4,7 +4,7 @@
 # LVM takes a snapshot of an exported volume, extends it and moves it to another drive, while a host
 # verifies its I/O. The host is the stock one, and in a soak also ours, with and without a profile.
 # vm: --kernel debian
-# soak
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
