@@ -116,12 +116,29 @@ on() {
 	await_reply "$1"
 }
 
+# tell_qemu END COMMAND...: gives each COMMAND to that guest's monitor.
+tell_qemu() {
+	printf '%s\n' "${@:2}" 1<>"$PAIR/$1/monitor.in"
+	# QEMU would stop once nobody had read a pipe's worth of its echoes.
+	while read -rt 0.05 _; do :; done <>"$PAIR/$1/monitor.out"
+}
+
 # plug_cable N on|off: at both ends.
 plug_cable() {
+	tell_qemu host "set_link cable$1 $2"
+	tell_qemu target "set_link cable$1 $2"
+}
+
+# Prints the stack of each task that is blocked in either guest. It works while the agent is busy.
+show_blocked_tasks() {
 	local end
 	for end in host target; do
-		echo "set_link cable$1 $2" 1<>"$PAIR/$end/monitor.in"
-		# QEMU would stop once nobody had read a pipe's worth of its echoes.
-		while read -rt 0.05 _; do :; done <>"$PAIR/$end/monitor.out"
+		# The first key lets the console show messages of every level.
+		tell_qemu $end 'sendkey alt-sysrq-8' 'sendkey alt-sysrq-w'
+	done
+	sleep 2
+	for end in host target; do
+		echo "==> the blocked tasks of the $end <=="
+		sed -n '/sysrq: Show Blocked State/,$p' "$PAIR/$end/log" | { grep -aE 'task:|\]  [a-z_].*\+0x' || true; }
 	done
 }

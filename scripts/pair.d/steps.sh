@@ -52,6 +52,7 @@ outcome() {
 	printf '%s\n' "${2:-}"
 	! is_stock_fault || echo 'only a guest with the stock driver has crashed'
 	if has_fault; then show_fault; else tail -v -n 8 "$PAIR"/{host,target}/log | sed "s|$PAIR/||"; fi
+	[[ $result != hung ]] || show_blocked_tasks
 	exit 1
 }
 
