@@ -31,6 +31,7 @@
 //! In the kernel only:
 //!
 //! - `bounce.rs`: allocates, caches and limits the bounce pages.
+//! - `damage_log.rs`: `DamageLog`, which counts failed checks and keeps the last.
 //! - `offload.rs`: turns an integrity MR's error into a [`Damage`].
 //!
 //! # Examples
@@ -52,6 +53,8 @@ mod bounce;
 mod check;
 mod command;
 mod convert;
+#[cfg(target_os = "none")]
+mod damage_log;
 mod in_place;
 mod layout;
 #[cfg(target_os = "none")]
@@ -84,6 +87,11 @@ pub use convert::{
 pub use crc_copy::{
     Cursor,
     TooShort, //
+};
+#[cfg(target_os = "none")]
+pub use damage_log::{
+    DamageLog,
+    FailedCheck, //
 };
 pub use in_place::InPlace;
 pub use layout::Layout;

@@ -4,7 +4,7 @@
 
 use crate::{
     adapter::PdRef,
-    damage::DamageLog,
+    damage::Finding,
     ffi::{
         nvme::{
             AdminQueue,
@@ -45,7 +45,10 @@ use kernel_ext::{
     work::WorkQueue, //
 };
 use mr_pool::Limits;
-use pi_engine::Reserve;
+use pi_engine::{
+    DamageLog,
+    Reserve, //
+};
 use pi_host::{
     policy::Policy,
     route::Refusal,
@@ -79,7 +82,7 @@ pub(crate) struct Controller {
     pub(crate) path: Arc<Path>,
     pub(crate) status: Arc<Status>,
     #[pin]
-    pub(crate) damage: DamageLog,
+    pub(crate) damage: DamageLog<Finding>,
     /// The bounce pages that keep I/O going when none can be allocated. The reserve stays empty
     /// until a namespace or the device needs bounce pages.
     #[pin]

@@ -36,6 +36,7 @@ use pi_settings::{
     Word,
     MR_RESERVE_RANGE, //
 };
+use t10pi::Field;
 use verbs::mr::MrKind;
 
 /// The most NSIDs in a list, so that it fits the page that sysfs gives.
@@ -190,9 +191,9 @@ pub(crate) static FILES: Files<Controller, 24> = Files::new([
     &File::read_only(c"software_requests", |ctrl, out| count(out, &ctrl.status.software_requests)),
     &File::read_only(c"changed_in_flight", |ctrl, out| count(out, &ctrl.status.changed_in_flight)),
     &File::read_only(c"stock_tags", |ctrl, out| count(out, &ctrl.status.stock_tags)),
-    &File::read_only(c"guard_errors", |ctrl, out| count(out, &ctrl.damage.guard_errors)),
-    &File::read_only(c"reftag_errors", |ctrl, out| count(out, &ctrl.damage.reftag_errors)),
-    &File::read_only(c"apptag_errors", |ctrl, out| count(out, &ctrl.damage.apptag_errors)),
+    &File::read_only(c"guard_errors", |ctrl, out| count(out, ctrl.damage.errors(Field::Guard))),
+    &File::read_only(c"reftag_errors", |ctrl, out| count(out, ctrl.damage.errors(Field::RefTag))),
+    &File::read_only(c"apptag_errors", |ctrl, out| count(out, ctrl.damage.errors(Field::AppTag))),
     &File::read_only(c"last_error", |ctrl, out| ctrl.damage.show_last(out)),
     &File::read_only(c"suspended", |ctrl, out| show(out, is_suspended(&ctrl.path))),
     &File::read_only(c"lost_nsids", |ctrl, out| {

@@ -31,7 +31,7 @@
 //! # Recovery
 //!
 //! **Damaged data.** `Transfer::conclude` gets a verdict from `pi_host::transit::conclude`, and
-//! `DamageLog::report` counts and logs the damage. `rust_nvme_rq_requeue()` sends a retry. If the
+//! `damage::report` counts and logs the damage. `rust_nvme_rq_requeue()` sends a retry. If the
 //! path keeps damaging blocks that another path can read, `Transfer::start` fails with `EIO`, and
 //! multipath takes the request elsewhere.
 //!

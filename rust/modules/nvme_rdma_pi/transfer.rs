@@ -11,6 +11,7 @@
 use crate::{
     bios,
     controller::Controller,
+    damage,
     ffi::nvme::Request,
     path::PAGE,
     queue::Queue, //
@@ -361,7 +362,7 @@ impl Transfer {
         );
         rq.set_status(verdict.status);
         if let Some(finding) = verdict.finding {
-            ctrl.damage.report(&ctrl.path, rq, finding);
+            damage::report(&ctrl.damage, &ctrl.path, rq, finding);
         }
 
         let (counts, is_served) = (&ctrl.status, verdict.status == 0);

@@ -36,23 +36,21 @@ impl Backend for RequestBackend<'_> {
     }
 
     fn condition(&mut self) -> Condition {
-        let ((data, metadata), may_have_stock_tags) =
-            (self.req.memory(), self.blocks.may_have_stock_tags());
-        let found = self
-            .blocks
-            .stored()
-            .and_then(|stored| stored.condition(may_have_stock_tags, data, metadata).ok());
-        if let Some(stored) = self
-            .blocks
-            .stored()
-            .filter(|_| found == Some(Condition::Damaged))
-        {
+        // Blocks that cannot be examined here count as sound, because the checks on the way to the
+        // host will fail them.
+        let Some(stored) = self.blocks.stored() else {
+            return Condition::Sound;
+        };
+        let (data, metadata) = self.req.memory();
+        let condition = stored
+            .condition(self.blocks.may_have_stock_tags(), data, metadata)
+            .unwrap_or(Condition::Sound);
+        if condition == Condition::Damaged {
+            // The first search has used up its cursors.
             let (data, metadata) = self.req.memory();
             self.damage = stored.find_damage(data, metadata).ok().flatten();
         }
-        // Blocks that cannot be examined here count as sound, because the checks on the way to the
-        // host will fail them.
-        found.unwrap_or(Condition::Sound)
+        condition
     }
 
     fn pause(&mut self) {

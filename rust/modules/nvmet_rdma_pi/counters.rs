@@ -4,10 +4,7 @@
 
 use crate::hosts::Controller;
 use kernel::{
-    fmt::{
-        self,
-        Write, //
-    },
+    fmt,
     prelude::*,
     sync::{
         atomic::{
@@ -17,13 +14,9 @@ use kernel::{
         Arc, //
     }, //
 };
-use kernel_ext::{
-    compat::{
-        new_spinlock_irq,
-        SpinLockIrq, //
-    },
-    log::RateLimit,
-    task::now_ms, //
+use pi_engine::{
+    DamageLog,
+    FailedCheck, //
 };
 use t10pi::{
     Field,
@@ -41,15 +34,6 @@ pub(crate) enum Evidence {
     Refusal(usize),
 }
 
-impl Evidence {
-    fn field(self) -> Field {
-        match self {
-            Self::Mismatch(mismatch) => mismatch.field,
-            Self::Refusal(_) => Field::Guard,
-        }
-    }
-}
-
 /// A command that failed a check.
 #[derive(Clone)]
 pub(crate) struct Finding {
@@ -61,13 +45,22 @@ pub(crate) struct Finding {
     pub(crate) is_write: bool,
 }
 
+impl FailedCheck for Finding {
+    fn field(&self) -> Field {
+        match self.evidence {
+            Evidence::Mismatch(mismatch) => mismatch.field,
+            Evidence::Refusal(_) => Field::Guard,
+        }
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_fmt(fmt!(
             "nsid={} block={} check={} ",
             self.nsid,
             self.block,
-            self.evidence.field().name()
+            self.field().name()
         ))?;
         match self.evidence {
             Evidence::Mismatch(Mismatch {
@@ -89,14 +82,8 @@ pub(crate) struct Counters {
     pub(crate) waits: Atomic<u64>,
     /// The MRs that a device did not make.
     pub(crate) alloc_failures: Atomic<u64>,
-    pub(crate) guard_errors: Atomic<u64>,
-    pub(crate) reftag_errors: Atomic<u64>,
-    pub(crate) apptag_errors: Atomic<u64>,
-    /// Limits how often damage is logged.
-    limit: RateLimit,
-    /// The last finding, with its time from `now_ms()`.
     #[pin]
-    last: SpinLockIrq<Option<(Finding, i64)>>,
+    pub(crate) damage: DamageLog<Finding>,
 }
 
 impl Counters {
@@ -105,11 +92,7 @@ impl Counters {
             software_requests: Atomic::new(0),
             waits: Atomic::new(0),
             alloc_failures: Atomic::new(0),
-            guard_errors: Atomic::new(0),
-            reftag_errors: Atomic::new(0),
-            apptag_errors: Atomic::new(0),
-            limit: RateLimit::new(),
-            last <- new_spinlock_irq!(None),
+            damage <- DamageLog::new(),
         })
     }
 
@@ -126,30 +109,8 @@ impl Counters {
 
     /// Counts and logs a failed check, and keeps it for `last_error`. Any context.
     pub(crate) fn damaged(&self, finding: Finding) {
-        let counter = match finding.evidence.field() {
-            Field::Guard => &self.guard_errors,
-            Field::RefTag => &self.reftag_errors,
-            Field::AppTag => &self.apptag_errors,
-        };
-        counter.add(1, Relaxed);
-        if self.limit.allows() {
+        if self.damage.record(&finding) {
             pr_err!("damaged data: {}\n", finding);
         }
-        let now = now_ms();
-        *self.last.lock() = Some((finding, now));
-    }
-
-    /// Writes the sysfs file `last_error`, which is empty until a check has failed.
-    pub(crate) fn show_last(&self, out: &mut dyn Write) -> fmt::Result {
-        let Some((finding, time)) = self.last.lock().clone() else {
-            return Ok(());
-        };
-        let age_ms = now_ms().saturating_sub(time);
-        out.write_fmt(fmt!(
-            "{} age_ms={} age_s={}",
-            finding,
-            age_ms,
-            age_ms / 1000
-        ))
     }
 }

@@ -11,16 +11,15 @@ use crate::{
         TARGET, //
     }, //
 };
-use kernel::sync::Arc;
 use kernel::{
     fmt::{
         self,
         Write, //
     },
     prelude::*,
-    sync::atomic::{
-        Atomic,
-        Relaxed, //
+    sync::{
+        atomic::Relaxed,
+        Arc, //
     }, //
 };
 use kernel_ext::debugfs::{
@@ -33,6 +32,7 @@ use kernel_ext::sysfs::{
     Group,
     Subject, //
 };
+use t10pi::Field;
 
 impl Subject for Target {
     fn find(_driver_data: usize, access: &mut dyn FnMut(&Self) -> Result) -> Result {
@@ -40,16 +40,17 @@ impl Subject for Target {
     }
 }
 
-fn count(out: &mut dyn Write, counter: &Atomic<u64>) -> fmt::Result {
-    write!(out, "{}", counter.load(Relaxed))
+fn show_errors(target: &Target, field: Field, out: &mut dyn Write) -> fmt::Result {
+    let errors = target.counters.damage.errors(field);
+    write!(out, "{}", errors.load(Relaxed))
 }
 
 #[rustfmt::skip]
 static FILES: Files<Target, 6> = Files::new([
-    &File::read_only(c"guard_errors", |target, out| count(out, &target.counters.guard_errors)),
-    &File::read_only(c"reftag_errors", |target, out| count(out, &target.counters.reftag_errors)),
-    &File::read_only(c"apptag_errors", |target, out| count(out, &target.counters.apptag_errors)),
-    &File::read_only(c"last_error", |target, out| target.counters.show_last(out)),
+    &File::read_only(c"guard_errors", |target, out| show_errors(target, Field::Guard, out)),
+    &File::read_only(c"reftag_errors", |target, out| show_errors(target, Field::RefTag, out)),
+    &File::read_only(c"apptag_errors", |target, out| show_errors(target, Field::AppTag, out)),
+    &File::read_only(c"last_error", |target, out| target.counters.damage.show_last(out)),
     &File::read_only(c"exceptions", |target, out| target.hosts.show_exceptions(out)),
     &File::read_only(c"limited", |target, out| write!(out, "{}", target.hosts.limited())),
 ]);

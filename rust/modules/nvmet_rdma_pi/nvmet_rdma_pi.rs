@@ -51,7 +51,7 @@
 //!
 //! # Locks
 //!
-//! The module's locks are `Hosts::lists`, `WaitList::waiting` and `Counters::last`. None is taken
+//! The module's locks are `Hosts::lists`, `WaitList::waiting` and `DamageLog::last`. None is taken
 //! while another of them is held.
 //!
 //! # Files
