@@ -119,5 +119,5 @@ damage_cables() {
 
 mend_cables() {
 	local n
-	for n; do tc filter del dev "lab$n" egress; done
+	for n; do mend_packets "$n"; done
 }

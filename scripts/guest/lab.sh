@@ -319,7 +319,8 @@ damage_packets() {
 		munge offset 200 u32 invert retain 0x410671db munge offset 204 u32 invert retain 0x01000000
 }
 
-mend_packets() { tc qdisc del dev "lab$1" clsact; }
+# mend_packets LINK: the qdisc stays, because a link drops packets while a qdisc comes or goes.
+mend_packets() { tc filter del dev "lab$1" egress; }
 
 # Links 0 and 1 as the two ends of a veth pair.
 #

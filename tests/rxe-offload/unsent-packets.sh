@@ -24,7 +24,7 @@ write_through() {
 	tc filter add dev lab1 egress protocol ip u32 match u8 0x0d 0xff at 28 action "$@"
 	dd if=/tmp/data of="$disk" bs=64K oflag=direct status=none &
 	wait_for has_acted
-	tc filter del dev lab1 egress
+	mend_packets 1
 	wait $!
 	dd if="$(backing_disk 1)" bs=64K count=1 iflag=direct status=none | cmp - /tmp/data
 }
