@@ -154,7 +154,9 @@ make_stack() {
 	ext4) mke2fs -qF -t ext4 -b 4096 -N 64 -J size=4 -E nodiscard,lazy_journal_init "$device" 24M ;;
 	esac
 	open_stack "$2" "$device"
-	[[ $2 == raw ]] || : >/tmp/fs/data
+	# The witness needs one extent, which ext4 does not always give to its pieces. `misplace` would otherwise
+	# copy a block that was never written, whose tuple of all ones tells every driver to check nothing.
+	[[ $2 == raw ]] || fallocate -l 64KiB /tmp/fs/data
 	pi-load plant /tmp/data
 }
 
