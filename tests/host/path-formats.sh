@@ -3,7 +3,6 @@
 #
 # A port with PI off is a path like any other, whenever it turns up, and the others stay protected.
 # A reformat that one path finds reaches them all, even one that is down.
-# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

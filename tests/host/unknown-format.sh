@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # A path that cannot read a format again sends nothing in the old one, and leaks nothing meanwhile.
-# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
