@@ -3,6 +3,7 @@
 #
 # The adapters that can speak iWARP work when every transfer of the target needs a plain MR.
 # vm: --append ib_core.force_mr=1
+# soak
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
