@@ -79,6 +79,10 @@ static inline void compat_bip_clear_checks(struct bio_integrity_payload *bip)
 
 #endif /* KERNEL_LACKS_BIP_CHECKS */
 
+#ifndef kzalloc_obj
+#define kzalloc_obj(object, gfp) kzalloc(sizeof(object), gfp)
+#endif
+
 #ifdef KERNEL_LACKS_FAUX_BUS
 
 static inline void compat_faux_release(struct device *dev)
@@ -94,7 +98,7 @@ static inline struct device *compat_faux_create(const char *name)
 	if (IS_ERR(root))
 		return NULL;
 
-	dev = kzalloc(sizeof(*dev), GFP_KERNEL);
+	dev = kzalloc_obj(*dev, GFP_KERNEL);
 	if (dev) {
 		dev->init_name = name;
 		dev->parent = root;
