@@ -64,7 +64,8 @@ run() {
 
 run offload offload
 grep -q 'Guard Check' /tmp/offload-offload
-for pair in software:offload offload:software software:software; do
+# At the quick size, the two mixed pairs give each end both engines.
+for pair in software:offload offload:software ${SOAK:+software:software}; do
 	run "${pair%:*}" "${pair#*:}"
 	diff /tmp/offload-offload "/tmp/${pair/:/-}"
 done

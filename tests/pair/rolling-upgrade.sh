@@ -4,6 +4,7 @@
 # The runbook takes a stock target and a stock host to our drivers and back, by rebooting one at a time.
 # The host's XFS is in use while the target is away, and keeps all that was written.
 # vm: --pair
+# soak only
 
 protection() { on host nvme-rdma-pi status --json | jq -r '.controllers[0].namespaces[0].protection'; }
 

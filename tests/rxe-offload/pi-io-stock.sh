@@ -3,6 +3,7 @@
 #
 # The same with no patch in the host, the target or the RDMA core.
 # vm: --kernel debian --stock
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -3,7 +3,7 @@
 #
 # Random operations do not disturb verifying I/O, plain or with PI.
 # vm: --threads multi --iops 8 --append ib_core.force_mr=1
-# soak
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"

@@ -3,7 +3,7 @@
 #
 # Controllers lose their target and get it back, under verifying I/O.
 # vm: --threads multi --iops 8 --append ib_core.force_mr=1
-# soak
+# soak only
 
 # shellcheck source=tests/lib/test.sh
 . "$(dirname "$0")/../lib/test.sh"
